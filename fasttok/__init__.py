@@ -1,0 +1,1 @@
+"""A fast, exact tokenizer: from raw text to training ids."""

@@ -1,0 +1,79 @@
+"""Tokens that are matched in the text before the model sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fasttok._core._vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class AddedToken:
+    """A token that is matched whole, wherever it stands.
+
+    Parameters
+    ----------
+    content : str
+        The text to match.
+    single_word : bool
+        Match only where no word character touches it.
+    lstrip, rstrip : bool
+        Take in the whitespace on that side.
+    normalized : bool, optional
+        Match in the normalized text, not the raw one. By default, true unless `special`.
+    special : bool
+        ``skip_special_tokens`` leaves it out of decoded text.
+
+    Examples
+    --------
+    >>> AddedToken("<mask>", lstrip=True, special=True).normalized
+    False
+    """
+
+    content: str
+    single_word: bool
+    lstrip: bool
+    rstrip: bool
+    normalized: bool
+    special: bool
+
+    def __init__(
+        self,
+        content: str = "",
+        single_word: bool = False,
+        lstrip: bool = False,
+        rstrip: bool = False,
+        normalized: bool | None = None,
+        special: bool = False,
+    ) -> None:
+        if not isinstance(content, str):
+            raise TypeError(f"an added token's content must be a str, not {type(content).__name__}")
+        assign = object.__setattr__
+        assign(self, "content", content)
+        assign(self, "single_word", bool(single_word))
+        assign(self, "lstrip", bool(lstrip))
+        assign(self, "rstrip", bool(rstrip))
+        assign(self, "normalized", not special if normalized is None else bool(normalized))
+        assign(self, "special", bool(special))
+
+    def __str__(self) -> str:
+        return self.content
+
+
+AddedTokens = tuple[tuple[int, AddedToken], ...]
+
+
+def assign_ids(known: AddedTokens, new: Iterable[AddedToken], vocabulary: Vocabulary) -> AddedTokens:
+    """Add tokens as `tokenizers` does: each keeps the id it has anywhere, or takes the next free one."""
+    by_content = {token.content: (id, token) for id, token in known}
+    next_id = max(len(vocabulary), max((id + 1 for id, _ in known), default=0))
+    for token in new:
+        if not token.content:
+            continue
+        id = by_content[token.content][0] if token.content in by_content else vocabulary.id_of(token.content)
+        if id is None:
+            id = next_id
+        next_id = max(next_id, id + 1)
+        by_content[token.content] = id, token
+    return tuple(sorted(by_content.values(), key=lambda entry: entry[0]))

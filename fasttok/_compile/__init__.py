@@ -1,0 +1,1 @@
+"""Turn the rules that components state into the tables that kernels run."""

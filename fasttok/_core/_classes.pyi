@@ -1,0 +1,11 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+@final
+class ClassTable:
+    def __new__(cls, classes: NDArray[np.uint8] | NDArray[np.bool_]) -> Self: ...
+    @property
+    def n_classes(self) -> int: ...
+    def lookup(self, character: str) -> int: ...

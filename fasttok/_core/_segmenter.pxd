@@ -1,0 +1,35 @@
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+from fasttok._core._buffer cimport Buffer, append_u32, claim
+from fasttok._core._stage cimport Span
+
+cdef struct Tokens:     # where a segmenter appends its result
+    Buffer ids          # uint32[]
+    bint has_spans
+    Buffer spans        # with has_spans: for each id, the Span of the word that it covers
+    uint64_t random     # state for next_random, seeded anew for each text
+    Buffer scratch[4]   # free for the segmenter
+
+
+cdef class Segmenter:
+    # A model's kernel. Immutable: threads share it. A subclass sets these flags in its constructor.
+    cdef readonly bint is_random     # draws from Tokens.random, so results are never cached
+    cdef readonly bint skips_cache   # segmenting is as cheap as a look-up, or words never repeat
+    cdef readonly object unknown_id  # if an unknown token is reported as the text it covers, its id
+
+    # Append the tokens of one word: non-empty UTF-8, padded like a Buffer.
+    cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil
+
+
+cdef void release_tokens(Tokens* tokens) noexcept nogil
+
+
+cdef inline size_t count_tokens(const Tokens* tokens) noexcept nogil:
+    return tokens.ids.size // sizeof(uint32_t)
+
+
+cdef inline int add_token(Tokens* out, uint32_t id, size_t start, size_t end) except -1 nogil:
+    append_u32(&out.ids, id)
+    if out.has_spans:
+        (<Span*>claim(&out.spans, sizeof(Span)))[0] = Span(start, end)
+    return 0

@@ -1,0 +1,41 @@
+"""The base type of model kernels."""
+from libc.string cimport memset
+
+from fasttok._core._buffer cimport OwnedBuffer, release
+from fasttok._core._utf8 cimport append_str
+
+
+cdef void release_tokens(Tokens* tokens) noexcept nogil:
+    cdef size_t i
+    release(&tokens.ids)
+    release(&tokens.spans)
+    for i in range(sizeof(tokens.scratch) // sizeof(Buffer)):
+        release(&tokens.scratch[i])
+
+
+cdef class Segmenter:
+    """Turns one word into tokens."""
+
+    cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil:
+        with gil:
+            raise NotImplementedError(type(self).__name__)
+
+    def tokenize(self, word, uint64_t seed=0):
+        """Return the id and byte range of each token of one word."""
+        cdef OwnedBuffer text = OwnedBuffer()
+        cdef Tokens out
+        cdef const Span* spans
+        append_str(&text.buffer, word)
+        memset(&out, 0, sizeof(Tokens))
+        out.has_spans = True
+        out.random = seed
+        try:
+            if text.buffer.size:
+                self.segment(text.buffer.data, text.buffer.size, &out)
+            spans = <const Span*>out.spans.data
+            return [
+                ((<uint32_t*>out.ids.data)[i], (spans[i].start, spans[i].end))
+                for i in range(count_tokens(&out))
+            ]
+        finally:
+            release_tokens(&out)

@@ -1,0 +1,118 @@
+"""The base types of normalization and pre-tokenization kernels."""
+cimport cython
+from libc.string cimport memset
+
+from fasttok._core._bits cimport test_bit
+from fasttok._core._buffer cimport OwnedBuffer, release, reserve, reuse
+from fasttok._core._utf8 cimport append_str, char_length
+
+
+cdef int open_sheet(Sheet* sheet, bint has_spans) except -1 nogil:
+    cdef size_t n_bytes = sheet.text.size, start = 0, end, i
+    cdef Span* spans
+    sheet.has_spans = has_spans
+    sheet.next_pieces.size = 0
+    add_piece(sheet, 0, n_bytes, NO_TOKEN)
+    commit_pieces(sheet)
+    if has_spans:
+        spans = <Span*>reuse(&sheet.spans, n_bytes * sizeof(Span))
+        while start < n_bytes:
+            end = start + char_length(sheet.text.data[start])
+            for i in range(start, end):
+                spans[i] = Span(start, end)
+            start = end
+    return 0
+
+
+cdef void release_sheet(Sheet* sheet) noexcept nogil:
+    cdef size_t i
+    release(&sheet.text)
+    release(&sheet.pieces)
+    release(&sheet.spans)
+    release(&sheet.next_text)
+    release(&sheet.next_spans)
+    release(&sheet.next_pieces)
+    for i in range(sizeof(sheet.scratch) // sizeof(Buffer)):
+        release(&sheet.scratch[i])
+
+
+cdef class Stage:
+    """Rewrites or splits the pieces of a sheet."""
+
+    cdef int run(self, Sheet* sheet) except -1 nogil:
+        with gil:
+            raise NotImplementedError(type(self).__name__)
+
+
+cdef class Marker:
+    """Marks where words start."""
+
+    cdef int mark(self, const uint8_t* text, size_t n_bytes, uint64_t* starts,
+                  Buffer* scratch) except -1 nogil:
+        with gil:
+            raise NotImplementedError(type(self).__name__)
+
+    def split(self, text):
+        """Return the words of one text."""
+        cdef OwnedSheet owner = OwnedSheet()
+        cdef OwnedBuffer mask = OwnedBuffer()
+        cdef Sheet* sheet = &owner.sheet
+        append_str(&sheet.text, text)
+        cdef size_t n_bytes = sheet.text.size
+        if n_bytes == 0:
+            return []
+        cdef uint64_t* starts = <uint64_t*>reuse(&mask.buffer, 8 * mask_words(n_bytes))
+        memset(starts, 0, mask.buffer.size)
+        self.mark(sheet.text.data, n_bytes, starts, sheet.scratch)
+        data = sheet.text.data[:n_bytes]
+        cuts = [i for i in range(1, n_bytes) if test_bit(starts, i)]
+        return [data[start:end].decode() for start, end in zip([0, *cuts], [*cuts, n_bytes])]
+
+
+@cython.final
+cdef class OwnedSheet:
+    """Ties a sheet's life to a Python object."""
+
+    def __dealloc__(self):
+        release_sheet(&self.sheet)
+
+
+@cython.final
+cdef class StageList:
+    """Stages that run one after another."""
+
+    def __cinit__(self, stages):
+        self._stages = tuple(stages)
+        self.n_stages = len(self._stages)
+        for stage in self._stages:
+            (<void**>claim(&self._pointers, sizeof(void*)))[0] = <void*><Stage?>stage
+
+    def __dealloc__(self):
+        release(&self._pointers)
+
+    cdef int run(self, Sheet* sheet) except -1 nogil:
+        cdef size_t i
+        for i in range(self.n_stages):
+            sheet.next_text.size = sheet.next_spans.size = sheet.next_pieces.size = 0
+            reserve(&sheet.next_text, 0)
+            (<Stage>(<void**>self._pointers.data)[i]).run(sheet)
+        return 0
+
+    def apply(self, text, bint spans=True):
+        """Return each piece of one text with the byte range that it came from, or (0, 0) without `spans`."""
+        cdef OwnedSheet owner = OwnedSheet()
+        cdef Sheet* sheet = &owner.sheet
+        cdef Piece piece
+        cdef Span source = Span(0, 0)
+        append_str(&sheet.text, text)
+        with nogil:
+            open_sheet(sheet, spans)
+            self.run(sheet)
+        pieces = []
+        for i in range(count_pieces(sheet)):
+            piece = piece_at(sheet, i)
+            if spans:
+                source.start = (<Span*>sheet.spans.data)[piece.start].start
+                source.end = (<Span*>sheet.spans.data)[piece.end - 1].end
+            pieces.append((sheet.text.data[piece.start:piece.end].decode(), (source.start, source.end)))
+        return pieces

@@ -1,0 +1,143 @@
+"""Python strings to UTF-8 without the GIL, and the check that bytes are UTF-8.
+
+``PyUnicode_AsUTF8`` is four times slower, and leaves a lasting copy on each non-ASCII string.
+"""
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
+from libc.stdint cimport uint16_t
+from libc.string cimport memcpy
+
+from fasttok._core._bits cimport choose_simd, unlikely
+from fasttok._core._buffer cimport append, reserve
+
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
+
+cdef extern from "simd_utf8.h" nogil:
+    size_t ft_ascii_length(const uint8_t* text, size_t n_bytes) noexcept
+    size_t ft_narrow_ascii(const uint16_t* units, size_t n_units, uint8_t* out) noexcept
+
+USES_SIMD = choose_simd()
+
+
+cdef size_t ascii_length(const uint8_t* text, size_t n_bytes) noexcept nogil:
+    return ft_ascii_length(text, n_bytes)
+
+
+cdef size_t valid_length(const uint8_t* text, size_t n_bytes) noexcept nogil:
+    """Return the length of the longest prefix that is valid UTF-8. Needs no padding."""
+    cdef size_t i = 0, length
+    cdef uint32_t code
+    while i < n_bytes:
+        if text[i] < 0x80:
+            i += 1
+            if i < n_bytes and text[i] < 0x80:
+                i += ft_ascii_length(text + i, n_bytes - i)
+            continue
+        length = char_length(text[i])
+        if text[i] < 0xC2 or text[i] > 0xF4 or length > n_bytes - i or not is_continuation(text[i + 1]):
+            break
+        if length > 2:
+            read_char(text + i, &code)
+            if not (is_continuation(text[i + 2]) and is_continuation(text[i + length - 1])):
+                break
+            if code < (0x800 if length == 3 else 0x10000) or code > 0x10FFFF or is_surrogate(code):
+                break
+        i += length
+    return i
+
+
+cdef inline bint is_surrogate(uint32_t code) noexcept nogil:
+    return code >> 11 == 0xD800 >> 11
+
+
+cdef int view_str(object text, StrView* view) except -1:
+    view.units = PyUnicode_DATA(text)
+    view.n_units = PyUnicode_GET_LENGTH(text)
+    view.unit_bytes = 0 if PyUnicode_IS_ASCII(text) else PyUnicode_KIND(text)
+    return 0
+
+
+cdef Py_ssize_t append_view(Buffer* out, const StrView* view) except -2 nogil:
+    """Append the text as UTF-8. Return the index of its first lone surrogate, or -1 if it has none."""
+    if view.unit_bytes == 0:
+        append(out, view.units, view.n_units)
+        return -1
+    reserve(out, view.n_units * min(view.unit_bytes + 1, 4))
+    if view.unit_bytes == 1:
+        return write_narrow(out, <const uint8_t*>view.units, view.n_units)
+    if view.unit_bytes == 2:
+        return write_wide(out, <const uint16_t*>view.units, view.n_units)
+    return write_full(out, <const uint32_t*>view.units, view.n_units)
+
+
+cdef int append_str(Buffer* out, object text) except -1:
+    """Append a Python string as UTF-8, or raise if it is none or holds a lone surrogate."""
+    cdef StrView view
+    if not isinstance(text, str):
+        raise TypeError(f"expected a str, got {type(text).__name__}")
+    view_str(text, &view)
+    cdef Py_ssize_t position = append_view(out, &view)
+    if position >= 0:
+        raise ValueError(describe_surrogate(text, position))
+    return 0
+
+
+def describe_surrogate(text, position):
+    """Word the error for a lone surrogate."""
+    return (
+        f"the text has a lone surrogate (U+{ord(text[position]):04X}) at character {position}, "
+        "which UTF-8 cannot hold"
+    )
+
+
+def first_invalid_byte(const uint8_t[::1] data not None):
+    """Return the position of the first byte that is not valid UTF-8, or None."""
+    cdef size_t n_bytes = data.shape[0], length = 0
+    if n_bytes:
+        with nogil:
+            length = valid_length(&data[0], n_bytes)
+    return None if length == n_bytes else length
+
+
+cdef Py_ssize_t write_narrow(Buffer* out, const uint8_t* units, size_t n_units) noexcept nogil:
+    cdef uint8_t* end = out.data + out.size
+    cdef size_t i = 0, run
+    while i < n_units:
+        run = ft_ascii_length(units + i, n_units - i)
+        memcpy(end, units + i, run)
+        end += run
+        i += run
+        while i < n_units and units[i] >= 0x80:
+            end += write_char(end, units[i])
+            i += 1
+    out.size = end - out.data
+    return -1
+
+
+cdef Py_ssize_t write_wide(Buffer* out, const uint16_t* units, size_t n_units) noexcept nogil:
+    cdef uint8_t* end = out.data + out.size
+    cdef size_t i = 0, run
+    while i < n_units:
+        run = ft_narrow_ascii(units + i, n_units - i, end)
+        end += run
+        i += run
+        # A single ASCII character, such as the space between two words, is not worth a vector step.
+        while i < n_units and (units[i] >= 0x80 or (i + 1 < n_units and units[i + 1] >= 0x80)):
+            if unlikely(is_surrogate(units[i])):
+                return i
+            end += write_char(end, units[i])
+            i += 1
+    out.size = end - out.data
+    return -1
+
+
+cdef Py_ssize_t write_full(Buffer* out, const uint32_t* units, size_t n_units) noexcept nogil:
+    cdef uint8_t* end = out.data + out.size
+    cdef size_t i
+    for i in range(n_units):
+        if unlikely(is_surrogate(units[i])):
+            return i
+        end += write_char(end, units[i])
+    out.size = end - out.data
+    return -1

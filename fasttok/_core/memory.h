@@ -1,0 +1,19 @@
+/* The one system call that differs between platforms. */
+#ifndef FASTTOK_MEMORY_H
+#define FASTTOK_MEMORY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__linux__)
+#include <sys/mman.h>
+
+static inline void ft_advise_huge_pages(void *data, size_t n_bytes) {
+    uintptr_t start = (uintptr_t)data & ~(uintptr_t)4095;
+    madvise((void *)start, (uintptr_t)data + n_bytes - start, MADV_HUGEPAGE);
+}
+#else
+static inline void ft_advise_huge_pages(void *data, size_t n_bytes) { (void)data, (void)n_bytes; }
+#endif
+
+#endif

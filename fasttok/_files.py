@@ -1,0 +1,30 @@
+"""Writing a file so that it appears whole or not at all."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replace_file(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a hidden file beside `path`, and rename it to `path` if the block ends without an error."""
+    target = Path(path)
+    partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(partial)) and error.errno is not None:
+            raise type(error)(error.errno, error.strerror, str(target)) from None
+        raise
+    finally:
+        partial.unlink(missing_ok=True)

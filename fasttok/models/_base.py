@@ -1,0 +1,31 @@
+"""What every model offers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+from fasttok._core._segmenter import Segmenter
+from fasttok._core._vocabulary import Vocabulary
+
+
+class Model(ABC):
+    """A vocabulary, and the rule that cuts a word into its tokens. Models are immutable values."""
+
+    _vocabulary: Vocabulary
+
+    @abstractmethod
+    def _segmenter(self) -> Segmenter:
+        """Compile the rule."""
+
+    @property
+    def _unknown_id(self) -> int | None:
+        """The id that stands for text outside the vocabulary, if there is one."""
+        return None
+
+    def token_to_id(self, token: str) -> int | None:
+        """Return a token's id, or None."""
+        return self._vocabulary.id_of(token)
+
+    def id_to_token(self, id: int) -> str | None:
+        """Return an id's token, or None."""
+        return self._vocabulary.token_of(id)

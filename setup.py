@@ -1,0 +1,59 @@
+"""Compile every ``.pyx`` in the package; the metadata is in ``pyproject.toml``.
+
+``FASTTOK_BUILD=checked`` restores Cython's bounds checks and adds AddressSanitizer and
+UndefinedBehaviorSanitizer.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CHECKED = os.environ.get("FASTTOK_BUILD") == "checked"
+N_JOBS = os.cpu_count() or 1
+HEADERS = Path("fasttok/_core")
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "wraparound": False,
+    "initializedcheck": CHECKED,
+    "cdivision": True,
+    "auto_pickle": False,
+    "autotestdict": False,
+}
+
+# No -march=native: vector code is chosen at run time. No fused multiply-add: Unigram ties
+# depend on the last bit of a sum.
+if sys.platform == "win32":
+    COMPILE_FLAGS, LINK_FLAGS = ["/O2", "/fp:precise"], []
+elif CHECKED:
+    LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
+    COMPILE_FLAGS = ["-O1", "-g1", "-ffp-contract=off", *LINK_FLAGS]
+else:
+    COMPILE_FLAGS, LINK_FLAGS = ["-O2", "-g0", "-ffp-contract=off"], []
+
+
+def extension(source: Path) -> Extension:
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [source.as_posix()],
+        include_dirs=[HEADERS.as_posix()],
+        depends=[header.as_posix() for header in sorted(HEADERS.glob("*.h"))],
+        extra_compile_args=COMPILE_FLAGS,
+        extra_link_args=LINK_FLAGS,
+    )
+
+
+if __name__ == "__main__":  # Cython's worker processes import this file on macOS and Windows.
+    setup(
+        ext_modules=cythonize(
+            [extension(source) for source in sorted(Path("fasttok").rglob("*.pyx"))],
+            compiler_directives=DIRECTIVES,
+            build_dir="build/checked" if CHECKED else "build/cython",
+            nthreads=N_JOBS,
+        ),
+        options={"build_ext": {"parallel": N_JOBS}},
+    )
