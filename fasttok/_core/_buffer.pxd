@@ -54,3 +54,17 @@ cdef inline void swap(Buffer* a, Buffer* b) noexcept nogil:
 @cython.final
 cdef class OwnedBuffer:  # frees `buffer` when collected
     cdef Buffer buffer
+
+
+@cython.final
+cdef class Array:
+    # A pointer into a numpy array, which this object keeps alive. Kernels use it in place of typed
+    # memoryviews, which add five seconds of compiling and 100 kB to every module that has one.
+    cdef readonly object array
+    cdef void* data
+    cdef size_t size  # items
+
+
+# View `values` as a C-contiguous array of `dtype`. It copies only if it must, and never loses a value.
+cdef Array as_array(object values, object dtype)
+cdef Array new_array(object shape, object dtype)  # unwritten

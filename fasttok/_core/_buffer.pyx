@@ -1,6 +1,6 @@
 """The growable byte buffer behind every allocation that a kernel makes."""
 cimport cython
-from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport SIZE_MAX
 from libc.stdlib cimport free, realloc
 
@@ -54,3 +54,34 @@ cdef class OwnedBuffer:
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self.buffer.data, self.buffer.size, 0, flags)
+
+
+@cython.final
+cdef class Array:
+    """A pointer into a numpy array."""
+
+
+cdef Array point_into(object array):
+    cdef Array result = Array.__new__(Array)
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    result.array = array
+    result.data = view.buf
+    result.size = view.len // view.itemsize
+    PyBuffer_Release(&view)
+    return result
+
+
+cdef Array as_array(object values, object dtype):
+    array = np.frombuffer(values, np.uint8) if isinstance(values, bytes) else np.asarray(values)
+    if array.dtype != dtype:
+        converted = array.astype(dtype)
+        if not np.array_equal(converted, array):
+            raise ValueError(f"the values do not fit the type {np.dtype(dtype)}")
+        array = converted
+    flags = array.flags
+    return point_into(array if flags.c_contiguous and flags.aligned else array.copy())
+
+
+cdef Array new_array(object shape, object dtype):
+    return point_into(np.empty(shape, dtype))

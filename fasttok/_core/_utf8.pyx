@@ -7,7 +7,7 @@ from libc.stdint cimport uint16_t
 from libc.string cimport memcpy
 
 from fasttok._core._bits cimport choose_simd, unlikely
-from fasttok._core._buffer cimport append, reserve
+from fasttok._core._buffer cimport Array, append, as_array, reserve
 
 
 cdef extern from "Python.h":
@@ -91,13 +91,13 @@ def describe_surrogate(text, position):
     )
 
 
-def first_invalid_byte(const uint8_t[::1] data not None):
+def first_invalid_byte(data):
     """Return the position of the first byte that is not valid UTF-8, or None."""
-    cdef size_t n_bytes = data.shape[0], length = 0
-    if n_bytes:
-        with nogil:
-            length = valid_length(&data[0], n_bytes)
-    return None if length == n_bytes else length
+    cdef Array text = as_array(data, "uint8")
+    cdef size_t length
+    with nogil:
+        length = valid_length(<const uint8_t*>text.data, text.size)
+    return None if length == text.size else length
 
 
 cdef Py_ssize_t write_narrow(Buffer* out, const uint8_t* units, size_t n_units) noexcept nogil:

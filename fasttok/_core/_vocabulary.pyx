@@ -4,7 +4,7 @@ from libc.string cimport memset
 
 import numpy as np
 
-from fasttok._core._buffer cimport OwnedBuffer, append, append_u32, release, reserve, reuse
+from fasttok._core._buffer cimport Array, OwnedBuffer, append, append_u32, as_array, release, reserve, reuse
 from fasttok._core._utf8 cimport append_str
 
 MAX_ID = ID_LIMIT - 1
@@ -39,18 +39,19 @@ cdef class Vocabulary:
         release(&self._slots)
 
     @staticmethod
-    def from_arrays(bytes blob not None, const uint32_t[::1] bounds not None,
-                    const uint32_t[::1] ids not None):
+    def from_arrays(bytes blob not None, bounds, ids):
         """Rebuild a vocabulary from `arrays()`. Texts that are not UTF-8 serve kernels only."""
         cdef Vocabulary self = Vocabulary()
-        cdef Py_ssize_t i
-        if len(bounds) != len(ids) + 1:
-            raise ValueError(f"{len(ids)} ids need {len(ids) + 1} bounds, not {len(bounds)}")
-        for i in range(len(ids)):
-            if not bounds[i] <= bounds[i + 1] <= len(blob):
+        cdef Array bound_array = as_array(bounds, np.uint32), id_array = as_array(ids, np.uint32)
+        cdef const uint32_t* edges = <const uint32_t*>bound_array.data
+        cdef size_t i
+        if bound_array.size != id_array.size + 1:
+            raise ValueError(f"{id_array.size} ids need {id_array.size + 1} bounds, not {bound_array.size}")
+        for i in range(id_array.size):
+            if not edges[i] <= edges[i + 1] <= len(blob):
                 raise ValueError(f"the bounds of token {i} lie outside the vocabulary's text")
-            append(&self._blob, <char*>blob + bounds[i], bounds[i + 1] - bounds[i])
-            self._add(ids[i])
+            append(&self._blob, <char*>blob + edges[i], edges[i + 1] - edges[i])
+            self._add((<const uint32_t*>id_array.data)[i])
         self._index()
         return self
 
