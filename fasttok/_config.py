@@ -1,0 +1,64 @@
+"""What the files beside a tokenizer say about its use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
+NO_MAX_LENGTH = int(1e30)  # the value that `transformers` writes for a model without a limit
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """The content of ``tokenizer_config.json`` and its kin. It never changes how a text is cut."""
+
+    # Role -> token: those of ROLES, and any that a model adds, such as "image_token".
+    special_tokens: Mapping[str, str] = field(default_factory=dict)
+    extra_special_tokens: tuple[str, ...] = ()
+    # Name -> source; a lone template has the name "default".
+    chat_templates: Mapping[str, str] = field(default_factory=dict)
+    model_max_length: int = NO_MAX_LENGTH
+    model_input_names: tuple[str, ...] = ("input_ids", "attention_mask")
+    padding_side: str = "right"
+    truncation_side: str = "right"
+    split_special_tokens: bool = False
+    # Settings that only other libraries use; they are written back on saving.
+    passed_on: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_side("padding_side", self.padding_side)
+        check_side("truncation_side", self.truncation_side)
+        length = self.model_max_length
+        if isinstance(length, bool) or not isinstance(length, int) or length < 0:
+            raise ValueError(f"model_max_length must be a whole number of at least 0; got {length!r}")
+        if not isinstance(self.split_special_tokens, bool):
+            raise ValueError(f"split_special_tokens must be true or false; got {self.split_special_tokens!r}")
+        for name, values in [
+            ("a special token", [*self.special_tokens.values(), *self.extra_special_tokens]),
+            ("a chat template and its name", [*self.chat_templates, *self.chat_templates.values()]),
+            ("a model input name", self.model_input_names),
+        ]:
+            for value in values:
+                if not isinstance(value, str):
+                    raise ValueError(f"{name} must be text; got {value!r:.60}")
+
+
+def check_side(name: str, side: str) -> str:
+    if side not in ("left", "right"):
+        raise ValueError(f"{name} must be 'left' or 'right'; got {side!r}")
+    return side
+
+
+def named_templates(value: Any) -> dict[str, str]:
+    """Bring each spelling of ``chat_template`` to one: None, a source, a mapping or a list of entries."""
+    if value is None:
+        return {}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple):
+        if not all(isinstance(entry, Mapping) and isinstance(entry.get("name"), str) for entry in value):
+            raise ValueError("each entry of chat_template needs a 'name' and a 'template'")
+        return {entry["name"]: entry.get("template") for entry in value}
+    return {"default": value}

@@ -1,0 +1,238 @@
+"""``tokenizer_config.json`` and the other files that `transformers` keeps beside a tokenizer."""
+
+from __future__ import annotations
+
+import codecs
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+from fasttok._added_tokens import AddedToken
+from fasttok._config import NO_MAX_LENGTH, ROLES, Config, named_templates
+from fasttok._formats.model_classes import defaults_of
+from fasttok._spec import Spec
+from fasttok.errors import TokenizerFileError
+from fasttok.processors import Piece, TemplateProcessing
+
+Fetch = Callable[[str], bytes | None]
+
+CONFIG_FILE = "tokenizer_config.json"
+TEMPLATE_FILE = "chat_template.jinja"
+TEMPLATE_FOLDER = "additional_chat_templates"
+MAX_SENTINELS = 100_000
+
+_PLAIN_SETTINGS = ("padding_side", "truncation_side", "split_special_tokens")
+_PASSED_ON = ("response_template", "chat_control_tokens", "processor_class")
+
+
+def read(
+    spec: Spec, fetch: Fetch, list_folder: Callable[[str], Iterable[str]] = lambda folder: ()
+) -> tuple[Spec, Config]:
+    """Read the side files: `fetch` gives one by name, or None, and `list_folder` a subfolder's file names.
+
+    They may add tokens to `spec`, but never change one that it has.
+    """
+    settings = _read_object(fetch, CONFIG_FILE)
+    place = CONFIG_FILE
+    added = {}
+    if "added_tokens_decoder" not in settings:  # the older layout
+        older = _read_object(fetch, "special_tokens_map.json")
+        added = _read_object(fetch, "added_tokens.json")
+        settings |= older
+        place += ", special_tokens_map.json" * bool(older) + ", added_tokens.json" * bool(added)
+    class_name = settings.get("tokenizer_class")
+    if not isinstance(class_name, str):
+        model = _read_object(fetch, "config.json")
+        class_name = str(model.get("tokenizer_class") or model.get("model_type"))
+    templates = _read_template_files(fetch, list_folder)
+    try:
+        settings = _stored_settings(spec) | _usable_defaults(spec, class_name) | settings
+        spec, config = apply_settings(spec, settings, added)
+        # With a tokenizer.json, its post-processor has the last word.
+        adds = bool(settings.get("add_bos_token")), bool(settings.get("add_eos_token"))
+        if spec.post_processor is None and any(adds) and fetch("tokenizer.json") is None:
+            spec = with_bos_and_eos(spec, config, *adds)
+    except (TypeError, ValueError) as error:
+        raise TokenizerFileError(f"{place}: {error}") from None
+    return spec, replace(config, chat_templates=templates or config.chat_templates)
+
+
+def write(spec: Spec, config: Config) -> dict[str, bytes | None]:
+    """Return each side file's content, or None for one that must not stay from an earlier save."""
+    settings = {
+        # The generic class takes tokenizer.json as it is; a model's own class rebuilds parts of it.
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "added_tokens_decoder": {str(id): asdict(token) for id, token in spec.added_tokens},
+        "clean_up_tokenization_spaces": False,
+        **dict.fromkeys(ROLES),
+        **settings_of(config),
+    }
+    source = settings.pop("chat_template") if isinstance(settings.get("chat_template"), str) else None
+    return {
+        CONFIG_FILE: (json.dumps(settings, ensure_ascii=False, indent=2) + "\n").encode(),
+        TEMPLATE_FILE: None if source is None else source.encode(),
+    }
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    """Spell a config as the keys of ``tokenizer_config.json``."""
+    settings = {
+        **config.passed_on,
+        **config.special_tokens,
+        "extra_special_tokens": list(config.extra_special_tokens),
+        "model_max_length": config.model_max_length,
+        "model_input_names": list(config.model_input_names),
+        **{name: getattr(config, name) for name in _PLAIN_SETTINGS},
+    }
+    if list(config.chat_templates) == ["default"]:
+        settings["chat_template"] = config.chat_templates["default"]
+    elif config.chat_templates:
+        settings["chat_template"] = [{"name": k, "template": v} for k, v in config.chat_templates.items()]
+    return settings
+
+
+def apply_settings(
+    spec: Spec, settings: Mapping[str, Any], added_ids: Mapping[str, Any] | None = None
+) -> tuple[Spec, Config]:
+    """Build the config that `settings` describe, and add the tokens they name that `spec` lacks."""
+    roles, extras = _special_tokens(settings)
+    special = [*roles.values(), *extras]
+    listed = _listed_tokens(settings, added_ids or {}, {token.content for token in special})
+    known = {token.content for _, token in spec.added_tokens}
+    missing: dict[str, AddedToken] = {}
+    for token in [*listed, *special]:
+        if token.content not in known:
+            missing.setdefault(token.content, token)
+    max_length = settings.get("model_max_length", settings.get("max_len"))
+    if max_length is None or (isinstance(max_length, float) and max_length >= NO_MAX_LENGTH):
+        max_length = NO_MAX_LENGTH
+    config = Config(
+        special_tokens={role: token.content for role, token in roles.items()},
+        extra_special_tokens=tuple(token.content for token in extras),
+        chat_templates=named_templates(settings.get("chat_template")),
+        model_max_length=int(max_length) if isinstance(max_length, float) and max_length >= 0 else max_length,
+        model_input_names=tuple(settings.get("model_input_names") or Config().model_input_names),
+        passed_on={name: settings[name] for name in _PASSED_ON if settings.get(name) is not None},
+        **{name: settings[name] for name in _PLAIN_SETTINGS if settings.get(name) is not None},
+    )
+    return spec.with_added(missing.values()) if missing else spec, config
+
+
+def with_bos_and_eos(spec: Spec, config: Config, add_bos: bool, add_eos: bool) -> Spec:
+    """Return `spec` with a post-processor that adds just these, around each text of a pair too."""
+    ids = {token.content: id for id, token in spec.added_tokens}
+    before = [
+        config.special_tokens[role] for role in ["bos_token"] * add_bos if role in config.special_tokens
+    ]
+    after = [config.special_tokens[role] for role in ["eos_token"] * add_eos if role in config.special_tokens]
+
+    def around(text: str, type_id: int) -> list[Piece]:
+        bos, eos = ([Piece("SpecialToken", token, type_id) for token in side] for side in (before, after))
+        return [*bos, Piece("Sequence", text, type_id), *eos]
+
+    tokens = [(token, ids.get(token, spec.model.token_to_id(token))) for token in before + after]
+    processor = TemplateProcessing(around("A", 0), around("A", 0) + around("B", 1), tokens)
+    return replace(spec, post_processor=processor)
+
+
+def _read_text(fetch: Fetch, name: str) -> str | None:
+    data = fetch(name)
+    if data is None:
+        return None
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise TokenizerFileError(f"{name}: byte {error.start} is not valid {error.encoding}") from None
+    if text.startswith("version https://git-lfs"):
+        raise TokenizerFileError(f"{name}: this is a Git LFS pointer; run `git lfs pull`")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_object(fetch: Fetch, name: str) -> dict[str, Any]:
+    text = _read_text(fetch, name)
+    try:
+        value = {} if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise TokenizerFileError(f"{name}: not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise TokenizerFileError(f"{name}: expected a JSON object, got {type(value).__name__}")
+    return value
+
+
+def _read_template_files(fetch: Fetch, list_folder: Callable[[str], Iterable[str]]) -> dict[str, str]:
+    files = {"default": TEMPLATE_FILE}
+    for name in sorted(list_folder(TEMPLATE_FOLDER)):
+        if name.endswith(".jinja"):
+            files[name.removesuffix(".jinja")] = f"{TEMPLATE_FOLDER}/{name}"
+    return {name: text for name, file in files.items() if (text := _read_text(fetch, file)) is not None}
+
+
+def _stored_settings(spec: Spec) -> dict[str, Any]:
+    """Take the pad token and the sides, but no length, from what ``tokenizer.json`` stores."""
+    settings = {}
+    for name, stored in [("padding_side", spec.padding), ("truncation_side", spec.truncation)]:
+        if stored and stored.get("direction") in ("Left", "Right"):
+            settings[name] = stored["direction"].lower()
+    if spec.padding and _has_token(spec, pad := spec.padding.get("pad_token")):
+        settings["pad_token"] = pad
+    return settings
+
+
+def _has_token(spec: Spec, token: object) -> bool:
+    return isinstance(token, str) and (
+        spec.model.token_to_id(token) is not None or any(token == t.content for _, t in spec.added_tokens)
+    )
+
+
+def _usable_defaults(spec: Spec, class_name: str) -> dict[str, Any]:
+    """Leave out a default token that the vocabulary lacks: the model would have no embedding for it."""
+    defaults = defaults_of(class_name)
+    return {key: value for key, value in defaults.items() if key not in ROLES or _has_token(spec, value)}
+
+
+def _added_token(value: object, **defaults: bool) -> AddedToken:
+    if isinstance(value, AddedToken):
+        return value
+    if isinstance(value, str):
+        return AddedToken(value, **defaults)
+    if isinstance(value, Mapping) and "content" in value:
+        given = {field.name: value[field.name] for field in fields(AddedToken) if field.name in value}
+        return AddedToken(**given | defaults)
+    raise TypeError(f"a token must be text, or an object with 'content'; got {value!r:.60}")
+
+
+def _special_tokens(settings: Mapping[str, Any]) -> tuple[dict[str, AddedToken], list[AddedToken]]:
+    """Return the tokens with a role, and those without."""
+    named = {role: settings.get(role) for role in ROLES}
+    named |= {k: v for k, v in settings.items() if k.endswith("_token") and isinstance(v, str | dict)}
+    extras = settings.get("extra_special_tokens")
+    if isinstance(extras, Mapping):
+        named |= extras
+        extras = None
+    extras = extras or settings.get("additional_special_tokens") or _sentinels(settings.get("extra_ids") or 0)
+    if not isinstance(extras, list | tuple):
+        raise TypeError(f"the extra special tokens must be a list; got {extras!r:.60}")
+    roles = {role: _added_token(value, special=True) for role, value in named.items() if value}
+    return roles, [_added_token(value, special=True) for value in extras]
+
+
+def _sentinels(count: int) -> list[str]:
+    if not isinstance(count, int) or not 0 <= count <= MAX_SENTINELS:
+        raise ValueError(f"extra_ids must be a whole number from 0 to {MAX_SENTINELS:,}; got {count!r}")
+    return [f"<extra_id_{i}>" for i in range(count)]
+
+
+def _listed_tokens(
+    settings: Mapping[str, Any], added_ids: Mapping[str, Any], special: set[str]
+) -> list[AddedToken]:
+    """Return the tokens that the files give an id, in the order of those ids."""
+    decoder = settings.get("added_tokens_decoder") or {}
+    if not isinstance(decoder, Mapping):
+        raise TypeError("added_tokens_decoder must be an object that maps ids to tokens")
+    by_id = {int(id): _added_token(value) for id, value in decoder.items()}
+    by_id |= {int(id): AddedToken(token, special=token in special) for token, id in added_ids.items()}
+    # T5 numbers its sentinels downwards from the end of the vocabulary.
+    sentinels = [AddedToken(token, special=True) for token in _sentinels(settings.get("extra_ids") or 0)]
+    return [by_id[id] for id in sorted(by_id)] + [t for t in reversed(sentinels) if t.content in special]

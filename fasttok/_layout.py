@@ -1,0 +1,82 @@
+"""Where texts and special tokens stand in a model's input. A post-processor compiles to this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+SPECIAL = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Trim:
+    """One pass that takes the spaces at a token's ends out of its offsets."""
+
+    keeps_prefix_space: bool
+    text_is_first: bool  # false if a special token already stands before the text
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """One special token, or all the tokens of one text."""
+
+    source: int  # 0 or 1 for a text, else SPECIAL
+    type_id: int
+    # `tokenizers` gives a template's type id to a text's first window only.
+    overflow_type_id: int
+    id: int = 0
+    token: str = ""
+    masked: bool = False  # the value of the special-token mask
+    trims: tuple[Trim, ...] = ()
+
+    @classmethod
+    def special(cls, token: str, id: int, type_id: int) -> Slot:
+        return cls(SPECIAL, type_id, type_id, id, token, masked=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Slots in order, and for each sequence id the half-open range of slots that has it."""
+
+    slots: tuple[Slot, ...]
+    sequences: tuple[tuple[int, tuple[int, int]], ...] = ()
+
+    @classmethod
+    def of_text(cls, index: int) -> Layout:
+        return cls((Slot(index, index, index),)).as_sequence(index)
+
+    @classmethod
+    def join(cls, parts: Iterable[Layout]) -> Layout:
+        """Put layouts end to end. Of two ranges with one sequence id, the later is kept."""
+        slots: list[Slot] = []
+        sequences = {}
+        for part in parts:
+            for index, (start, end) in part.sequences:
+                sequences[index] = start + len(slots), end + len(slots)
+            slots += part.slots
+        return cls(tuple(slots), tuple(sequences.items()))
+
+    def as_sequence(self, index: int) -> Layout:
+        sequences = {**dict(self.sequences), index: (0, len(self.slots))}
+        return replace(self, sequences=tuple(sequences.items()))
+
+    def with_type(self, type_id: int, *, in_overflow: bool) -> Layout:
+        change = {"type_id": type_id, "overflow_type_id": type_id} if in_overflow else {"type_id": type_id}
+        return replace(self, slots=tuple(replace(slot, **change) for slot in self.slots))  # type: ignore[arg-type]
+
+    def trimmed(self, keeps_prefix_space: bool) -> Layout:
+        slots = (
+            replace(slot, trims=(*slot.trims, Trim(keeps_prefix_space, text_is_first=position == 0)))
+            for position, slot in enumerate(self.slots)
+        )
+        return replace(self, slots=tuple(slots))
+
+    def between(self, before: tuple[Slot, ...], after: Slot, sequence: int) -> Layout:
+        """Make these slots one sequence, with special tokens around it."""
+        inner = (replace(slot, masked=False) for slot in self.slots)
+        span = len(before), len(before) + len(self.slots)
+        return Layout((*before, *inner, after), ((sequence, span),))
+
+    @property
+    def n_special(self) -> int:
+        return sum(slot.source == SPECIAL for slot in self.slots)
