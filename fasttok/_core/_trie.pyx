@@ -11,7 +11,7 @@ from fasttok._core._buffer cimport Array, append, as_array, claim, release, reus
 cdef enum:
     VACANT = 256           # a label that no byte equals
     MAX_SLOTS = 1 << 30
-    MARGIN = 512           # slots kept past the last used one: a base, its children and one step of the search
+    MARGIN = 512           # slots kept past the last used one, for a base's children and the search
     SEARCH_WINDOW = 1024   # older holes are given up: this bounds the search, and keeps a subtree together
     INSERTION_LIMIT = 32   # longer ranges are sorted by counting
 
@@ -108,7 +108,8 @@ cdef class Builder:
         cdef TrieNode* nodes = <TrieNode*>self.nodes.data
         cdef size_t i, base
         cdef uint64_t clashes
-        while self.used_slots.data[self.first_hole >> 3] == 0xFF or self.first_hole + SEARCH_WINDOW < self.n_slots:
+        while (self.used_slots.data[self.first_hole >> 3] == 0xFF
+               or self.first_hole + SEARCH_WINDOW < self.n_slots):
             self.first_hole += 8
         base = self.first_hole - labels[0]
         while True:  # Tries 56 bases at once.

@@ -22,6 +22,11 @@ class Model(ABC):
         """The id that stands for text outside the vocabulary, if there is one."""
         return None
 
+    @property
+    def _base(self) -> Model:
+        """The model as a file holds it, without sampling or another rule of segmentation."""
+        return self
+
     def token_to_id(self, token: str) -> int | None:
         """Return a token's id, or None."""
         return self._vocabulary.id_of(token)

@@ -21,7 +21,9 @@ def test_prefixes_are_those_of_a_dict(alphabet, n_keys):
     assert trie.longest == max(map(len, known), default=0)
     for key in [b"", *keys]:
         text = key + bytes(rng.choices(alphabet + b"\x00\x01", k=3))
-        assert trie.prefixes(text) == [(n, known[text[:n]]) for n in range(1, len(text) + 1) if text[:n] in known]
+        assert trie.prefixes(text) == [
+            (n, known[text[:n]]) for n in range(1, len(text) + 1) if text[:n] in known
+        ]
 
 
 def test_long_shared_prefixes_need_no_recursion():
@@ -31,7 +33,12 @@ def test_long_shared_prefixes_need_no_recursion():
 
 @pytest.mark.parametrize(
     ("bounds", "values", "message"),
-    [([0, 3], [0], "outside"), ([1, 0], [0], "outside"), ([0], [0], "bounds"), ([0, 1], [2**24], "too large")],
+    [
+        ([0, 3], [0], "outside"),
+        ([1, 0], [0], "outside"),
+        ([0], [0], "bounds"),
+        ([0, 1], [2**24], "too large"),
+    ],
 )
 def test_bad_tables_are_refused(bounds, values, message):
     with pytest.raises(ValueError, match=message):

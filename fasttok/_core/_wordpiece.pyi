@@ -1,0 +1,14 @@
+from typing import Self, final
+
+from fasttok._core._segmenter import Segmenter
+from fasttok._core._vocabulary import Vocabulary
+
+class LookupSegmenter(Segmenter): ...
+
+@final
+class WordLevelSegmenter(LookupSegmenter):
+    def __new__(cls, vocabulary: Vocabulary, unk_token: str, /) -> Self: ...
+
+@final
+class WordPieceSegmenter(LookupSegmenter):
+    def __new__(cls, vocabulary: Vocabulary, unk_token: str, prefix: str, max_chars: int, /) -> Self: ...

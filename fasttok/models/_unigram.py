@@ -1,0 +1,112 @@
+"""The Unigram language model."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from fasttok._core._segmenter import Segmenter
+from fasttok._core._unigram import UnigramSegmenter
+from fasttok._core._vocabulary import Vocabulary
+from fasttok.models._base import Model
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True, init=False)
+class Unigram(Model):
+    """Cut a word into the pieces whose scores have the highest sum, as T5 and XLM-R do.
+
+    Parameters
+    ----------
+    vocab : list of (str, float), optional
+        Each piece and its log probability, in the order of the ids.
+    unk_id : int, optional
+        Stands for a run of characters that no piece spells. Without it, such text is an error.
+    byte_fallback : bool
+        Spell such a run with the pieces ``<0x00>`` to ``<0xFF>`` instead.
+    alpha, nbest_size : optional
+        With an `alpha` other than 0, draw the pieces at random; see ``Tokenizer.with_sampling``.
+
+    Examples
+    --------
+    >>> from fasttok import Tokenizer
+    >>> model = Unigram([("<unk>", 0.0), ("a", -2.0), ("b", -2.0), ("ab", -3.0)], unk_id=0)
+    >>> Tokenizer(model).encode("abba?!")
+    [3, 2, 1, 0]
+    """
+
+    _vocabulary: Vocabulary
+    _score_bytes: bytes = field(repr=False)  # not an array, so that models compare and hash
+    unk_id: int | None
+    byte_fallback: bool
+    alpha: float | None = None
+    nbest_size: int | None = None
+
+    def __init__(
+        self,
+        vocab: Iterable[tuple[str, float]] | None = None,
+        unk_id: int | None = None,
+        byte_fallback: bool | None = None,
+        alpha: float | None = None,
+        nbest_size: int | None = None,
+    ) -> None:
+        if vocab is None:
+            vocab, unk_id = [("<unk>", 0.0)], 0 if unk_id is None else unk_id
+        try:
+            pairs = [(piece, float(score)) for piece, score in vocab]
+        except (TypeError, ValueError):
+            raise TypeError("vocab must be a list of (piece, score) pairs") from None
+        self._fill(
+            Vocabulary(piece for piece, _ in pairs), [score for _, score in pairs], unk_id, byte_fallback
+        )
+        object.__setattr__(self, "alpha", alpha)
+        object.__setattr__(self, "nbest_size", nbest_size)
+
+    @classmethod
+    def _from_scores(
+        cls, vocabulary: Vocabulary, scores: ArrayLike, unk_id: int | None, byte_fallback: bool = False
+    ) -> Self:
+        model = cls.__new__(cls)
+        model._fill(vocabulary, scores, unk_id, byte_fallback)
+        return model
+
+    def _fill(
+        self, vocabulary: Vocabulary, scores: ArrayLike, unk_id: int | None, byte_fallback: bool | None
+    ) -> None:
+        numbers = np.asarray(scores, np.float64)
+        if numbers.shape != (len(vocabulary),):
+            raise ValueError(f"{len(vocabulary):,} pieces need as many scores, not {numbers.size:,}")
+        if not (is_finite := np.isfinite(numbers)).all():
+            id = int(is_finite.argmin())
+            raise ValueError(
+                f"the score of {vocabulary.token_of(id)!r} is {numbers[id]}, not a finite number"
+            )
+        if unk_id is not None and not 0 <= (unk_id := operator.index(unk_id)) < len(vocabulary):
+            raise ValueError(f"unk_id {unk_id} is not among the {len(vocabulary):,} ids of the vocabulary")
+        assign = object.__setattr__
+        assign(self, "_vocabulary", vocabulary)
+        assign(self, "_score_bytes", numbers.tobytes())
+        assign(self, "unk_id", unk_id)
+        assign(self, "byte_fallback", bool(byte_fallback))
+
+    @property
+    def vocab(self) -> list[tuple[str, float]]:
+        """Each piece and its score."""
+        return list(zip(self._vocabulary.tokens(), self._scores.tolist(), strict=True))
+
+    @property
+    def _scores(self) -> NDArray[np.float64]:
+        return np.frombuffer(self._score_bytes, np.float64)
+
+    @property
+    def _unknown_id(self) -> int | None:
+        return self.unk_id
+
+    def _segmenter(self) -> Segmenter:
+        return UnigramSegmenter(self._vocabulary, self._scores, self.unk_id, self.byte_fallback)

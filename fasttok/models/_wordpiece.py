@@ -1,0 +1,106 @@
+"""WordPiece, and the model that keeps words whole."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fasttok._core._segmenter import Segmenter
+from fasttok._core._vocabulary import Vocabulary
+from fasttok._core._wordpiece import WordLevelSegmenter, WordPieceSegmenter
+from fasttok.models._base import Model
+
+
+class _LookupModel(Model):
+    vocab: Mapping[str, int] | Vocabulary | None
+    unk_token: str
+
+    def __post_init__(self) -> None:
+        vocab = {} if self.vocab is None else self.vocab
+        if isinstance(vocab, Mapping):
+            vocab = Vocabulary(vocab if type(vocab) is dict else dict(vocab))
+        elif not isinstance(vocab, Vocabulary):
+            raise TypeError(f"vocab must map tokens to ids, not be a {type(vocab).__name__}; see from_file")
+        _require_text("unk_token", self.unk_token)
+        object.__setattr__(self, "vocab", vocab)
+        object.__setattr__(self, "_vocabulary", vocab)
+
+    @property
+    def _unknown_id(self) -> int | None:
+        return self._vocabulary.id_of(self.unk_token)
+
+
+@dataclass(frozen=True)
+class WordPiece(_LookupModel):
+    """Cut a word into the longest tokens that fit, from left to right, as BERT does.
+
+    Parameters
+    ----------
+    vocab : dict of str to int, optional
+        Each token's id.
+    unk_token : str
+        Stands for the whole word if any part of it matches no token.
+    max_input_chars_per_word : int
+        A longer word is unknown.
+    continuing_subword_prefix : str
+        Marks the tokens that follow the first one of a word.
+
+    Examples
+    --------
+    >>> from fasttok import Tokenizer
+    >>> Tokenizer(WordPiece({"[UNK]": 0, "un": 1, "##do": 2, "##done": 3})).encode("undone")
+    [1, 3]
+    """
+
+    vocab: Mapping[str, int] | Vocabulary | None = None
+    unk_token: str = "[UNK]"
+    max_input_chars_per_word: int = 100
+    continuing_subword_prefix: str = "##"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_text("continuing_subword_prefix", self.continuing_subword_prefix)
+        if operator.index(self.max_input_chars_per_word) < 0:
+            raise ValueError(f"max_input_chars_per_word is negative: {self.max_input_chars_per_word}")
+
+    def _segmenter(self) -> Segmenter:
+        max_chars = min(self.max_input_chars_per_word, sys.maxsize)
+        return WordPieceSegmenter(self._vocabulary, self.unk_token, self.continuing_subword_prefix, max_chars)
+
+
+@dataclass(frozen=True)
+class WordLevel(_LookupModel):
+    """Give each word one token.
+
+    Parameters
+    ----------
+    vocab : dict of str to int, optional
+        Each word's id.
+    unk_token : str
+        Stands for any other word.
+
+    Examples
+    --------
+    >>> from fasttok import Tokenizer, pre_tokenizers
+    >>> model = WordLevel({"<unk>": 0, "to": 1, "be": 2})
+    >>> Tokenizer(model, pre_tokenizer=pre_tokenizers.Whitespace()).encode("to be or")
+    [1, 2, 0]
+    """
+
+    vocab: Mapping[str, int] | Vocabulary | None = None
+    unk_token: str = "<unk>"
+
+    def __post_init__(self) -> None:
+        if self.unk_token is None:  # The default in the signature of `tokenizers`.
+            object.__setattr__(self, "unk_token", WordLevel.unk_token)
+        super().__post_init__()
+
+    def _segmenter(self) -> Segmenter:
+        return WordLevelSegmenter(self._vocabulary, self.unk_token)
+
+
+def _require_text(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a str, not {type(value).__name__}")
