@@ -1,0 +1,202 @@
+"""What decoders are made of.
+
+Steps work on *rows*: a list of tokens as one bytes object, with `MARK` before each token. So
+``bytes.replace`` edits every token at once, be it of one text or of the whole vocabulary.
+"""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._core._decode import unmap_bytes
+
+MARK = b"\xff"  # UTF-8 never holds it.
+REPLACEMENT = "\ufffd".encode()
+
+# An edit changes each token of a row by itself, and keeps their number.
+Edit = Callable[[bytes], bytes]
+
+
+def to_row(tokens: Iterable[bytes]) -> bytes:
+    return MARK.join((b"", *tokens))
+
+
+def tokens_of(row: bytes) -> list[bytes]:
+    return row.split(MARK)[1:]
+
+
+def run_all(functions: Iterable[Edit], row: bytes) -> bytes:
+    """Pass a row through edits or steps."""
+    for function in functions:
+        row = function(row)
+    return row
+
+
+class Swap(NamedTuple):
+    """Replace `old`, which is not empty. With a leading MARK it matches at a token's start only."""
+
+    old: bytes
+    new: bytes
+
+    def __call__(self, row: bytes) -> bytes:
+        return row.replace(self.old, self.new)
+
+
+class Trim(NamedTuple):
+    """Take up to `left` and `right` copies of a character off the ends."""
+
+    character: bytes
+    left: int
+    right: int
+
+    def __call__(self, row: bytes) -> bytes:
+        row = _trim_starts(row, self.character, self.left)
+        # Backwards, because a search for a run before a mark is quadratic in the run's length.
+        return _trim_starts(MARK + row[::-1], self.character[::-1], self.right)[:0:-1] if self.right else row
+
+
+def _trim_starts(row: bytes, character: bytes, count: int) -> bytes:
+    return re.sub(b"%s(?:%s){0,%d}" % (MARK, re.escape(character), min(count, len(row))), MARK, row)
+
+
+class Rename(NamedTuple):
+    """Replace whole tokens."""
+
+    names: dict[bytes, bytes]
+
+    def __call__(self, row: bytes) -> bytes:
+        tokens = tokens_of(row)
+        return to_row(map(self.names.get, tokens, tokens))
+
+
+class Call(NamedTuple):
+    """Pass each token to a function. This runs Python per token, so it is never put in a table."""
+
+    function: Callable[[str], str]
+
+    def __call__(self, row: bytes) -> bytes:
+        return to_row(self.function(token.decode()).encode() for token in tokens_of(row))
+
+
+def swap(old: str, new: str) -> Edit:
+    """Return the edit that does what ``str.replace`` does."""
+    return Swap(old.encode(), new.encode()) if old else Call(lambda token: token.replace(old, new))
+
+
+def from_byte_characters(row: bytes) -> bytes:
+    """The edit from GPT-2's alphabet to raw bytes. A `Join` must follow, to make them UTF-8."""
+    return unmap_bytes(row, BYTE_CHARS)
+
+
+ADD_SPACE = Swap(MARK, MARK + b" ")
+
+
+class DecodeStep(ABC):
+    """One rule from a row to a row."""
+
+    @abstractmethod
+    def __call__(self, row: bytes) -> bytes: ...
+
+
+class Rewrite(DecodeStep):
+    """Edit each token, with other edits for either the first or the last.
+
+    A token in `silent` does not count: the one after it is edited as the first, too.
+    """
+
+    def __init__(
+        self,
+        *edits: Edit,
+        first: tuple[Edit, ...] | None = None,
+        last: tuple[Edit, ...] | None = None,
+        silent: frozenset[bytes] = frozenset(),
+    ) -> None:
+        self.edits, self.first, self.last, self.silent = edits, first, last, silent
+
+    @property
+    def alone(self) -> tuple[Edit, ...]:
+        """The edits of a token that has no neighbours."""
+        return next(edits for edits in (self.first, self.last, self.edits) if edits is not None)
+
+    def opening_end(self, row: bytes) -> int | None:
+        """Return where the first token that is not silent ends, if there is one."""
+        start = 0
+        while start < len(row):
+            end = row.find(MARK, start + 1) % (len(row) + 1)
+            if row[start + 1 : end] not in self.silent:
+                return end
+            start = end
+        return None
+
+    def __call__(self, row: bytes) -> bytes:
+        if self.first is not None:
+            cut = self.opening_end(row) or len(row)
+            return run_all(self.first, row[:cut]) + run_all(self.edits, row[cut:])
+        if self.last is not None and row:
+            cut = row.rindex(MARK)
+            return run_all(self.edits, row[:cut]) + run_all(self.last, row[cut:])
+        return run_all(self.edits, row)
+
+
+class Join(DecodeStep):
+    """Make one token of all. With `lossy`, bytes that are not UTF-8 become U+FFFD."""
+
+    def __init__(self, lossy: bool = False) -> None:
+        self.lossy = lossy
+
+    def __call__(self, row: bytes) -> bytes:
+        text = row.replace(MARK, b"")
+        return MARK + (text.decode(errors="replace").encode() if self.lossy else text)
+
+
+class DropRepeats(DecodeStep):
+    """Keep one of each run of equal tokens."""
+
+    def __call__(self, row: bytes) -> bytes:
+        return to_row(token for token, _ in groupby(tokens_of(row)))
+
+
+class DropEmpty(DecodeStep):
+    """Leave out empty tokens."""
+
+    def __call__(self, row: bytes) -> bytes:
+        return to_row(filter(None, tokens_of(row)))
+
+
+class ByteRuns(DecodeStep):
+    """Make one token of each run of tokens such as ``<0x41>``.
+
+    If a run is not UTF-8, `tokenizers` gives U+FFFD for every byte of it, and `sentencepiece` only
+    for the bytes at fault.
+    """
+
+    def __init__(self, sentencepiece: bool = False) -> None:
+        self.sentencepiece = sentencepiece
+        # Rust's parser of numbers also takes a sign.
+        digits = b"[0-9A-F]{2}" if sentencepiece else b"[0-9A-Fa-f+][0-9A-Fa-f]"
+        self.pattern = b"%s<0x%s>(?![^%s])" % (MARK, digits, MARK)
+
+    @staticmethod
+    def values(run: bytes) -> bytes:
+        """Return the bytes that a row of byte tokens names."""
+        return bytes(int(token[3:5], 16) for token in tokens_of(run))
+
+    def unchecked(self, row: bytes) -> bytes:
+        """The edit from byte tokens to raw bytes; 0xFE stands in for MARK, and is as invalid."""
+        return re.sub(self.pattern, lambda match: MARK + self.values(match[0]).replace(MARK, b"\xfe"), row)
+
+    def repair(self, run: bytes) -> bytes:
+        """Return the row that a run of raw bytes gives."""
+        text = run.decode(errors="surrogateescape")
+        repaired, n_faults = re.subn("[\udc80-\udcff]", "\ufffd", text)
+        if n_faults and not self.sentencepiece:
+            return (MARK + REPLACEMENT) * len(run)
+        return MARK + repaired.encode()
+
+    def __call__(self, row: bytes) -> bytes:
+        return re.sub(b"(?:%s)++" % self.pattern, lambda match: self.repair(self.values(match[0])), row)

@@ -1,0 +1,164 @@
+"""Ids to text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttok._compile import decode_steps as steps
+from fasttok._compile.decode_steps import MARK, DecodeStep, Edit, Rewrite, run_all
+from fasttok._core._decode import TableDecoder, TokenTable, vocabulary_row
+from fasttok._spec import Spec
+
+if TYPE_CHECKING:
+    from fasttok._decode_stream import DecodeStream
+
+
+class TablePlan(NamedTuple):
+    """A decoder's steps, parted into what a table of ids can hold and what must follow it."""
+
+    first: tuple[Edit, ...]
+    rest: tuple[Edit, ...]
+    silent: frozenset[bytes]
+    lossy: bool
+    strip: steps.Trim
+    tail: tuple[DecodeStep, ...]
+
+
+def plan_table(rule: Iterable[DecodeStep]) -> TablePlan | None:
+    """Fit steps to the form: edits of single tokens, perhaps byte runs, a join, then anything."""
+    left = list(rule)
+    first: tuple[Edit, ...] = ()
+    rest: tuple[Edit, ...] = ()
+    silent = left[0].silent if left and isinstance(left[0], Rewrite) else frozenset()
+    while left and isinstance(step := left[0], Rewrite):
+        if step.last is not None or any(isinstance(edit, steps.Call) for edit in step.edits):
+            return None
+        first, rest = first + step.alone, rest + step.edits
+        del left[0]
+    if left and isinstance(step := left[0], steps.ByteRuns):
+        first, rest = (*first, step.unchecked), (*rest, step.unchecked)
+        del left[0]
+    join = left.pop(0) if left else steps.Join()
+    if not isinstance(join, steps.Join):
+        return None
+    match left[0].alone if left and isinstance(left[0], Rewrite) else None:
+        case (steps.Trim(right=0) as strip,):
+            return TablePlan(first, rest, silent, join.lossy, strip, tuple(left[1:]))
+    return TablePlan(first, rest, silent, join.lossy, steps.Trim(b"", 0, 0), tuple(left))
+
+
+class TextDecoder:
+    """A tokenizer's decoding. Tables are built on first use, once for each way to treat special tokens."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._tables: dict[bool, TableDecoder] = {}
+        self._raw_tables: dict[bool, TokenTable] = {}
+
+    def decode(self, ids: Any, skip_special_tokens: bool = False, errors: str = "strict") -> str:
+        """Return the text of a sequence, array or tensor of ids, or of one id."""
+        if type(ids) is not list:
+            ids = as_ids(ids)
+        ignore = errors != "strict" and ignores_unknown(errors)
+        if (plan := self._plan) is not None:
+            table = self._tables.get(skip_special_tokens) or self._build_table(plan, skip_special_tokens)
+            if (text := table.decode(ids, ignore)) is not None:
+                return _text_of(plan.tail, MARK + text.encode()) if plan.tail else text
+        return _text_of(self._steps, self._raw_table(skip_special_tokens).join(ids, ignore))
+
+    def decode_tokens(self, tokens: Iterable[str]) -> str:
+        """Return the text of tokens."""
+        return _text_of(self._steps, steps.to_row(map(str.encode, tokens)))
+
+    def stream(
+        self, prompt_ids: Any = (), skip_special_tokens: bool = False, errors: str = "strict"
+    ) -> DecodeStream:
+        """Start decoding one id at a time, after a prompt."""
+        from fasttok._decode_stream import DecodeStream
+
+        table, ignore = self._raw_table(skip_special_tokens), ignores_unknown(errors)
+        stream = DecodeStream(self._steps, lambda ids: table.join(as_ids(ids), ignore))
+        stream.step(prompt_ids)
+        return stream
+
+    @cached_property
+    def _steps(self) -> tuple[DecodeStep, ...]:
+        decoder = self._spec.decoder
+        return (Rewrite(steps.ADD_SPACE, first=()),) if decoder is None else decoder._steps()
+
+    @cached_property
+    def _plan(self) -> TablePlan | None:
+        return plan_table(self._steps)
+
+    @cached_property
+    def _added_texts(self) -> dict[int, str]:
+        """What each added token decodes from: a normalized one, from its normalized form."""
+        normalizer = self._spec.normalizer
+        return {
+            id: normalizer.normalize_str(token.content) if token.normalized and normalizer else token.content
+            for id, token in self._spec.added_tokens
+        }
+
+    def _entries(self) -> tuple[bytes, NDArray[np.uint32]]:
+        """Return every token as a row, and their ids."""
+        vocabulary, added = self._spec.model._vocabulary, self._added_texts
+        row = vocabulary_row(vocabulary) + steps.to_row(map(str.encode, added.values()))
+        return row, np.concatenate([vocabulary.arrays()[2], np.fromiter(added, np.uint32, len(added))])
+
+    def _ids_of(self, texts: set[str]) -> list[int]:
+        """Return the ids that decode from one of `texts`."""
+        in_model = map(self._spec.model._vocabulary.id_of, texts)
+        added = self._added_texts
+        return [id for id in in_model if id is not None and id not in added] + [
+            id for id, text in added.items() if text in texts
+        ]
+
+    def _skipped(self, skip_special_tokens: bool) -> list[int]:
+        # `tokenizers` goes by the text, so it keeps a special token that the normalizer changes.
+        special = {token.content for _, token in self._spec.added_tokens if token.special}
+        return self._ids_of(special) if skip_special_tokens else []
+
+    def _raw_table(self, skip_special_tokens: bool) -> TokenTable:
+        if skip_special_tokens not in self._raw_tables:
+            skipped = self._skipped(skip_special_tokens)
+            self._raw_tables[skip_special_tokens] = TokenTable(*self._entries(), skipped, keep_marks=True)
+        return self._raw_tables[skip_special_tokens]
+
+    def _build_table(self, plan: TablePlan, skip_special_tokens: bool) -> TableDecoder:
+        row, ids = self._entries()
+        skipped = self._skipped(skip_special_tokens)
+        first = rest = TokenTable(run_all(plan.rest, row), ids, skipped)
+        if plan.first != plan.rest:
+            silent = self._ids_of({token.decode() for token in plan.silent})
+            first = TokenTable(run_all(plan.first, row), ids, skipped, silent)
+        table = TableDecoder(first, rest, plan.lossy, plan.strip.character, plan.strip.left)
+        self._tables[skip_special_tokens] = table
+        return table
+
+
+def _text_of(rule: Iterable[DecodeStep], row: bytes) -> str:
+    return run_all(rule, row).replace(MARK, b"").decode()
+
+
+def ignores_unknown(errors: str) -> bool:
+    if errors not in ("strict", "ignore"):
+        raise ValueError(f"errors must be 'strict' or 'ignore'; got {errors!r}")
+    return errors == "ignore"
+
+
+def as_ids(ids: Any) -> list[int] | NDArray[Any]:
+    """Return ids in a form that the kernel reads; it checks the items."""
+    if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "iu":
+        return ids
+    if hasattr(ids, "tolist"):  # tensors, on any device
+        ids = ids.tolist()
+    if isinstance(ids, int):
+        return [ids]
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        raise TypeError(f"ids must be a sequence or an array of integers, not {type(ids).__name__}")
+    return list(ids)
