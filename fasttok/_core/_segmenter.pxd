@@ -9,6 +9,8 @@ cdef struct Tokens:     # where a segmenter appends its result
     Buffer spans        # with has_spans: for each id, the Span of the word that it covers
     uint64_t random     # state for next_random, seeded anew for each text
     Buffer scratch[4]   # free for the segmenter
+    bint is_fragment    # the word is a part of a longer one, cut where no merge can cross
+    bint is_volatile    # set by a segmenter whose answer depended on is_fragment, to keep it uncached
 
 
 cdef class Segmenter:

@@ -26,6 +26,8 @@ cdef struct Sheet:
     Buffer next_spans   # and ends with commit_pieces or commit_text
     Buffer next_pieces
     Buffer scratch[4]   # free for the running stage or marker
+    bint split_special  # special-token text stays text
+    bint saw_special    # set when such text is met
 
 
 cdef class Stage:
