@@ -1,0 +1,62 @@
+"""Flags that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from fasttok._sources import INPUT_FORMATS, ON_ERROR, SPLITS
+
+if TYPE_CHECKING:
+    from fasttok._tokenizer import Tokenizer
+
+
+def positive_int(text: str) -> int:
+    """Parse a count, which may be written as ``1e8`` or ``100_000``."""
+    try:
+        value = float(text)
+    except ValueError:
+        value = 0.0
+    if value < 1 or not value.is_integer():
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, got {text!r}")
+    return int(value)
+
+
+def add_input_arguments(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    """Add ``args.inputs``, ``args.threads`` and the flags that `input_options` collects."""
+    group = parser.add_argument_group("input")
+    add = group.add_argument
+    add("inputs", nargs="+" if required else "*", metavar="INPUT", help="file, folder, glob, URL, or -")
+    add("--field", default="text", help="the column or key of the text; a.b if nested (default: text)")
+    cut = group.add_mutually_exclusive_group()
+    cut.add_argument("--split", choices=SPLITS, help="what one document of a text file is")
+    cut.add_argument("--separator", metavar="TEXT", help="the text between the documents of a text file")
+    add("--input-format", choices=INPUT_FORMATS, help="default: by each file's name, else its content")
+    add("--on-error", choices=ON_ERROR, default="fail", help="what a bad record does (default: fail)")
+    add("--threads", type=positive_int, metavar="N", help="default: every core that the process may use")
+    add("--progress", action=argparse.BooleanOptionalAction, help="show a bar (default: on a terminal)")
+
+
+def input_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the keywords of `read_texts` that the flags set."""
+    names = ("field", "split", "separator", "input_format", "on_error", "progress")
+    return {name: getattr(args, name) for name in names}
+
+
+def add_tokenizer_arguments(parser: argparse.ArgumentParser, *, positional: bool = False) -> None:
+    """Add ``-t TOKENIZER`` (or a positional TOKENIZER) and the flags that say how to load it."""
+    add = parser.add_argument_group("tokenizer").add_argument
+    what = "a hub name, a folder or a file"
+    if positional:
+        add("tokenizer", metavar="TOKENIZER", help=what)
+    else:
+        add("-t", "--tokenizer", required=True, help=what)
+    add("--revision", help="the branch, tag or commit on the hub")
+    add("--pattern", help="the split pattern of a tiktoken rank file")
+
+
+def load_tokenizer(args: argparse.Namespace) -> Tokenizer:
+    """Load the tokenizer that `add_tokenizer_arguments` asked for."""
+    from fasttok._tokenizer import Tokenizer
+
+    return Tokenizer.from_pretrained(args.tokenizer, revision=args.revision, pattern=args.pattern)

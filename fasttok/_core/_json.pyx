@@ -1,0 +1,281 @@
+"""One string field out of each JSON record, without the GIL.
+
+The grammar is that of Python's ``json``: NaN and Infinity pass, and the last of two equal keys wins.
+"""
+from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memcmp, strlen
+
+from fasttok._core._bits cimport choose_simd
+from fasttok._core._records cimport Records, find_byte, skip_spaces
+from fasttok._core._utf8 cimport valid_length, write_char
+
+
+cdef extern from "simd_json.h" nogil:
+    size_t ft_copy_plain(const uint8_t* text, size_t n_bytes, uint8_t* out) noexcept
+
+cdef enum:
+    DEPTH_LIMIT = 512
+    LONGEST_ATOM = 12  # an escaped surrogate pair: a failure this near the end may be a mere cut
+    NOT_HEX = 0x110000
+
+MAX_DEPTH = DEPTH_LIMIT
+choose_simd()
+
+cdef struct Parser:
+    const uint8_t* data
+    size_t at
+    size_t end
+    size_t limit        # >= end; strings may be searched this far, since a newline at `end` stops them
+    uint8_t* out        # strings are unescaped to here; it never gets ahead of `at`
+    uint8_t* text       # where the wanted string goes
+    bint has_surrogate  # in the last string read
+    bint is_found
+
+
+cdef inline uint8_t peek(Parser* parser) noexcept nogil:
+    """Skip white space and return the next byte, or 0 at the end."""
+    parser.at = skip_spaces(parser.data, parser.at, parser.end)
+    return parser.data[parser.at] if parser.at < parser.end else 0
+
+
+cdef inline bint accept(Parser* parser, uint8_t byte) noexcept nogil:
+    if peek(parser) != byte:
+        return False
+    parser.at += 1
+    return True
+
+
+cdef inline bint accept_word(Parser* parser, const char* word) noexcept nogil:
+    cdef size_t n = strlen(word)
+    if parser.end - parser.at < n or memcmp(parser.data + parser.at, word, n) != 0:
+        return False
+    parser.at += n
+    return True
+
+
+cdef inline uint32_t peek_unit(const Parser* parser) noexcept nogil:
+    """Return the value of the backslash-u escape that comes next, or NOT_HEX."""
+    cdef const uint8_t* escape = parser.data + parser.at
+    cdef uint32_t unit = 0
+    cdef int i
+    if parser.end - parser.at < 6 or escape[0] != c'\\' or escape[1] != c'u':
+        return NOT_HEX
+    for i in range(2, 6):
+        if not (<uint8_t>(escape[i] - c'0') < 10 or <uint8_t>((escape[i] | 0x20) - c'a') < 6):
+            return NOT_HEX
+        unit = unit << 4 | ((escape[i] & 15) + 9 * (escape[i] >> 6))
+    return unit
+
+
+cdef uint8_t[256] UNESCAPED
+for letter, meaning in zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t'):
+    UNESCAPED[letter] = meaning
+
+
+cdef inline bint read_escape(Parser* parser) noexcept nogil:
+    cdef uint32_t code, low
+    if parser.end - parser.at >= 2 and UNESCAPED[parser.data[parser.at + 1]]:
+        parser.out[0] = UNESCAPED[parser.data[parser.at + 1]]
+        parser.out += 1
+        parser.at += 2
+        return True
+    code = peek_unit(parser)
+    if code == NOT_HEX:
+        return False
+    parser.at += 6
+    if 0xD800 <= code < 0xE000:
+        low = peek_unit(parser)
+        if code < 0xDC00 and 0xDC00 <= low < 0xE000:
+            code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00)
+            parser.at += 6
+        else:
+            parser.has_surrogate = True
+    parser.out += write_char(parser.out, code)
+    return True
+
+
+cdef bint read_string(Parser* parser) noexcept nogil:
+    cdef size_t run
+    parser.has_surrogate = False
+    if not accept(parser, c'"'):
+        return False
+    while parser.at < parser.end:
+        if parser.data[parser.at] == c'\\':
+            if not read_escape(parser):
+                return False
+        elif parser.data[parser.at] == c'"':
+            parser.at += 1
+            return True
+        elif parser.data[parser.at] < 0x20:
+            return False
+        else:
+            run = ft_copy_plain(parser.data + parser.at, parser.limit - parser.at, parser.out)
+            parser.at += run
+            parser.out += run
+    return False
+
+
+cdef inline bint skip_string(Parser* parser) noexcept nogil:
+    cdef uint8_t* out = parser.out
+    cdef bint is_valid = read_string(parser)
+    parser.out = out
+    return is_valid
+
+
+cdef inline bint skip_digits(Parser* parser) noexcept nogil:
+    cdef size_t start = parser.at
+    while parser.at < parser.end and c'0' <= parser.data[parser.at] <= c'9':
+        parser.at += 1
+    return parser.at > start
+
+
+cdef bint skip_scalar(Parser* parser) noexcept nogil:
+    if peek(parser) == c'"':
+        return skip_string(parser)
+    if accept_word(parser, "true") or accept_word(parser, "false"):
+        return True
+    if accept_word(parser, "null") or accept_word(parser, "NaN"):
+        return True
+    accept_word(parser, "-")
+    if accept_word(parser, "Infinity"):
+        return True
+    if not (accept_word(parser, "0") or skip_digits(parser)):
+        return False
+    if accept_word(parser, ".") and not skip_digits(parser):
+        return False
+    if accept_word(parser, "e") or accept_word(parser, "E"):
+        if not accept_word(parser, "+"):
+            accept_word(parser, "-")
+        return skip_digits(parser)
+    return True
+
+
+cdef bint skip_value(Parser* parser) noexcept nogil:
+    cdef uint8_t[DEPTH_LIMIT] closers
+    cdef size_t depth = 0
+    cdef uint8_t first
+    while True:
+        if depth and closers[depth - 1] == c'}' and not (skip_string(parser) and accept(parser, c':')):
+            return False
+        first = peek(parser)
+        if first == c'{' or first == c'[':
+            if depth == DEPTH_LIMIT:
+                return False
+            parser.at += 1
+            closers[depth] = c'}' if first == c'{' else c']'
+            if not accept(parser, closers[depth]):
+                depth += 1
+                continue
+        elif not skip_scalar(parser):
+            return False
+        while depth and accept(parser, closers[depth - 1]):
+            depth -= 1
+        if depth == 0:
+            return True
+        if not accept(parser, c','):
+            return False
+
+
+cdef bint read_field(Parser* parser, const char* path) noexcept nogil:
+    """Read a value, and keep the string at `path`: keys that each end with NUL, then an empty one.
+
+    It recurses once per key of the path, whatever the input.
+    """
+    cdef size_t n_key = strlen(path)
+    cdef uint8_t* key
+    cdef bint is_wanted
+    parser.is_found = False
+    parser.out = parser.text
+    if n_key == 0 and peek(parser) == c'"':
+        parser.is_found = read_string(parser)
+        if not parser.is_found:
+            return False
+        parser.is_found = not parser.has_surrogate
+        return True
+    if n_key == 0 or not accept(parser, c'{'):
+        return skip_value(parser)
+    if accept(parser, c'}'):
+        return True
+    while True:
+        key = parser.out
+        if not (read_string(parser) and accept(parser, c':')):
+            return False
+        is_wanted = <size_t>(parser.out - key) == n_key and memcmp(key, path, n_key) == 0
+        parser.out = key
+        if not (read_field(parser, path + n_key + 1) if is_wanted else skip_value(parser)):
+            return False
+        if not accept(parser, c','):
+            return accept(parser, c'}')
+
+
+cdef inline Parser start_parser(Records found, size_t start, size_t end) noexcept nogil:
+    cdef uint8_t* text = found.text.data + found.text.size
+    return Parser(found.data, start, end, found.n_bytes, text, text, False, False)
+
+
+cdef int store(Records found, const Parser* parser, size_t start, size_t end, bint is_whole) except -1 nogil:
+    if is_whole:
+        return found.keep_copy(start, end)
+    if not parser.is_found or valid_length(found.data + start, end - start) != end - start:
+        return found.reject(start, end)
+    found.text.size = parser.out - found.text.data
+    return found.keep()
+
+
+cdef bytes join_path(keys):
+    if len(keys) > DEPTH_LIMIT or not all([key and "\0" not in key for key in keys]):
+        raise ValueError(f"{'.'.join(keys)!r} cannot be the name of a field")
+    return "".join([key + "\0" for key in keys]).encode()
+
+
+def scan_json_lines(data, keys):
+    """Find the string under `keys` in each line that is not blank. No keys give the lines themselves."""
+    cdef Records found = Records(data)
+    cdef bytes joined = join_path(keys)
+    cdef const char* path = joined
+    cdef size_t start = 0, end
+    cdef Parser parser
+    with nogil:
+        while start < found.n_bytes:
+            end = find_byte(found.data, start, found.n_bytes, c'\n')
+            parser = start_parser(found, start, end)
+            accept_word(&parser, b"\xef\xbb\xbf")  # `cat` leaves each file's byte-order mark
+            start = parser.at
+            if skip_spaces(found.data, start, end) < end:
+                if read_field(&parser, path) and skip_spaces(found.data, parser.at, end) == end:
+                    store(found, &parser, start, end, path[0] == 0)
+                else:
+                    found.reject(start, end)
+            found.n_lines += end < found.n_bytes
+            found.n_consumed = start = min(end + 1, found.n_bytes)
+    return found
+
+
+def scan_json_array(data, keys):
+    """Scan an array's items, from just after its bracket or a comma. A string is its own document.
+
+    Return the records, and whether what stopped the scan is broken however the file goes on.
+    The closing bracket is left unconsumed.
+    """
+    cdef Records found = Records(data)
+    cdef bytes joined = join_path(keys)
+    cdef const char* path = joined
+    cdef size_t start, end
+    cdef bint is_string, is_broken = False
+    cdef Parser parser
+    with nogil:
+        while True:
+            parser = start_parser(found, found.n_consumed, found.n_bytes)
+            is_string = peek(&parser) == c'"'
+            start = parser.at
+            found.consume(start)
+            if peek(&parser) == c']':
+                break
+            is_broken = not read_field(&parser, <const char*>"" if is_string else path)
+            end = parser.at
+            if is_broken or not (accept(&parser, c',') or peek(&parser) == c']'):
+                is_broken = parser.at + LONGEST_ATOM < found.n_bytes
+                break
+            store(found, &parser, start, end, path[0] == 0)
+            found.consume(parser.at)
+    return found, is_broken

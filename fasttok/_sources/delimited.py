@@ -1,0 +1,93 @@
+"""CSV and TSV."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from fasttok._core._records import scan_csv
+from fasttok._sources.blocks import BadRecord, Chunk, ReadOptions, decode, ready
+from fasttok._sources.fields import match_name, missing_field
+from fasttok._sources.stream import BadFile, Stream
+from fasttok._sources.text import scanned_chunks
+
+MAX_TITLE_LINES = 20
+_HEAD_BYTES = 1 << 16
+_DELIMITERS = ",;\t|"
+_QUOTED = rb'"[^"]*(?:""[^"]*)*"'
+
+
+class _Header(NamedTuple):
+    names: list[str]
+    column: int
+    delimiter: str
+    n_lines: int  # up to its end
+    n_bytes: int
+
+
+def read_csv(stream: Stream, options: ReadOptions, start: int, *, usual: str) -> Iterator[Chunk]:
+    head = stream.peek(_HEAD_BYTES)
+    if not head.strip():
+        return
+    header = _find_header(head, options.field, usual)
+    stream.skip_to(start or header.n_bytes)
+    n_named = max(index for index, name in enumerate(header.names) if name.strip()) + 1
+    shape = {"column": header.column, "n_named": n_named, "n_columns": len(header.names)}
+    scan = partial(scan_csv, delimiter=ord(header.delimiter), **shape)
+    chunks = scanned_chunks(stream, scan, partial(_explain, header))
+    if not start:
+        first = next(chunks)
+        yield ready(first.parse().after(header.n_lines), first.end)
+    yield from chunks
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _find_header(head: bytes, field: str, usual: str) -> _Header:
+    """Find the first line that names the field, and with it the delimiter. Lines above it are a title."""
+    lines = head.splitlines(keepends=True)[: MAX_TITLE_LINES + 1]
+    delimiters = usual + _DELIMITERS.replace(usual, "")
+    widest: list[str] = []
+    for number, line in enumerate(lines):
+        text = line.decode(errors="replace").replace("\0", "")
+        if number == 0 and re.fullmatch(r"sep=[,;\t|]\r?\n?", text):  # Excel's hint
+            delimiters = text[4]
+            continue
+        for delimiter in delimiters:
+            names = _cells(text, delimiter)
+            if (name := match_name(names, field)) is not None:
+                if _n_filled(widest) >= max(_n_filled(names), 2):
+                    break  # a title is narrower than its table, so this is a row that happens to match
+                return _Header(
+                    names, names.index(name), delimiter, number + 1, sum(map(len, lines[: number + 1]))
+                )
+        names = _cells(text, max(delimiters, key=text.count))
+        # Commas in a title's prose are followed by a space.
+        if _n_filled(names) > _n_filled(widest) and (not widest or _n_filled(widest) < 2):
+            widest = [text.strip()] if ", " in text and text.count(", ") == text.count(",") else names
+    raise BadFile(str(missing_field(field, widest)))
+
+
+def _n_filled(cells: list[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _explain(header: _Header, record: bytes) -> None:
+    """Raise the reason for which the scanner refused a row."""
+    decode(record)
+    delimiter = re.escape(header.delimiter.encode())
+    cell = re.compile(rb'(?:%s|(?!")[^%s]*)(%s|\Z)' % (_QUOTED, delimiter, delimiter))
+    position = n_cells = 0
+    while match := cell.match(record, position):
+        position, n_cells = match.end(), n_cells + 1
+        if not match[1]:
+            raise BadRecord(
+                f"the row has {n_cells} cells but the header has {len(header.names)}; "
+                f"text that holds {header.delimiter!r} or a line break must be in double quotes"
+            )
+    raise BadRecord("a quoted cell is not closed, or text follows its closing quote; double each inner quote")
