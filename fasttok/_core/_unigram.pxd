@@ -26,16 +26,17 @@ cdef class UnigramSegmenter(Segmenter):
     cdef bint is_sentencepiece
     cdef int32_t byte_ids[256]  # or -1
 
-    # Replace `edges` by those that start in word[start:stop], in the order of their starts. Return the
+    # Append the edges that start in word[start:stop], in the order of their starts. Return the
     # first character boundary at or after `stop`.
     cdef Py_ssize_t find_edges(self, const uint8_t* word, size_t n_bytes, size_t start, size_t stop,
                                Buffer* edges) except -1 nogil
     # Viterbi: let each edge in turn improve the cell at its end.
     cdef int relax(self, const Buffer* edges, Cell* cells, size_t n_bytes) except -1 nogil
-    # Append the tokens of the path that leads back from cells[n_bytes].
-    cdef int emit(self, const uint8_t* word, size_t n_bytes, const Cell* cells, Tokens* out) except -1 nogil
+    # Append the tokens of the path that leads back from cells[end] to cells[origin].
+    cdef int emit(self, const uint8_t* word, size_t origin, size_t end, const Cell* cells,
+                  Tokens* out) except -1 nogil
     cdef int _emit_unknown(self, const uint8_t* word, size_t start, size_t end, Tokens* out) except -1 nogil
-    cdef int _refuse_unknown(self) except -1 nogil
+    cdef int refuse_unknown(self) except -1 nogil
 
 
 cdef Cell* open_cells(Buffer* buffer, size_t n_bytes) except NULL nogil

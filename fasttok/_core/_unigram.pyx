@@ -60,9 +60,10 @@ cdef class UnigramSegmenter(Segmenter):
         cdef Cell* cells = open_cells(&out.scratch[0], n_bytes)
         cdef size_t start = 0
         while start < n_bytes:
+            out.scratch[1].size = 0
             start = self.find_edges(word, n_bytes, start, min(start + BLOCK_BYTES, n_bytes), &out.scratch[1])
             self.relax(&out.scratch[1], cells, n_bytes)
-        return self.emit(word, n_bytes, cells, out)
+        return self.emit(word, 0, n_bytes, cells, out)
 
     cdef Py_ssize_t find_edges(self, const uint8_t* word, size_t n_bytes, size_t start, size_t stop,
                                Buffer* edges) except -1 nogil:
@@ -71,7 +72,6 @@ cdef class UnigramSegmenter(Segmenter):
         cdef size_t end, first_end, most_bytes = (self._trie.longest + 2) * sizeof(Edge)
         cdef uint32_t gap_id = self.gap_id
         cdef Edge* edge
-        edges.size = 0
         while start < stop:
             reserve(edges, most_bytes)
             edge = <Edge*>(edges.data + edges.size)
@@ -108,20 +108,21 @@ cdef class UnigramSegmenter(Segmenter):
             # A tie keeps the earlier edge, which is the longer piece. Masks, since a branch would mispredict.
             keep = -<uint32_t>(score <= cell.score)
             if unlikely(lacks_unknown) and edge.id == self.gap_id and not keep:
-                self._refuse_unknown()
+                self.refuse_unknown()
             cell.score = cell.score if cell.score > score else score
             cell.start = (cell.start & keep) | (edge.start & ~keep)
             cell.id = (cell.id & keep) | (edge.id & ~keep)
             edge += 1
         return 0
 
-    cdef int emit(self, const uint8_t* word, size_t n_bytes, const Cell* cells, Tokens* out) except -1 nogil:
-        cdef size_t first = count_tokens(out), start, end = n_bytes
+    cdef int emit(self, const uint8_t* word, size_t origin, size_t end, const Cell* cells,
+                  Tokens* out) except -1 nogil:
+        cdef size_t first = count_tokens(out), start
         cdef uint32_t gap_id = self.gap_id, unk_id = self.unk_id
-        while end:
+        while end > origin:
             start = cells[end].start
             if unlikely(cells[end].id == gap_id or cells[end].id == unk_id):
-                while start and (cells[start].id == gap_id or cells[start].id == unk_id):
+                while start > origin and (cells[start].id == gap_id or cells[start].id == unk_id):
                     start = cells[start].start
                 self._emit_unknown(word, start, end, out)
             else:
@@ -143,7 +144,7 @@ cdef class UnigramSegmenter(Segmenter):
             at += 1
         if at < end:
             if self.unk_id < 0:
-                self._refuse_unknown()
+                self.refuse_unknown()
             return add_token(out, self.unk_id, start, end)
         while at > start:
             at -= 1
@@ -154,7 +155,7 @@ cdef class UnigramSegmenter(Segmenter):
                 add_token(out, self.byte_ids[word[at]], start, end)
         return 0
 
-    cdef int _refuse_unknown(self) except -1 nogil:
+    cdef int refuse_unknown(self) except -1 nogil:
         with gil:
             raise ValueError("the text has a character outside the vocabulary, and the model has no unk_id")
 

@@ -109,4 +109,9 @@ class Unigram(Model):
         return self.unk_id
 
     def _segmenter(self) -> Segmenter:
-        return UnigramSegmenter(self._vocabulary, self._scores, self.unk_id, self.byte_fallback)
+        lattice = UnigramSegmenter(self._vocabulary, self._scores, self.unk_id, self.byte_fallback)
+        if not self.alpha:
+            return lattice
+        from fasttok._core._sampling import UnigramSampler
+
+        return UnigramSampler(lattice, self.alpha, self.nbest_size or 0)

@@ -1,0 +1,18 @@
+from collections.abc import Iterable
+from typing import Self, final
+
+from fasttok._core._segmenter import Segmenter
+from fasttok._core._unigram import UnigramSegmenter
+
+MAX_PATHS: int
+
+@final
+class UnigramSampler(Segmenter):
+    def __new__(cls, lattice: UnigramSegmenter, alpha: float, n_best: int) -> Self: ...
+    @property
+    def lattice(self) -> UnigramSegmenter: ...
+
+@final
+class Ranking:
+    def __new__(cls, lattice: UnigramSegmenter, words: Iterable[str | int], n: int) -> Self: ...
+    def tolist(self) -> list[list[int]]: ...
