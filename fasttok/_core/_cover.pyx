@@ -3,10 +3,10 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from fasttok._core._buffer cimport reuse
-from fasttok._core._fallback cimport find_byte_ids, has_byte_ids
+from fasttok._core._fallback cimport find_byte_ids, has_byte_ids, is_too_long
 from fasttok._core._segmenter cimport Segmenter, Tokens, add_token
 from fasttok._core._trie cimport Trie, TrieNode, descend, follow, value_of
-from fasttok._core._utf8 cimport char_length, count_chars, is_continuation
+from fasttok._core._utf8 cimport char_length, is_continuation
 from fasttok._core._vocabulary cimport Vocabulary
 
 cdef enum:
@@ -57,12 +57,14 @@ cdef class CoverSegmenter(Segmenter):
         cdef size_t at, start = 0, ids_size = out.ids.size, spans_size = out.spans.size
         cdef Choice* choices = NULL
         cdef Choice choice
-        if self._whole_words and count_chars(word, n_bytes) > self._max_chars:
+        if self._whole_words and is_too_long(word, n_bytes, self._max_chars):
             return self.add_unknown(0, n_bytes, out)
         if self._fewest:
             choices = <Choice*>reuse(&out.scratch[0], (n_bytes + 1) * sizeof(Choice))
             choices[n_bytes].cost = 0
-            for at in reversed(range(n_bytes)):
+            at = n_bytes
+            while at:
+                at -= 1
                 if is_continuation(word[at]):
                     choices[at] = Choice(0, n_bytes, UNCOVERED)  # Reached only if a token is not UTF-8.
                 else:

@@ -29,11 +29,13 @@ cdef Py_ssize_t rank_paths(UnigramSegmenter lattice, Cell* cells, size_t n_bytes
     cdef size_t i, at, rank = 0, n_paths = 1, n_edges = edges.size // sizeof(Edge)
     cdef uint8_t* on_path = <uint8_t*>reuse(scratch, n_bytes + 1)
     cdef double loss
+    cdef Path child
     cells[0].score = 0
     for i in range(n_edges):  # Viterbi's own sums may be rounded, rescaled or restarted at each word.
         if cells[edge[i].end].start == edge[i].start:
             cells[edge[i].end].score = cells[edge[i].start].score + lattice.scores[edge[i].id]
-    paths[0] = Path(0, Edge(n_bytes, n_bytes, 0), 0)
+    paths[0].loss = 0
+    paths[0].detour.start = n_bytes
     while rank < n_paths and rank + 1 < n_wanted:
         memset(on_path, 0, n_bytes + 1)
         at = paths[rank].detour.start
@@ -44,8 +46,9 @@ cdef Py_ssize_t rank_paths(UnigramSegmenter lattice, Cell* cells, size_t n_bytes
             at = edge[i].end
             if on_path[at] and cells[at].start != edge[i].start and is_usable(lattice, edge[i]):
                 loss = cells[at].score - (cells[edge[i].start].score + lattice.scores[edge[i].id])
-                loss = paths[rank].loss + (loss if loss > 0 else 0)
-                n_paths = insert_path(paths, n_paths, n_wanted, Path(loss, edge[i], rank))
+                child.loss = paths[rank].loss + (loss if loss > 0 else 0)
+                child.detour, child.parent = edge[i], rank
+                n_paths = insert_path(paths, n_paths, n_wanted, child)
         rank += 1
     return n_paths
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fasttok._core._bits cimport unlikely
 from fasttok._core._buffer cimport as_array, reserve, reuse
+from fasttok._core._fallback cimport find_byte_ids, has_byte_ids
 from fasttok._core._segmenter cimport add_token, count_tokens
 from fasttok._core._stage cimport Span
 from fasttok._core._trie cimport TrieNode, descend, follow, match_longest, value_of
@@ -52,9 +53,7 @@ cdef class UnigramSegmenter(Segmenter):
         self.unknown_id = unk_id
         self.unk_id = -1 if unk_id is None else unk_id
         self.is_sentencepiece = self.skips_cache = kinds is not None
-        for byte in range(256):
-            id = vocabulary.id_of(f"<0x{byte:02X}>") if byte_fallback else None
-            self.byte_ids[byte] = -1 if id is None else id
+        find_byte_ids(vocabulary if byte_fallback else Vocabulary(), self.byte_ids)
 
     cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil:
         cdef Cell* cells = open_cells(&out.scratch[0], n_bytes)
@@ -133,16 +132,14 @@ cdef class UnigramSegmenter(Segmenter):
 
     cdef int _emit_unknown(self, const uint8_t* word, size_t start, size_t end, Tokens* out) except -1 nogil:
         # Append, last token first, what stands for a run of unknowns.
-        cdef size_t at = start, char_at
+        cdef size_t at = end, char_at
         cdef int32_t id
         if not self.is_sentencepiece:
             # tokenizers looks the run up again, and may find a piece that lost to it on score.
             if match_longest(self._trie.view.nodes, self._trie.view.root, word + start, end - start,
                              &id) == end - start:
                 return add_token(out, id, start, end)
-        while at < end and self.byte_ids[word[at]] >= 0:
-            at += 1
-        if at < end:
+        if not has_byte_ids(self.byte_ids, word + start, end - start):
             if self.unk_id < 0:
                 self.refuse_unknown()
             return add_token(out, self.unk_id, start, end)

@@ -2,9 +2,9 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
+from fasttok._core._fallback cimport is_too_long
 from fasttok._core._segmenter cimport Segmenter, Tokens, add_token
 from fasttok._core._trie cimport Trie, TrieNode, follow, match_longest
-from fasttok._core._utf8 cimport is_continuation
 from fasttok._core._vocabulary cimport Vocabulary, find_id
 
 
@@ -60,7 +60,7 @@ cdef class WordPieceSegmenter(LookupSegmenter):
         cdef TrieNode node = self._trie.view.root
         cdef size_t start = 0, length, ids_size = out.ids.size, spans_size = out.spans.size
         cdef int32_t id
-        if n_bytes > self._max_chars and count_chars(word, n_bytes) > self._max_chars:
+        if is_too_long(word, n_bytes, self._max_chars):
             return self.add_unknown(n_bytes, out)
         while start < n_bytes:
             length = match_longest(self._trie.view.nodes, node, word + start, n_bytes - start, &id)
@@ -71,10 +71,3 @@ cdef class WordPieceSegmenter(LookupSegmenter):
             start += length
             node = self._after_prefix
         return 0
-
-
-cdef size_t count_chars(const uint8_t* text, size_t n_bytes) noexcept nogil:
-    cdef size_t i, n_chars = 0
-    for i in range(n_bytes):
-        n_chars += not is_continuation(text[i])
-    return n_chars
