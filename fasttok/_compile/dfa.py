@@ -1,0 +1,194 @@
+"""Compiles a pattern to a DFA that picks the same match as a backtracking engine would."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fasttok._charset import CharSet
+from fasttok._compile.partition import Partition
+from fasttok._compile.pattern_tree import (
+    Choice,
+    Concat,
+    Group,
+    Look,
+    Node,
+    Repeat,
+    can_be_empty,
+    unrolled_size,
+    walk,
+)
+
+MAX_STATES = 2048
+MAX_CLASSES = 255
+MAX_NFA_NODES = 10_000
+MAX_WORK = 1_000_000  # NFA nodes visited: about a second
+DEAD = 0
+
+_MATCH, _TAKE, _FORK, _AHEAD, _BEHIND = range(5)
+
+
+class NoTableError(Exception):
+    """The pattern needs more than a small DFA. The message says why."""
+
+
+class Dfa(NamedTuple):
+    """Finds the end of the match that starts where the scan does.
+
+    There is a column per class, and a last one for the edge of the text.
+    """
+
+    classes: Partition
+    starts: list[int]  # by the column before the scan
+    targets: list[list[int]]  # by state and column
+    accepts: list[int]  # by state, a bit per column: the best match so far ends before that column
+
+    @property
+    def looks_behind(self) -> bool:
+        return len(set(self.starts)) > 1
+
+    def table(self) -> np.ndarray[tuple[int, ...], np.dtype[np.uint16]]:
+        """Return twice the target, plus one where a match ends."""
+        rows = [
+            [2 * target + (accepted >> column & 1) for column, target in enumerate(row)]
+            for row, accepted in zip(self.targets, self.accepts, strict=True)
+        ]
+        return np.array(rows, np.uint16)
+
+    def sure_starts(self) -> list[bool]:
+        """Tell for each class whether a match starts at it, whatever is around it."""
+        every_column = (1 << len(self.starts)) - 1
+        return [
+            all(self.accepts[self.targets[start][column]] == every_column for start in set(self.starts))
+            for column in range(self.classes.n_classes)
+        ]
+
+
+@functools.lru_cache(maxsize=64)
+def compile_dfa(tree: Node) -> Dfa:
+    """Raise NoTableError for what a DFA cannot do."""
+    if unrolled_size(tree) > MAX_NFA_NODES:
+        raise NoTableError("it is too long")
+    classes = classes_of([tree])
+    return _Nfa(classes).determinize(tree)
+
+
+def classes_of(trees: Iterable[Node]) -> Partition:
+    sets = dict.fromkeys(node for tree in trees for node in walk(tree) if isinstance(node, CharSet))
+    if len(sets) > 2 * MAX_CLASSES or (classes := Partition(list(sets))).n_classes > MAX_CLASSES:
+        raise NoTableError(f"it tells more than {MAX_CLASSES} kinds of character apart")
+    return classes
+
+
+class _Nfa:
+    """Thompson's construction. A node is a kind, a bit per column, and its successors, best first."""
+
+    def __init__(self, classes: Partition) -> None:
+        self.classes = classes
+        self.n_columns = classes.n_classes + 1
+        self.every_column = (1 << self.n_columns) - 1
+        self.nodes: list[tuple[int, int, list[int]]] = [(_MATCH, 0, [])]
+        self.work = 0
+
+    def add(self, kind: int, columns: int, successors: list[int]) -> int:
+        self.nodes.append((kind, columns, successors))
+        return len(self.nodes) - 1
+
+    def build(self, node: Node, then: int) -> int:
+        """Return the entry of `node`, which goes on to `then`."""
+        match node:
+            case CharSet():
+                return self.add(_TAKE, self.classes.members[node], [then])
+            case Concat(parts):
+                for part in reversed(parts):
+                    then = self.build(part, then)
+                return then
+            case Choice(parts):
+                return self.add(_FORK, 0, [self.build(part, then) for part in parts])
+            case Repeat():
+                return self.build_repeat(node, then, then)
+            case Look(CharSet() as chars, behind, negated):
+                columns = self.classes.members[chars] ^ (self.every_column if negated else 0)
+                return self.add(_BEHIND if behind else _AHEAD, columns, [then])
+            case Group(Repeat(CharSet() as chars, lazy=False) as repeat, None):
+                # A possessive repeat stops early only where it could not go on.
+                return self.build_repeat(repeat, then, self.build(Look(chars, negated=True), then))
+            case Group(body, int()):
+                return self.build(body, then)
+            case Look():
+                raise NoTableError("it looks around by more than one character")
+        raise NoTableError("it has an atomic group or a backreference")
+
+    def build_repeat(self, node: Repeat, when_full: int, when_early: int) -> int:
+        if node.most != 1 and can_be_empty(node.body):
+            raise NoTableError("it repeats something that can be empty")
+        order = -1 if node.lazy else 1
+        if node.most is None:
+            entry = self.add(_FORK, 0, [])
+            self.nodes[entry][2].extend([self.build(node.body, entry), when_early][::order])
+        else:
+            entry = when_full
+            for _ in range(node.most - node.least):
+                entry = self.add(_FORK, 0, [self.build(node.body, entry), when_early][::order])
+        for _ in range(node.least):
+            entry = self.build(node.body, entry)
+        return entry
+
+    def advance(self, threads: tuple[int, ...], before: int) -> tuple[list[tuple[int, int]], int]:
+        """Return the moves (columns, node) of the threads, best first, and the columns that accept.
+
+        All columns are followed at once. A match ends the worse threads in its columns.
+        """
+        moves, accepted = [], 0
+        seen: dict[int, int] = {}
+        stack = [(thread, self.every_column) for thread in reversed(threads)]
+        while stack:
+            self.work += 1
+            index, columns = stack.pop()
+            columns &= ~(accepted | seen.get(index, 0))
+            if not columns:
+                continue
+            seen[index] = seen.get(index, 0) | columns
+            kind, wanted, successors = self.nodes[index]
+            if kind == _TAKE:
+                moves.append((columns & wanted, successors[0]))
+            elif kind == _MATCH:
+                accepted |= columns
+            elif kind == _AHEAD:
+                stack.append((successors[0], columns & wanted))
+            elif kind == _FORK or wanted >> before & 1:
+                stack += [(successor, columns) for successor in reversed(successors)]
+        return moves, accepted
+
+    def determinize(self, tree: Node) -> Dfa:
+        entry = self.build(tree, 0)
+        # A state remembers the column before it only as far as some look-behind can tell.
+        tests = {columns for kind, columns, _ in self.nodes if kind == _BEHIND}
+        answers = [[test >> column & 1 for test in tests] for column in range(self.n_columns)]
+        remembered = [answers.index(answer) for answer in answers]
+        states: list[tuple[tuple[int, ...], int]] = [((), 0)]
+        numbers = {states[0]: DEAD}
+
+        def number(threads: tuple[int, ...], column: int) -> int:
+            state = (threads, remembered[column])
+            if state not in numbers:
+                numbers[state] = len(states)
+                states.append(state)
+            return numbers[state]
+
+        dfa = Dfa(self.classes, [number((entry,), column) for column in range(self.n_columns)], [], [])
+        for threads, before in states:  # grows as it is read
+            moves, accepted = self.advance(threads, before)
+            row = []
+            for column in range(self.n_columns):
+                successors = [node for columns, node in moves if columns >> column & 1]
+                row.append(number(tuple(dict.fromkeys(successors)), column) if successors else DEAD)
+            dfa.targets.append(row)
+            dfa.accepts.append(accepted)
+            self.work += len(moves) * self.n_columns // 16
+            if len(states) > MAX_STATES or self.work > MAX_WORK:
+                raise NoTableError(f"its table would pass the limit of {MAX_STATES:,} states")
+        return dfa

@@ -1,0 +1,52 @@
+"""The classes of characters that a list of sets tells apart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fasttok._charset import N_CODES, CharSet
+from fasttok._core._classes import ClassTable
+
+
+class Partition:
+    """Numbers the classes; ``members[chars]`` has a bit for each class in one of the given sets.
+
+    >>> Partition([CharSet.between("a", "m"), CharSet.between("h", "z")]).n_classes
+    4
+    """
+
+    def __init__(self, sets: Sequence[CharSet]) -> None:
+        edges = np.sort(np.concatenate([[0, N_CODES], *(chars.edges for chars in sets)]))
+        self._edges = edges[np.diff(edges, prepend=-1) != 0]
+        starts = self._edges[:-1]
+        self._class_of_run = np.zeros(len(starts), np.intp)
+        for chars in sets:
+            refined = 2 * self._class_of_run + chars.contains(starts)
+            self._class_of_run = (np.cumsum(np.bincount(refined) > 0) - 1)[refined]
+        self.n_classes = int(self._class_of_run.max()) + 1
+        self.examples = np.empty(self.n_classes, np.int32)
+        self.examples[self._class_of_run] = starts
+        self.members = {
+            chars: int.from_bytes(np.packbits(chars.contains(self.examples), bitorder="little"), "little")
+            for chars in sets
+        }
+
+    def classify(self, codes: ArrayLike) -> list[int]:
+        return list(self._class_of_run[np.searchsorted(self._edges, np.asarray(codes), side="right") - 1].tolist())
+
+    def union(self, class_bits: int) -> CharSet:
+        """Return the characters of the classes whose bits are set."""
+        chosen = np.array([class_bits >> number & 1 for number in range(self.n_classes)], np.bool_)
+        return CharSet(self._edges[np.diff(chosen[self._class_of_run], prepend=False, append=False)])
+
+    def table(self, labels: ArrayLike | None = None) -> ClassTable:
+        """Return the table from character to class number, or to the label of its class."""
+        runs = self._class_of_run if labels is None else np.asarray(labels)[self._class_of_run]
+        return table_of_runs(runs, np.diff(self._edges))
+
+
+def table_of_runs(classes: ArrayLike, lengths: ArrayLike) -> ClassTable:
+    return ClassTable(np.repeat(np.asarray(classes, np.uint8), np.asarray(lengths)))

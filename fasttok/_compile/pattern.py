@@ -1,0 +1,52 @@
+"""Regular expressions as values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from fasttok._compile.pattern_parser import parse
+from fasttok._compile.pattern_tree import Node, concat, single
+
+DIALECTS = ("oniguruma", "tiktoken")
+GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+
+
+@dataclass(frozen=True, slots=True)
+class Regex:
+    r"""A regular expression, for ``pre_tokenizers.Split`` and ``normalizers.Replace``.
+
+    Parameters
+    ----------
+    pattern : str
+        The expression.
+    dialect : {"oniguruma", "tiktoken"}
+        Whose syntax it is in. ``tokenizer.json`` files use Oniguruma's.
+
+    Raises
+    ------
+    ValueError
+        If the pattern is malformed, or uses syntax that is not supported.
+
+    Examples
+    --------
+    >>> from fasttok.pre_tokenizers import Split
+    >>> Split(Regex(r"\d+"), "isolated").pre_tokenize_str("A4")
+    [('A', (0, 1)), ('4', (1, 2))]
+    """
+
+    pattern: str
+    dialect: str = field(default="oniguruma", kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.pattern, str):
+            raise TypeError(f"pattern must be a str, not {type(self.pattern).__name__}")
+        if self.dialect not in DIALECTS:
+            raise ValueError(f"dialect must be one of {DIALECTS}, not {self.dialect!r}")
+        parse(self.pattern, self.dialect)
+
+
+def tree_of(pattern: str | Regex) -> Node:
+    """Return the syntax tree of a pattern. A plain string matches itself."""
+    if isinstance(pattern, Regex):
+        return parse(pattern.pattern, pattern.dialect)
+    return concat(map(single, pattern))

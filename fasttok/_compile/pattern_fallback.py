@@ -1,0 +1,76 @@
+"""Runs the patterns that no DFA can on the ``regex`` package.
+
+The tree is printed with explicit ranges, so that the package's own dialect and Unicode version play no part.
+"""
+
+from __future__ import annotations
+
+import time
+
+import regex
+
+from fasttok._charset import CharSet
+from fasttok._compile.pattern_tree import Backreference, Choice, Concat, Group, Look, Node, Repeat
+
+# A search may take this much processor time, and that much more for each character of the text.
+TIME_LIMIT_SECONDS = 5.0
+TIME_LIMIT_SECONDS_PER_CHAR = 2e-5
+
+
+def spell(node: Node) -> str:
+    match node:
+        case CharSet():
+            ranges = "".join(f"\\U{start:08x}-\\U{end - 1:08x}" for start, end in node.ranges())
+            return f"[{ranges}]" if ranges else "(?!)"
+        case Concat(parts):
+            return "".join(map(spell, parts))
+        case Choice(parts):
+            return f"(?:{'|'.join(map(spell, parts))})"
+        case Repeat(body, least, most, lazy):
+            return f"(?:{spell(body)}){{{least},{'' if most is None else most}}}{'?' * lazy}"
+        case Look(body, behind, negated):
+            return f"(?{'<' * behind}{'!' if negated else '='}{spell(body)})"
+        case Group(body, number):
+            return f"(?>{spell(body)})" if number is None else f"(?P<g{number}>{spell(body)})"
+        case Backreference(number):
+            return f"(?P=g{number})"
+
+
+class Search:
+    """Returns the byte ranges of a pattern's matches, as a flat list."""
+
+    def __init__(self, tree: Node, shown: str) -> None:
+        self._shown = shown
+        try:
+            self._compiled = regex.compile(spell(tree))
+        except regex.error as error:
+            raise ValueError(f"cannot use the regex {shown}: {error.msg}") from None
+
+    def __call__(self, text: str) -> list[int]:
+        limit = TIME_LIMIT_SECONDS + TIME_LIMIT_SECONDS_PER_CHAR * len(text)
+        try:
+            edges = self._find(text, time.thread_time() + limit)
+        except TimeoutError:
+            raise TimeoutError(
+                f"the regex {self._shown} took over {limit:.0f} s on a text of {len(text):,} characters; "
+                "it backtracks too much, so simplify it"
+            ) from None
+        position = n_bytes = 0
+        for index, edge in enumerate(edges):
+            n_bytes += len(text[position:edge].encode())
+            position, edges[index] = edge, n_bytes
+        return edges
+
+    def _find(self, text: str, deadline: float) -> list[int]:
+        # Not finditer: after an empty match it tries for a longer one there, where Oniguruma moves on.
+        edges: list[int] = []
+        position = 0
+        while position <= len(text):
+            found = self._compiled.search(text, position, timeout=max(deadline - time.thread_time(), 1e-6))
+            if found is None:
+                break
+            start, end = found.span()
+            if start < end or not edges or edges[-1] != end:
+                edges += (start, end)
+            position = end + (start == end)
+        return edges

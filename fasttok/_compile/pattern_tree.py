@@ -1,0 +1,94 @@
+"""The syntax tree that patterns of every dialect are parsed into. Anchors are spelt as look-arounds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from fasttok._charset import CharSet
+
+
+@dataclass(frozen=True)
+class Concat:
+    parts: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The first part that leads to a match wins."""
+
+    parts: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Repeat:
+    body: Node
+    least: int
+    most: int | None
+    lazy: bool = False
+
+
+@dataclass(frozen=True)
+class Look:
+    body: Node
+    behind: bool = False
+    negated: bool = False
+
+
+@dataclass(frozen=True)
+class Group:
+    """A group that captures under `number`, or without one an atomic group."""
+
+    body: Node
+    number: int | None = None
+
+
+@dataclass(frozen=True)
+class Backreference:
+    number: int
+
+
+# A set matches one character.
+Node = CharSet | Concat | Choice | Repeat | Look | Group | Backreference
+
+
+def concat(parts: Iterable[Node]) -> Node:
+    flat = [inner for part in parts for inner in (part.parts if isinstance(part, Concat) else [part])]
+    return flat[0] if len(flat) == 1 else Concat(tuple(flat))
+
+
+def choice(parts: Iterable[Node]) -> Node:
+    flat = [inner for part in parts for inner in (part.parts if isinstance(part, Choice) else [part])]
+    return flat[0] if len(flat) == 1 else Choice(tuple(flat))
+
+
+def single(character: str) -> CharSet:
+    return CharSet.between(character, character)
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    if isinstance(node, Concat | Choice):
+        return node.parts
+    return (node.body,) if isinstance(node, Repeat | Look | Group) else ()
+
+
+def walk(node: Node) -> Iterator[Node]:
+    stack = [node]
+    while stack:
+        yield (node := stack.pop())
+        stack += children(node)
+
+
+def can_be_empty(node: Node) -> bool:
+    """Whether the node might match without taking a character."""
+    if isinstance(node, CharSet):
+        return False
+    if isinstance(node, Look) or (isinstance(node, Repeat) and node.least == 0):
+        return True
+    return (any if isinstance(node, Choice) else all)(map(can_be_empty, children(node)))
+
+
+def unrolled_size(node: Node) -> int:
+    """Count the nodes once every counted repeat is written out."""
+    size = sum(map(unrolled_size, children(node)))
+    return 1 + size * (node.most or node.least + 1) if isinstance(node, Repeat) else 1 + size

@@ -1,0 +1,17 @@
+from collections.abc import Callable
+from typing import Self, final
+
+from numpy.typing import ArrayLike
+
+from fasttok._core._classes import ClassTable
+
+class Finder:
+    def find(self, text: str) -> list[tuple[int, int]]: ...
+
+@final
+class DfaFinder(Finder):
+    def __new__(cls, classes: ClassTable, starts: ArrayLike, table: ArrayLike) -> Self: ...
+
+@final
+class CallbackFinder(Finder):
+    def __new__(cls, search: Callable[[str], list[int]]) -> Self: ...

@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+from typing import Self, final
+
+from fasttok._core._classes import ClassTable
+from fasttok._core._finder import Finder
+from fasttok._core._stage import Stage
+
+class Splitter(Stage): ...
+
+@final
+class MatchSplitter(Splitter):
+    def __new__(cls, finder: Finder, joins: Sequence[Sequence[bool]], drops: Sequence[bool]) -> Self: ...
+
+@final
+class ClassSplitter(Splitter):
+    def __new__(cls, classes: ClassTable, joins: Sequence[Sequence[bool]], drops: Sequence[bool]) -> Self: ...
+
+@final
+class ScriptSplitter(Splitter):
+    def __new__(cls, scripts: ClassTable) -> Self: ...
+
+@final
+class LengthSplitter(Splitter):
+    def __new__(cls, n_chars: int) -> Self: ...

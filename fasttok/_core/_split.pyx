@@ -1,0 +1,159 @@
+"""The stages that cut pieces into smaller ones."""
+cimport cython
+from libc.stdint cimport uint8_t, uint32_t
+
+from fasttok._core._buffer cimport Buffer
+from fasttok._core._classes cimport ClassTable, class_of
+from fasttok._core._finder cimport Finder
+from fasttok._core._stage cimport (
+    NO_TOKEN, Piece, Sheet, Span, Stage, add_piece, commit_pieces, count_pieces, piece_at,
+)
+from fasttok._core._utf8 cimport char_length, read_char
+
+cdef struct Rule:  # what becomes of the segments of a piece: 1 is a match, 0 a gap between matches
+    bint joins[2][2]  # by the left and the right segment
+    bint drops[2]
+
+cdef struct Word:  # the output piece that is still growing
+    size_t start
+    bint last  # the kind of its last segment
+
+
+cdef int read_rule(Rule* rule, joins, drops) except -1:
+    for left in range(2):
+        rule.drops[left] = drops[left]
+        for right in range(2):
+            rule.joins[left][right] = joins[left][right]
+    return 0
+
+
+cdef inline int end_word(Sheet* sheet, const Rule* rule, Word* word, size_t end) except -1 nogil:
+    if not rule.drops[word.last]:
+        add_piece(sheet, word.start, end, NO_TOKEN)
+    word.start = end
+    return 0
+
+
+cdef inline int begin_segment(Sheet* sheet, const Rule* rule, Word* word, size_t start,
+                              bint is_match) except -1 nogil:
+    if not rule.joins[word.last][is_match]:
+        end_word(sheet, rule, word, start)
+    word.last = is_match
+    return 0
+
+
+cdef class Splitter(Stage):
+    """Splits each piece that is not an added token."""
+
+    cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
+        with gil:
+            raise NotImplementedError(type(self).__name__)
+
+    cdef int run(self, Sheet* sheet) except -1 nogil:
+        cdef Piece piece
+        cdef size_t i
+        for i in range(count_pieces(sheet)):
+            piece = piece_at(sheet, i)
+            if piece.token == NO_TOKEN:
+                self.split(sheet, piece.start, piece.end)
+            else:
+                add_piece(sheet, piece.start, piece.end, piece.token)
+        commit_pieces(sheet)
+        return 0
+
+
+@cython.final
+cdef class MatchSplitter(Splitter):
+    """Splits at the matches of a pattern."""
+
+    cdef Finder finder
+    cdef Rule rule
+
+    def __cinit__(self, Finder finder not None, joins, drops):
+        self.finder = finder
+        read_rule(&self.rule, joins, drops)
+
+    cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
+        cdef Buffer* matches = &sheet.scratch[2]
+        cdef Word word = Word(start, False)
+        cdef size_t position = start, i
+        cdef Span match
+        matches.size = 0
+        self.finder.find_all(sheet.text.data + start, end - start, matches, sheet.scratch)
+        for i in range(matches.size // sizeof(Span)):
+            match = (<const Span*>matches.data)[i]
+            if start + match.start > position:
+                begin_segment(sheet, &self.rule, &word, position, False)
+            begin_segment(sheet, &self.rule, &word, start + match.start, True)
+            position = start + match.end
+        if position < end:
+            begin_segment(sheet, &self.rule, &word, position, False)
+        return end_word(sheet, &self.rule, &word, end)
+
+
+@cython.final
+cdef class ClassSplitter(Splitter):
+    """Splits at each character whose class is not 0. Gaps must join gaps."""
+
+    cdef ClassTable classes
+    cdef Rule rule
+
+    def __cinit__(self, ClassTable classes not None, joins, drops):
+        self.classes = classes
+        read_rule(&self.rule, joins, drops)
+
+    cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
+        cdef const uint8_t* text = sheet.text.data
+        cdef Word word = Word(start, False)
+        cdef uint32_t code
+        cdef size_t length
+        while start < end:
+            length = read_char(text + start, &code)
+            begin_segment(sheet, &self.rule, &word, start, class_of(&self.classes.view, code) != 0)
+            start += length
+        return end_word(sheet, &self.rule, &word, end)
+
+
+@cython.final
+cdef class ScriptSplitter(Splitter):
+    """Splits where the class changes. Class 0 joins what is before it, and is dropped at the start."""
+
+    cdef ClassTable scripts
+
+    def __cinit__(self, ClassTable scripts not None):
+        self.scripts = scripts
+
+    cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
+        cdef size_t word_start = end, length
+        cdef uint8_t last = 0, script
+        cdef uint32_t code
+        while start < end:
+            length = read_char(sheet.text.data + start, &code)
+            script = class_of(&self.scripts.view, code)
+            if script != 0 and script != last:
+                add_piece(sheet, word_start, start, NO_TOKEN)
+                word_start, last = start, script
+            start += length
+        return add_piece(sheet, word_start, end, NO_TOKEN)
+
+
+@cython.final
+cdef class LengthSplitter(Splitter):
+    """Splits after every `n_chars` characters."""
+
+    cdef size_t n_chars
+
+    def __cinit__(self, size_t n_chars):
+        if n_chars == 0:
+            raise ValueError("pieces cannot be empty")
+        self.n_chars = n_chars
+
+    cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
+        cdef size_t position = start, n_taken = 0
+        while position < end:
+            position += char_length(sheet.text.data[position])
+            n_taken += 1
+            if n_taken == self.n_chars:
+                add_piece(sheet, start, position, NO_TOKEN)
+                start, n_taken = position, 0
+        return add_piece(sheet, start, end, NO_TOKEN)
