@@ -35,7 +35,9 @@ class Partition:
         }
 
     def classify(self, codes: ArrayLike) -> list[int]:
-        return list(self._class_of_run[np.searchsorted(self._edges, np.asarray(codes), side="right") - 1].tolist())
+        return list(
+            self._class_of_run[np.searchsorted(self._edges, np.asarray(codes), side="right") - 1].tolist()
+        )
 
     def union(self, class_bits: int) -> CharSet:
         """Return the characters of the classes whose bits are set."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from dataclasses import dataclass, field
 
 from fasttok._compile.pattern_parser import parse
-from fasttok._compile.pattern_tree import Node, concat, single
+from fasttok._compile.pattern_tree import Node, concat, single, spell
 
 DIALECTS = ("oniguruma", "tiktoken")
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
@@ -43,6 +45,19 @@ class Regex:
         if self.dialect not in DIALECTS:
             raise ValueError(f"dialect must be one of {DIALECTS}, not {self.dialect!r}")
         parse(self.pattern, self.dialect)
+
+    def _as_oniguruma(self) -> str:
+        """Return a pattern that means the same in a ``tokenizer.json``."""
+        if self.dialect == "oniguruma":
+            return self.pattern
+        tree = tree_of(self)
+        # Keep the text readable where it needs little or no change.
+        mended = re.sub(r"(\\p\{\w+\}\{[\d,]+\})\+", r"(?>\1)", self.pattern).replace("$", r"\z")
+        for text in (self.pattern, mended):
+            with contextlib.suppress(ValueError):
+                if parse(text, "oniguruma") == tree:
+                    return text
+        return spell(tree, oniguruma=True)
 
 
 def tree_of(pattern: str | Regex) -> Node:

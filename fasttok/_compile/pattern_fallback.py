@@ -9,31 +9,11 @@ import time
 
 import regex
 
-from fasttok._charset import CharSet
-from fasttok._compile.pattern_tree import Backreference, Choice, Concat, Group, Look, Node, Repeat
+from fasttok._compile.pattern_tree import Node, spell
 
 # A search may take this much processor time, and that much more for each character of the text.
 TIME_LIMIT_SECONDS = 5.0
 TIME_LIMIT_SECONDS_PER_CHAR = 2e-5
-
-
-def spell(node: Node) -> str:
-    match node:
-        case CharSet():
-            ranges = "".join(f"\\U{start:08x}-\\U{end - 1:08x}" for start, end in node.ranges())
-            return f"[{ranges}]" if ranges else "(?!)"
-        case Concat(parts):
-            return "".join(map(spell, parts))
-        case Choice(parts):
-            return f"(?:{'|'.join(map(spell, parts))})"
-        case Repeat(body, least, most, lazy):
-            return f"(?:{spell(body)}){{{least},{'' if most is None else most}}}{'?' * lazy}"
-        case Look(body, behind, negated):
-            return f"(?{'<' * behind}{'!' if negated else '='}{spell(body)})"
-        case Group(body, number):
-            return f"(?>{spell(body)})" if number is None else f"(?P<g{number}>{spell(body)})"
-        case Backreference(number):
-            return f"(?P=g{number})"
 
 
 class Search:
@@ -42,7 +22,7 @@ class Search:
     def __init__(self, tree: Node, shown: str) -> None:
         self._shown = shown
         try:
-            self._compiled = regex.compile(spell(tree))
+            self._compiled = regex.compile(spell(tree, oniguruma=False))
         except regex.error as error:
             raise ValueError(f"cannot use the regex {shown}: {error.msg}") from None
 

@@ -92,3 +92,25 @@ def unrolled_size(node: Node) -> int:
     """Count the nodes once every counted repeat is written out."""
     size = sum(map(unrolled_size, children(node)))
     return 1 + size * (node.most or node.least + 1) if isinstance(node, Repeat) else 1 + size
+
+
+def spell(node: Node, oniguruma: bool) -> str:
+    """Print a tree with explicit ranges, for Oniguruma or else for the ``regex`` package."""
+    parts = [spell(child, oniguruma) for child in children(node)]
+    inner = "".join(parts)
+    match node:
+        case CharSet():
+            escape = "\\x{{{:x}}}" if oniguruma else "\\U{:08x}"
+            ranges = "".join(f"{escape}-{escape}".format(start, end - 1) for start, end in node.ranges())
+            return f"[{ranges}]" if ranges else "(?!)"
+        case Choice():
+            return f"(?:{'|'.join(parts)})"
+        case Repeat(_, least, most, lazy):
+            return f"(?:{inner}){{{least},{'' if most is None else most}}}{'?' * lazy}"
+        case Look(_, behind, negated):
+            return f"(?{'<' * behind}{'!' if negated else '='}{inner})"
+        case Group(_, number):
+            return f"(?>{inner})" if number is None else f"({inner})"
+        case Backreference(number):
+            return f"(?:\\{number})"
+    return inner
