@@ -1,0 +1,86 @@
+"""Code point to a 32-bit value, for tables that are nearly all zeros.
+
+It is filled range by range, in far less time than a dense array of all code points takes to allocate.
+"""
+cimport cython
+from libc.string cimport memcpy
+
+from fasttok._core._buffer cimport Array, as_array, claim, release
+from fasttok._core._utf8 cimport is_continuation, write_char
+
+cdef enum:
+    ROW_BYTES = 256 * 4
+
+
+cdef int add_row(Buffer* pages, uint32_t value) except -1:
+    """Append a row that holds only `value`, and return its number."""
+    cdef size_t row = pages.size // ROW_BYTES, i
+    if row > 0xFFFF:
+        raise ValueError("the table of code points has too many rows")
+    cdef uint32_t* values = <uint32_t*>claim(pages, ROW_BYTES)
+    for i in range(256):
+        values[i] = value
+    return row
+
+
+cdef uint8_t lead_byte(uint32_t code) noexcept:
+    cdef uint8_t encoded[4]
+    write_char(encoded, code)
+    return encoded[0]
+
+
+cdef int check_range(size_t start, size_t end) except -1:
+    if not start < end <= N_CODES:
+        raise ValueError(f"{start:#x} to {end:#x} is not a range of code points")
+    return 0
+
+
+@cython.final
+cdef class CodeTable:
+    """A kernel fills it in its constructor and only reads it afterwards."""
+
+    def __cinit__(self):
+        add_row(&self.view.pages, 0)
+
+    def __dealloc__(self):
+        release(&self.view.pages)
+
+    cdef int fill(self, size_t start, size_t end, uint32_t value) except -1:
+        cdef size_t byte
+        cdef int uniform_row = 0
+        check_range(start, end)
+        for byte in range(lead_byte(start), <size_t>lead_byte(end - 1) + 1):
+            if not is_continuation(byte):
+                add_byte(&self.view.leads, byte)
+        while start < end:
+            if start & 0xFF or end - start < 256:
+                self._private_row(start >> 8)[start & 0xFF] = value
+                start += 1
+                continue
+            if not uniform_row:
+                uniform_row = add_row(&self.view.pages, value)
+            self.view.page_of[start >> 8] = uniform_row
+            self._is_private[start >> 8] = False
+            start += 256
+        return 0
+
+    cdef int fill_set(self, object characters, uint32_t value) except -1:
+        cdef Array edges = as_array(characters.edges, "int32")
+        cdef size_t i
+        for i in range(edges.size // 2):
+            self.fill((<uint32_t*>edges.data)[2 * i], (<uint32_t*>edges.data)[2 * i + 1], value)
+        return 0
+
+    cdef int add_bits(self, size_t code, uint32_t bits) except -1:
+        check_range(code, code + 1)
+        return self.fill(code, code + 1, value_of(&self.view, code) | bits)
+
+    cdef uint32_t* _private_row(self, size_t page) except NULL:
+        cdef Buffer* pages = &self.view.pages
+        cdef size_t row = self.view.page_of[page], shared = row
+        if not self._is_private[page]:
+            row = add_row(pages, 0)
+            memcpy(pages.data + row * ROW_BYTES, pages.data + shared * ROW_BYTES, ROW_BYTES)
+            self.view.page_of[page] = row
+            self._is_private[page] = True
+        return <uint32_t*>(pages.data + row * ROW_BYTES)

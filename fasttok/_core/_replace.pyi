@@ -1,0 +1,8 @@
+from typing import Self, final
+
+from fasttok._core._finder import Finder
+from fasttok._core._rewrite import Rewriter
+
+@final
+class Replacer(Rewriter):
+    def __new__(cls, finder: Finder, content: str) -> Self: ...

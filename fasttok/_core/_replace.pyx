@@ -1,0 +1,33 @@
+"""Replacing the matches of a pattern."""
+cimport cython
+
+from fasttok._core._buffer cimport Buffer, OwnedBuffer
+from fasttok._core._finder cimport Finder
+from fasttok._core._rewrite cimport Editor, Rewriter, insert, remove
+from fasttok._core._stage cimport Span
+from fasttok._core._utf8 cimport append_str
+
+
+@cython.final
+cdef class Replacer(Rewriter):
+    """What it writes takes the span of the last character before the match's end, as in `tokenizers`."""
+
+    cdef Finder finder
+    cdef OwnedBuffer content
+
+    def __cinit__(self, Finder finder not None, content):
+        self.finder, self.content = finder, OwnedBuffer()
+        append_str(&self.content.buffer, content)
+
+    cdef int rewrite(self, Editor* editor, size_t start, size_t end) except -1 nogil:
+        cdef Buffer* matches = &editor.sheet.scratch[2]
+        cdef const Buffer* content = &self.content.buffer
+        cdef Span match
+        cdef size_t i
+        matches.size = 0
+        self.finder.find_all(editor.text + start, end - start, matches, editor.sheet.scratch)
+        for i in range(matches.size // sizeof(Span)):
+            match = (<const Span*>matches.data)[i]
+            remove(editor, start + match.start, start + match.end)
+            insert(editor, content.data, content.size, <Py_ssize_t>(start + match.end) - 1 if match.end else -1)
+        return 0
