@@ -1,6 +1,6 @@
 """Exceptions and warnings. Each is a subclass of a built-in type."""
 
-__all__ = ["InputError", "SlowPatternWarning", "TokenizerFileError"]
+__all__ = ["InexactWarning", "InputError", "SlowPatternWarning", "TokenizerFileError"]
 
 
 class TokenizerFileError(ValueError):
@@ -9,6 +9,10 @@ class TokenizerFileError(ValueError):
 
 class InputError(ValueError):
     """A corpus file is broken or ambiguous. The message names the file, the place and the cause."""
+
+
+class InexactWarning(UserWarning):
+    """A saved file does not hold the tokenizer exactly. The message says what differs."""
 
 
 class SlowPatternWarning(UserWarning):

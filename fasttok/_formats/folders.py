@@ -1,0 +1,135 @@
+"""The places that hold a tokenizer's files: a folder, or a repository of the model hub."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any
+
+from fasttok._formats.files import PACKED_SUFFIXES, plain_name, read_bytes
+
+
+class Folder(ABC):
+    """Files by name. Callers pass fixed names and those that `names` gives, never one from a file."""
+
+    label: str
+
+    @abstractmethod
+    def find(self, name: str) -> str | None:
+        """Return the local path of a file, or None if there is no such file."""
+
+    @abstractmethod
+    def names(self, subfolder: str = "") -> list[str]:
+        """List the files."""
+
+    @abstractmethod
+    def nothing_found(self, wanted: str) -> OSError:
+        """Word the error for a folder with none of the `wanted` files."""
+
+    def fetch(self, name: str) -> bytes | None:
+        """Return the content of a file, or None if there is no such file."""
+        path = self.find(name)
+        return None if path is None else read_bytes(path)
+
+
+class LocalFolder(Folder):
+    """A folder whose files may be compressed."""
+
+    def __init__(self, path: str) -> None:
+        self.label = path
+
+    def find(self, name: str) -> str | None:
+        # A link to nothing counts, so that reading it fails and no other file takes its place.
+        paths = (os.path.join(self.label, name + suffix) for suffix in ("", *PACKED_SUFFIXES))
+        return next(filter(os.path.lexists, paths), None)
+
+    def names(self, subfolder: str = "") -> list[str]:
+        path = os.path.join(self.label, subfolder) or os.curdir
+        return sorted(set(map(plain_name, os.listdir(path)))) if os.path.isdir(path) else []
+
+    def nothing_found(self, wanted: str) -> OSError:
+        return FileNotFoundError(f"{self.label}: this folder holds no tokenizer file ({wanted})")
+
+
+class HubFolder(Folder):
+    """A model's files, through the shared cache of `huggingface_hub`."""
+
+    def __init__(self, name: str, subfolder: str | None, **options: Any) -> None:
+        self.label, self.subfolder, self.options = name, subfolder, options
+        self.found: dict[str, str | None] = {}
+        self.snapshot: str | None = None  # the cache's folder for the commit that the first file came from
+        self.outage: str | None = None  # why the hub could not be asked; after that, only the cache is
+
+    def find(self, name: str) -> str | None:
+        if name not in self.found:
+            self.found[name] = path = self._download(name)
+            if path is not None and self.snapshot is None:
+                self.snapshot = os.path.dirname(path)
+                # All files come from one commit, and cached ones need no further request.
+                self.options["revision"] = self.snapshot.rpartition(f"snapshots{os.sep}")[2].split(os.sep)[0]
+        return self.found[name]
+
+    def _download(self, name: str) -> str | None:
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            return str(hf_hub_download(self.label, name, subfolder=self.subfolder, **self.options))
+        except errors.LocalEntryNotFoundError as error:
+            if (status := _status_of(error.__cause__)) in (401, 403):
+                raise self._refusal(f"the model hub denies access (HTTP {status})") from None
+            self.outage = self.outage or _first_line(error.__cause__ or "local_files_only is set")
+            self.options |= {"local_files_only": True, "force_download": False}
+        except errors.EntryNotFoundError:
+            pass
+        except errors.GatedRepoError:
+            raise self._refusal("this model is gated") from None
+        except errors.RepositoryNotFoundError:
+            raise FileNotFoundError(
+                f"{self.label}: no such file or folder, and no such model on the hub; "
+                "for a private one, run `hf auth login` or pass token="
+            ) from None
+        except errors.RevisionNotFoundError:
+            raise FileNotFoundError(f"{self.label}: no revision {self.options['revision']!r} on the hub") from None
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno is not None:  # the cache cannot be written
+                raise
+            # The errors of its HTTP client have no common base, and the client changes between versions.
+            raise ConnectionError(f"{self.label}: could not download {name}: {_first_line(error)}") from error
+        return None
+
+    def _refusal(self, cause: str) -> OSError:
+        return PermissionError(
+            f"{self.label}: {cause}; ask for access on the model's page, then run `hf auth login` or pass token="
+        )
+
+    def names(self, subfolder: str = "") -> list[str]:
+        from huggingface_hub import HfApi, constants
+
+        if not (self.options["local_files_only"] or constants.HF_HUB_OFFLINE):
+            folder = "/".join(filter(None, [self.subfolder, subfolder]))
+            try:
+                entries = HfApi(token=self.options["token"]).list_repo_tree(
+                    self.label, folder or None, revision=self.options["revision"]
+                )
+                return sorted(entry.path.rpartition("/")[2] for entry in entries)
+            except Exception:  # No such folder, or a mirror that serves files but lists none.
+                pass
+        return [] if self.snapshot is None else LocalFolder(self.snapshot).names(subfolder)
+
+    def nothing_found(self, wanted: str) -> OSError:
+        if self.outage is not None:
+            return ConnectionError(
+                f"{self.label}: no such file or folder, nothing in the cache, "
+                f"and the model hub could not be reached ({self.outage})"
+            )
+        return FileNotFoundError(
+            f"{self.label}: no such file or folder, and the hub has no tokenizer file under that name ({wanted})"
+        )
+
+
+def _status_of(error: BaseException | None) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _first_line(error: object) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:200]

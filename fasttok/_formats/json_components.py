@@ -1,0 +1,241 @@
+"""The normalizers, pre-tokenizers, post-processors and decoders of ``tokenizer.json``."""
+
+from __future__ import annotations
+
+import binascii
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgspec
+
+_BYTE_LEVEL = {"add_prefix_space": bool, "trim_offsets": bool, "use_regex": bool}
+_METASPACE = {"replacement": str, "prepend_scheme": str, "split": bool}
+_REPLACE = {"pattern": dict, "content": str}
+_SEP_AND_CLS = {"sep": list, "cls": list}
+Fields = dict[str, Any]
+
+
+class Kind(NamedTuple):
+    """The components that can stand under one key of the file."""
+
+    module: str
+    members: str  # the key of a Sequence's list
+    types: dict[str, Fields]  # each component's keys, with their JSON types
+
+
+KINDS = {
+    "normalizer": Kind(
+        "fasttok.normalizers",
+        "normalizers",
+        {
+            "BertNormalizer": {
+                "clean_text": bool,
+                "handle_chinese_chars": bool,
+                "strip_accents": bool | None,
+                "lowercase": bool,
+            },
+            "Strip": {"strip_left": bool, "strip_right": bool},
+            "Sequence": {"normalizers": list},
+            "Precompiled": {"precompiled_charsmap": str},
+            "Replace": _REPLACE,
+            "Prepend": {"prepend": str},
+            **{name: {} for name in ("NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt")},
+            "ByteLevel": {},
+        },
+    ),
+    "pre_tokenizer": Kind(
+        "fasttok.pre_tokenizers",
+        "pretokenizers",
+        {
+            "ByteLevel": _BYTE_LEVEL,
+            "Metaspace": _METASPACE,
+            "Split": {"pattern": dict, "behavior": str, "invert": bool},
+            "Punctuation": {"behavior": str},
+            "Digits": {"individual_digits": bool},
+            "CharDelimiterSplit": {"delimiter": str},
+            "FixedLength": {"length": int},
+            "Sequence": {"pretokenizers": list},
+            **{name: {} for name in ("BertPreTokenizer", "Whitespace", "WhitespaceSplit", "UnicodeScripts")},
+        },
+    ),
+    "post_processor": Kind(
+        "fasttok.processors",
+        "processors",
+        {
+            "RobertaProcessing": {**_SEP_AND_CLS, "trim_offsets": bool, "add_prefix_space": bool},
+            "BertProcessing": _SEP_AND_CLS,
+            "ByteLevel": _BYTE_LEVEL,
+            "TemplateProcessing": {"single": list, "pair": list, "special_tokens": dict},
+            "Sequence": {"processors": list},
+        },
+    ),
+    "decoder": Kind(
+        "fasttok.decoders",
+        "decoders",
+        {
+            "BPEDecoder": {"suffix": str},
+            "WordPiece": {"prefix": str, "cleanup": bool},
+            "Metaspace": _METASPACE,
+            "CTC": {"pad_token": str, "word_delimiter_token": str, "cleanup": bool},
+            "Sequence": {"decoders": list},
+            "Replace": _REPLACE,
+            "Strip": {"content": str, "start": int, "stop": int},
+            **{name: {} for name in ("ByteLevel", "Fuse", "ByteFallback")},
+        },
+    ),
+}
+
+# Older files lack these keys, and the constructor's default holds.
+_OPTIONAL = {"strip_accents", "use_regex", "prepend_scheme", "split", "behavior", "length"}
+_OLDER_NAMES = {"Bert": "BertNormalizer", "BPE": "BPEDecoder"}
+_ATTRIBUTES = {"strip_left": "left", "strip_right": "right", "start": "left", "stop": "right"}
+_ARGUMENTS = {**_ATTRIBUTES, "cls": "cls_token"}
+_BEHAVIORS = {
+    "Removed": "removed",
+    "Isolated": "isolated",
+    "MergedWithPrevious": "merged_with_previous",
+    "MergedWithNext": "merged_with_next",
+    "Contiguous": "contiguous",
+}
+
+
+def read(key: str, stored: Any, place: str | None = None) -> Any:
+    """Build the component that is stored under `key` of the file; `place` says where, for errors."""
+    kind, place = KINDS[key], place or f"$.{key}"
+    if not isinstance(stored, dict):
+        raise ValueError(f"{place}: expected an object, got {stored!r:.40}")
+    name = _type_of(kind, stored, place)
+    if name == "Sequence" and isinstance(members := stored.get(kind.members), list):
+        parts = [read(key, member, f"{place}.{kind.members}[{i}]") for i, member in enumerate(members)]
+        return importlib.import_module(kind.module).Sequence(parts)
+    try:
+        arguments = _arguments(kind.types[name], _modernize(stored) if name == "Metaspace" else stored)
+        return getattr(importlib.import_module(kind.module), name)(**arguments)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{place} ({name}): {error}") from None
+
+
+def write(key: str, component: Any) -> dict[str, Any]:
+    """Return the JSON value of a component."""
+    kind, name = KINDS[key], type(component).__name__
+    if not is_storable(key, component):
+        raise ValueError(f"tokenizer.json cannot hold the {key} {name}")
+    if name == "Sequence":
+        return {"type": name, kind.members: [write(key, part) for part in getattr(component, kind.members)]}
+    stored = {"type": name}
+    if (key, name) == ("decoder", "ByteLevel"):  # `tokenizers` asks for these, and uses none
+        return stored | dict.fromkeys(_BYTE_LEVEL, True)
+    for field in kind.types[name]:
+        value = getattr(component, _ATTRIBUTES.get(field, field))
+        stored[field] = _CODECS[field].write(value) if field in _CODECS else value
+    return stored
+
+
+def is_storable(key: str, component: Any) -> bool:
+    """Tell whether the format has a type for a component, and for each of its members."""
+    kind, cls = KINDS[key], type(component)
+    if cls.__module__ != kind.module or cls.__name__ not in kind.types:
+        return component is None
+    return all(is_storable(key, member) for member in getattr(component, kind.members, ()))
+
+
+def _type_of(kind: Kind, stored: dict[str, Any], place: str) -> str:
+    name = stored.get("type")
+    # `tokenizers` tells these two apart by their keys alone, as it does components without a type.
+    if name in (None, "BertProcessing", "RobertaProcessing"):
+        for candidate, fields in kind.types.items():
+            if (required := fields.keys() - _OPTIONAL) and required <= stored.keys():
+                return candidate
+    if name is None:
+        raise ValueError(f"{place}: the component has no `type`")
+    if not isinstance(name, str) or _OLDER_NAMES.get(name, name) not in kind.types:
+        raise ValueError(f"{place}: unknown type {name!r:.60}; the known ones are {', '.join(sorted(kind.types))}")
+    return _OLDER_NAMES.get(name, name)
+
+
+def _modernize(metaspace: dict[str, Any]) -> dict[str, Any]:
+    """Respell `add_prefix_space`, which came before `prepend_scheme`."""
+    stored = {key: value for key, value in metaspace.items() if value is not None}
+    if stored.get("add_prefix_space") is False and stored.setdefault("prepend_scheme", "never") != "never":
+        raise ValueError(f"add_prefix_space is false, but prepend_scheme is {stored['prepend_scheme']!r:.40}")
+    return stored
+
+
+def _arguments(fields: Fields, stored: dict[str, Any]) -> dict[str, Any]:
+    arguments = {}
+    for field, expected in fields.items():
+        if field in stored:
+            try:
+                value = msgspec.convert(stored[field], expected)
+            except msgspec.ValidationError as error:
+                raise ValueError(f"`{field}`: {error}") from None
+            arguments[_ARGUMENTS.get(field, field)] = _CODECS[field].read(value) if field in _CODECS else value
+        elif field not in _OPTIONAL:
+            raise ValueError(f"`{field}` is missing")
+    return arguments
+
+
+def _read_pattern(stored: dict[str, Any]) -> Any:
+    match stored:
+        case {"String": str(text)}:
+            return text
+        case {"Regex": str(text)}:
+            from fasttok._compile.pattern import Regex
+
+            return Regex(text)
+    raise ValueError('`pattern` must be {"String": text} or {"Regex": text}')
+
+
+def _write_pattern(pattern: Any) -> dict[str, str]:
+    if isinstance(pattern, str):
+        return {"String": pattern}
+    return {"Regex": pattern.pattern if pattern.dialect == "oniguruma" else pattern._as_oniguruma()}
+
+
+def _read_behavior(stored: str) -> str:
+    if stored not in _BEHAVIORS:
+        raise ValueError(f"`behavior` is {stored!r:.40}, not one of {', '.join(_BEHAVIORS)}")
+    return _BEHAVIORS[stored]
+
+
+def _read_charsmap(stored: str) -> bytes:
+    try:
+        return binascii.a2b_base64(stored, strict_mode=True)
+    except ValueError as error:
+        raise ValueError(f"`precompiled_charsmap` is not base64: {error}") from None
+
+
+def _read_piece(stored: Any) -> tuple[str, Any, Any]:
+    match stored:
+        case {"Sequence": {"id": name, "type_id": type_id}}:
+            return "Sequence", name, type_id
+        case {"SpecialToken": {"id": name, "type_id": type_id}}:
+            return "SpecialToken", name, type_id
+    raise ValueError(f"{stored!r:.60} is not an item of a template")
+
+
+def _read_special_tokens(stored: dict[str, Any]) -> list[Any]:
+    # A template finds a token by its key here, not by its `id`.
+    return [token | {"id": name} if isinstance(token, dict) else token for name, token in stored.items()]
+
+
+class _Codec(NamedTuple):
+    """Converts a field whose JSON value is not the component's."""
+
+    read: Callable[[Any], Any]
+    write: Callable[[Any], Any]
+
+
+_TEMPLATE = _Codec(
+    lambda stored: list(map(_read_piece, stored)),
+    lambda pieces: [{kind: {"id": name, "type_id": type_id}} for kind, name, type_id in pieces],
+)
+_CODECS = {
+    "pattern": _Codec(_read_pattern, _write_pattern),
+    "behavior": _Codec(_read_behavior, {ours: stored for stored, ours in _BEHAVIORS.items()}.get),
+    "precompiled_charsmap": _Codec(_read_charsmap, lambda data: binascii.b2a_base64(data, newline=False).decode()),
+    "single": _TEMPLATE,
+    "pair": _TEMPLATE,
+    "special_tokens": _Codec(_read_special_tokens, lambda tokens: {token.id: token._asdict() for token in tokens}),
+}
