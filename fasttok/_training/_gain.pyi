@@ -1,0 +1,6 @@
+from typing import final
+
+from fasttok._training._merge import Merger
+
+@final
+class GainMerger(Merger): ...

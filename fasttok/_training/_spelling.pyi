@@ -1,0 +1,23 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fasttok._training.words import WordCounts
+
+MAX_CELLS: int
+
+def tally_characters(words: WordCounts) -> NDArray[np.int64]: ...
+
+@final
+class Spelling:
+    def __new__(cls, n_cells: int) -> Self: ...
+    @property
+    def n_cells(self) -> int: ...
+    @property
+    def n_symbols(self) -> int: ...
+    @staticmethod
+    def from_words(words: WordCounts, symbols: NDArray[np.int32], cut_unknown: bool) -> Spelling: ...
+    @staticmethod
+    def from_rows(ids: ArrayLike, bounds: ArrayLike, counts: ArrayLike) -> Spelling: ...
+    def join(self, places: ArrayLike, lengths: ArrayLike, texts: list[str]) -> list[str]: ...

@@ -1,0 +1,150 @@
+"""What all trainers share."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from fasttok._added_tokens import AddedToken
+from fasttok._progress import progress_bar
+from fasttok._ragged import PackedTexts
+from fasttok._spec import Spec
+from fasttok._training.words import WordCounts, count_words
+
+if TYPE_CHECKING:
+    from fasttok._sources import Inputs
+    from fasttok.models import Model
+
+ModelType = TypeVar("ModelType", bound="Model")
+
+
+class Trainer(ABC):
+    """The base class of trainers, which are immutable values."""
+
+    show_progress: bool | None
+
+    @abstractmethod
+    def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
+        """Return `spec` with a model learned from the words."""
+
+    def _check_model(self, model: Model) -> None:  # noqa: B027 (most trainers take any)
+        """Refuse a model of the wrong kind, before any text is read."""
+
+    def _train(self, spec: Spec, blocks: Iterable[PackedTexts], threads: int | None = None) -> Spec:
+        self._check_model(spec.model)
+        return self._fit(spec, require_words(count_words(spec, blocks, threads)), threads)
+
+    def _read(self, files: Inputs) -> Iterator[PackedTexts]:
+        return read_corpus(files, None, progress=bar_setting(self.show_progress))
+
+    def _wrap(self, texts: Iterable[Any]) -> Iterator[PackedTexts]:
+        return read_corpus(None, texts, progress=bar_setting(self.show_progress))
+
+    def _bar(self, description: str, total: int | None, unit: str) -> Bar:
+        return progress_bar(bar_setting(self.show_progress), description, total, unit)
+
+
+Bar = AbstractContextManager[Callable[[int], object]]
+MakeBar = Callable[[str, int | None, str], Bar]  # description, total, unit
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """A value of ``--model``: a pipeline around an empty model, and the trainer that fills it."""
+
+    spec: Spec
+    trainer: Trainer
+    roles: Mapping[str, str] = field(default_factory=dict)  # such as "unk_token" -> "<unk>"
+    keeps_line_ends: bool = True
+
+
+class _Forced(int):
+    """A true `show_progress` that asks for bars even where standard error is no terminal."""
+
+
+ALWAYS: Any = _Forced(1)
+
+
+def bar_setting(show_progress: bool | None) -> bool | None:
+    """Translate for `progress_bar`. As in `tokenizers`, a trainer's True means "on a terminal"."""
+    if isinstance(show_progress, _Forced):
+        return True
+    return None if show_progress or show_progress is None else False
+
+
+def read_corpus(
+    inputs: Inputs | None, texts: Iterable[Any] | None, *, keep_line_ends: bool = True, **options: Any
+) -> Iterator[PackedTexts]:
+    """Read text files by line, as other trainers do. An item of `texts` may be a batch of texts."""
+    from fasttok._sources import read_texts
+
+    if isinstance(texts, Iterator | list | tuple):
+        texts = (text for item in texts for text in (item if _is_batch(item) else (item,)))
+    return read_texts(inputs, texts=texts, default_split="line", verbatim_lines=keep_line_ends, **options)
+
+
+def _is_batch(item: object) -> bool:
+    return not isinstance(item, str | bytes | Mapping) and isinstance(item, Iterable)
+
+
+def require_words(words: WordCounts) -> WordCounts:
+    if not len(words):
+        raise ValueError("the corpus is empty: it holds no words, so no vocabulary size is feasible")
+    return words
+
+
+def check_count(name: str, value: object, least: int = 0, most: int = sys.maxsize) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
+        allowed = f"of at least {least}" if most == sys.maxsize else f"from {least} to {most:,}"
+        raise ValueError(f"{name} must be a whole number {allowed}; got {value!r}")
+
+
+def check_size(vocab_size: int, smallest: int, largest: int | None = None) -> None:
+    """Refuse a size that cannot hold the `smallest` tokens that every vocabulary of this text has."""
+    if vocab_size < smallest:
+        sizes = f"{smallest} or more" if largest is None else f"from {smallest} to at most {largest}"
+        raise ValueError(
+            f"vocab_size {vocab_size} is too small for the alphabet and the special tokens; "
+            f"for this text it can be {sizes}"
+        )
+
+
+def warn_if_short(asked: int, got: int, what: str = "tokens") -> None:
+    if got < asked:
+        warnings.warn(f"the text yields only {got} {what}, not the {asked} asked for", stacklevel=3)
+
+
+def require_model(trainer: Trainer, model: Model, kind: type[ModelType]) -> ModelType:
+    if not isinstance(model, kind):
+        raise TypeError(
+            f"{type(trainer).__name__} trains a {kind.__name__} model, not {type(model).__name__}"
+        )
+    return model
+
+
+def as_special(tokens: Iterable[str | AddedToken]) -> tuple[AddedToken, ...]:
+    """Return the tokens marked as special, each once."""
+    if isinstance(tokens, str):
+        raise TypeError(f"special_tokens must be a list, such as [{tokens!r}]")
+    by_content: dict[str, AddedToken] = {}
+    for token in tokens:
+        added = (
+            replace(token, special=True) if isinstance(token, AddedToken) else AddedToken(token, special=True)
+        )
+        if not added.content:
+            raise ValueError("a special token cannot be empty")
+        by_content.setdefault(added.content, added)
+    return tuple(by_content.values())
+
+
+def with_special(spec: Spec, model: Model, special_tokens: Iterable[str | AddedToken]) -> Spec:
+    """Put a new model in place. The added tokens, old and new, take their ids from it."""
+    old = [token for _, token in spec.added_tokens]
+    return replace(spec, model=model, added_tokens=()).with_added([*old, *as_special(special_tokens)])

@@ -1,0 +1,75 @@
+"""A run of merges, with the tokens that it makes."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from fasttok._training._gain import GainMerger
+from fasttok._training._merge import Merger
+from fasttok._training._spelling import Spelling
+
+
+class Merge(NamedTuple):
+    left: int
+    right: int
+    result: int
+    n_replaced: int  # pairs in the text
+
+
+class MergeRun:
+    """Iterating merges the best pair, again and again. `tokens` grows; a token's index is its id.
+
+    Parameters
+    ----------
+    n_merges : int
+        A guess at how many will be drawn. It affects only time and memory.
+    order : {"frequency", "sentencepiece", "likelihood"}
+        The first two differ in ties: by ids, or by length and then text.
+    prefix : str
+        Dropped from the right part of a merge.
+    only_new : bool
+        Pass over a pair whose text is a token already.
+    """
+
+    def __init__(
+        self,
+        spelling: Spelling,
+        tokens: Sequence[str],
+        n_merges: int,
+        *,
+        order: str = "frequency",
+        prefix: str = "",
+        min_count: int = 1,
+        max_length: int = sys.maxsize,
+        only_new: bool = False,
+    ) -> None:
+        self.tokens = list(tokens)
+        self._ids = {token: id for id, token in enumerate(self.tokens)}
+        self._prefix, self._only_new = prefix, only_new
+        kind = GainMerger if order == "likelihood" else Merger
+        texts = self.tokens if order == "sentencepiece" else None
+        self.merger = kind(spelling, min(n_merges, spelling.n_cells), min_count, max_length, texts)
+
+    def __iter__(self) -> Iterator[Merge]:
+        tokens, merger = self.tokens, self.merger
+        for left, right in iter(merger.take_best, None):
+            text = tokens[left] + tokens[right].removeprefix(self._prefix)
+            result = self._ids.setdefault(text, len(tokens))
+            if result == len(tokens):
+                tokens.append(text)
+            elif self._only_new:
+                continue
+            yield Merge(left, right, result, merger.merge(left, right, result, text))
+
+    def take(
+        self, advance: Callable[[int], object], *, n_tokens: int = sys.maxsize, n_merges: int = sys.maxsize
+    ) -> list[Merge]:
+        """Merge until there are so many tokens or merges, or no pair is left."""
+        merges: list[Merge] = []
+        steps = iter(self)
+        while len(self.tokens) < n_tokens and len(merges) < n_merges and (merge := next(steps, None)):
+            merges.append(merge)
+            advance(1)
+        return merges

@@ -1,0 +1,67 @@
+"""When merging stops."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+from collections.abc import Callable
+
+from fasttok._training._spelling import Spelling
+from fasttok._training.base import MakeBar, check_count, check_size, warn_if_short
+from fasttok._training.curve import PATIENCE, merges_to_least_redundancy
+from fasttok._training.merges import Merge, MergeRun
+
+MIN_REDUNDANCY = "min-redundancy"
+_SHARE = re.compile(r"([0-9]{1,9}(\.[0-9]*)?|\.[0-9]+)x")
+
+
+def check_vocab_size(vocab_size: object, *, by_merges: bool) -> None:
+    """Refuse what is no count, no share such as "0.4x" and, for a model made `by_merges`, no stop rule."""
+    if not isinstance(vocab_size, str):
+        check_count("vocab_size", vocab_size, 1)
+    elif not _SHARE.fullmatch(vocab_size) and not (by_merges and vocab_size == MIN_REDUNDANCY):
+        rule = f", or {MIN_REDUNDANCY!r}" * by_merges
+        raise ValueError(
+            f"vocab_size must be a whole number, or a share such as '0.4x'{rule}; got {vocab_size!r}"
+        )
+
+
+def resolve_size(vocab_size: int | str, n_word_types: int) -> int:
+    """Turn a count or a share into a count."""
+    if isinstance(vocab_size, str):
+        return math.floor(float(vocab_size.removesuffix("x")) * n_word_types + 0.5)
+    return int(vocab_size)
+
+
+def learn_merges(
+    start: Callable[[int], MergeRun],
+    spelling: Spelling,
+    n_initial: int,
+    *,
+    vocab_size: int | str,
+    n_merges: int | None,
+    n_word_types: int,
+    bar: MakeBar,
+) -> tuple[list[str], list[Merge]]:
+    """Return the tokens and merges of a run that begins with `n_initial` tokens. `n_merges` overrides the size.
+
+    `start` makes the run from a guess at its length.
+    """
+    size = sys.maxsize
+    if n_merges is None and vocab_size != MIN_REDUNDANCY:
+        size = resolve_size(vocab_size, n_word_types)
+        n_pairs = max(0, spelling.n_cells - 2 * n_word_types - 1)
+        check_size(size, n_initial, n_initial + n_pairs)
+    total = n_merges if size == sys.maxsize else size - n_initial
+    with bar("merging", total, " merges") as advance:
+        run = start(2 * PATIENCE if total is None else total)
+        if n_merges is not None:
+            merges = run.take(advance, n_merges=n_merges)
+            warn_if_short(n_merges, len(merges), "merges")
+        elif vocab_size == MIN_REDUNDANCY:
+            merges = merges_to_least_redundancy(run, advance)
+        else:
+            merges = run.take(advance, n_tokens=size)
+            warn_if_short(size, len(run.tokens))
+    return run.tokens[: max([n_initial, *(merge.result + 1 for merge in merges)])], merges
