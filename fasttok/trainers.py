@@ -42,7 +42,7 @@ def _as_alphabet(characters: Iterable[str]) -> tuple[str, ...]:
 class _MergeTrainer(Trainer):
     vocab_size: int | str = 30000
     min_frequency: int = 0
-    show_progress: bool | None = True
+    show_progress: bool | None = None
     special_tokens: Sequence[str | AddedToken] = ()
     limit_alphabet: int | None = None
     initial_alphabet: Sequence[str] = ()
@@ -105,8 +105,8 @@ class BpeTrainer(_MergeTrainer):
         ``"0.4x"``; or ``"min-redundancy"``, to stop where 1 - H / log2(types) is least.
     min_frequency : int
         Stop when the best pair is rarer.
-    show_progress : bool
-        Show bars, if standard error is a terminal.
+    show_progress : bool, optional
+        Show a bar for each phase. By default, only if standard error is a terminal.
     special_tokens : list of str or AddedToken
         They take the first ids.
     limit_alphabet : int, optional
@@ -231,7 +231,7 @@ class UnigramTrainer(Trainer):
     """
 
     vocab_size: int | str = 8000
-    show_progress: bool | None = True
+    show_progress: bool | None = None
     special_tokens: Sequence[str | AddedToken] = ()
     initial_alphabet: Sequence[str] = ()
     shrinking_factor: float = UnigramSettings().shrinking_factor
@@ -295,7 +295,7 @@ class WordLevelTrainer(Trainer):
 
     vocab_size: int | str = 30000
     min_frequency: int = 0
-    show_progress: bool | None = True
+    show_progress: bool | None = None
     special_tokens: Sequence[str | AddedToken] = ()
 
     def __post_init__(self) -> None:

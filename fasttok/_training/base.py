@@ -42,13 +42,13 @@ class Trainer(ABC):
         return self._fit(spec, require_words(count_words(spec, blocks, threads)), threads)
 
     def _read(self, files: Inputs) -> Iterator[PackedTexts]:
-        return read_corpus(files, None, progress=bar_setting(self.show_progress))
+        return read_corpus(files, None, progress=self.show_progress)
 
     def _wrap(self, texts: Iterable[Any]) -> Iterator[PackedTexts]:
-        return read_corpus(None, texts, progress=bar_setting(self.show_progress))
+        return read_corpus(None, texts, progress=self.show_progress)
 
     def _bar(self, description: str, total: int | None, unit: str) -> Bar:
-        return progress_bar(bar_setting(self.show_progress), description, total, unit)
+        return progress_bar(self.show_progress, description, total, unit)
 
 
 Bar = AbstractContextManager[Callable[[int], object]]
@@ -63,20 +63,6 @@ class Recipe:
     trainer: Trainer
     roles: Mapping[str, str] = field(default_factory=dict)  # such as "unk_token" -> "<unk>"
     keeps_line_ends: bool = True
-
-
-class _Forced(int):
-    """A true `show_progress` that asks for bars even where standard error is no terminal."""
-
-
-ALWAYS: Any = _Forced(1)
-
-
-def bar_setting(show_progress: bool | None) -> bool | None:
-    """Translate for `progress_bar`. As in `tokenizers`, a trainer's True means "on a terminal"."""
-    if isinstance(show_progress, _Forced):
-        return True
-    return None if show_progress or show_progress is None else False
 
 
 def read_corpus(
