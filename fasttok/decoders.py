@@ -118,7 +118,9 @@ class Metaspace(Decoder):
     def __post_init__(self) -> None:
         _check_character("replacement", self.replacement)
         if self.prepend_scheme not in ("always", "first", "never"):
-            raise ValueError(f"prepend_scheme must be 'always', 'first' or 'never'; got {self.prepend_scheme!r}")
+            raise ValueError(
+                f"prepend_scheme must be 'always', 'first' or 'never'; got {self.prepend_scheme!r}"
+            )
 
     def _steps(self) -> tuple[DecodeStep, ...]:
         first = None if self.prepend_scheme == "never" else (swap(self.replacement, ""),)
@@ -198,7 +200,9 @@ class Strip(Decoder):
     def __post_init__(self) -> None:
         _check_character("content", self.content)
         if not all(isinstance(count, int) and 0 <= count < 2**64 for count in (self.left, self.right)):
-            raise ValueError(f"left and right must be whole numbers from 0; got {self.left!r}, {self.right!r}")
+            raise ValueError(
+                f"left and right must be whole numbers from 0; got {self.left!r}, {self.right!r}"
+            )
 
     def _steps(self) -> tuple[DecodeStep, ...]:
         return (Rewrite(steps.Trim(self.content.encode(), self.left, self.right)),)

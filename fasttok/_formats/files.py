@@ -51,7 +51,9 @@ def read_bytes(path: StrPath) -> bytes:
         elif data.startswith(b"\x1f\x8b"):
             data = _gather(_unpack_gzip(data))
         if data.startswith(b"version https://git-lfs"):
-            raise ValueError("this is a Git LFS pointer, not the file itself; run `git lfs pull` in its folder")
+            raise ValueError(
+                "this is a Git LFS pointer, not the file itself; run `git lfs pull` in its folder"
+            )
         return data
 
 
@@ -138,7 +140,9 @@ def _decode(data: bytes, encoding: str) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line:,} is not valid {error.encoding.upper()}; save the file as UTF-8") from None
+        raise ValueError(
+            f"line {line:,} is not valid {error.encoding.upper()}; save the file as UTF-8"
+        ) from None
 
 
 def parse_json(data: Any, expected: Any, place: str = "$") -> Any:

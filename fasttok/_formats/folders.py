@@ -89,7 +89,9 @@ class HubFolder(Folder):
                 "for a private one, run `hf auth login` or pass token="
             ) from None
         except errors.RevisionNotFoundError:
-            raise FileNotFoundError(f"{self.label}: no revision {self.options['revision']!r} on the hub") from None
+            raise FileNotFoundError(
+                f"{self.label}: no revision {self.options['revision']!r} on the hub"
+            ) from None
         except Exception as error:
             if isinstance(error, OSError) and error.errno is not None:  # the cache cannot be written
                 raise

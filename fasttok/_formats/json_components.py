@@ -150,7 +150,9 @@ def _type_of(kind: Kind, stored: dict[str, Any], place: str) -> str:
     if name is None:
         raise ValueError(f"{place}: the component has no `type`")
     if not isinstance(name, str) or _OLDER_NAMES.get(name, name) not in kind.types:
-        raise ValueError(f"{place}: unknown type {name!r:.60}; the known ones are {', '.join(sorted(kind.types))}")
+        raise ValueError(
+            f"{place}: unknown type {name!r:.60}; the known ones are {', '.join(sorted(kind.types))}"
+        )
     return _OLDER_NAMES.get(name, name)
 
 
@@ -170,7 +172,9 @@ def _arguments(fields: Fields, stored: dict[str, Any]) -> dict[str, Any]:
                 value = msgspec.convert(stored[field], expected)
             except msgspec.ValidationError as error:
                 raise ValueError(f"`{field}`: {error}") from None
-            arguments[_ARGUMENTS.get(field, field)] = _CODECS[field].read(value) if field in _CODECS else value
+            arguments[_ARGUMENTS.get(field, field)] = (
+                _CODECS[field].read(value) if field in _CODECS else value
+            )
         elif field not in _OPTIONAL:
             raise ValueError(f"`{field}` is missing")
     return arguments
@@ -234,8 +238,12 @@ _TEMPLATE = _Codec(
 _CODECS = {
     "pattern": _Codec(_read_pattern, _write_pattern),
     "behavior": _Codec(_read_behavior, {ours: stored for stored, ours in _BEHAVIORS.items()}.get),
-    "precompiled_charsmap": _Codec(_read_charsmap, lambda data: binascii.b2a_base64(data, newline=False).decode()),
+    "precompiled_charsmap": _Codec(
+        _read_charsmap, lambda data: binascii.b2a_base64(data, newline=False).decode()
+    ),
     "single": _TEMPLATE,
     "pair": _TEMPLATE,
-    "special_tokens": _Codec(_read_special_tokens, lambda tokens: {token.id: token._asdict() for token in tokens}),
+    "special_tokens": _Codec(
+        _read_special_tokens, lambda tokens: {token.id: token._asdict() for token in tokens}
+    ),
 }

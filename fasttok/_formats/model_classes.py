@@ -18,7 +18,7 @@ _GPT2 = _tokens(bos=_END, eos=_END, unk=_END)
 _DEBERTA = _BERT | _tokens(bos="[CLS]", eos="[SEP]")
 _ADDS_BOS = {"add_bos_token": True}
 
-# Names of tokenizer classes and of model types, in the spelling of `defaults_of`.
+# Names of tokenizer classes and of model types, in the spelling of `family_of`.
 _DEFAULTS = {
     "bert electra mobilebert convbert squeezebert layoutlm ernie megatronbert": _BERT | _TYPED,
     "distilbert": _BERT,
@@ -40,7 +40,12 @@ _DEFAULTS = {
 }
 
 
+def family_of(name: str) -> str:
+    """Give a class and its model type one spelling."""
+    return name.removesuffix("Fast").removesuffix("Tokenizer").lower().replace("-", "").replace("_", "")
+
+
 def defaults_of(name: str) -> dict[str, Any]:
     """Return the settings of a class, such as ``XLMRobertaTokenizerFast``, or a type: ``xlm-roberta``."""
-    key = name.removesuffix("Fast").removesuffix("Tokenizer").lower().replace("-", "").replace("_", "")
+    key = family_of(name)
     return next((dict(settings) for names, settings in _DEFAULTS.items() if key in names.split()), {})

@@ -85,12 +85,16 @@ def _read_model(stored: _Model) -> models.Model:
     if name == "Unigram":
         return _read_unigram(stored)
     if name not in ("BPE", "WordPiece", "WordLevel"):
-        raise ValueError(f"$.model: unknown type {name!r:.60}; the known ones are BPE, Unigram, WordLevel, WordPiece")
+        raise ValueError(
+            f"$.model: unknown type {name!r:.60}; the known ones are BPE, Unigram, WordLevel, WordPiece"
+        )
     vocabulary = Vocabulary(parse_json(stored.vocab, dict[str, int], _VOCAB))
     if name == "BPE":
         options = {key: value for key in _BPE_OPTIONS if (value := getattr(stored, key)) is not None}
         return models.BPE(vocabulary, _read_merges(stored.merges), **options)
-    options = {key: getattr(stored, key) for key in (_WORDPIECE_OPTIONS if name == "WordPiece" else ["unk_token"])}
+    options = {
+        key: getattr(stored, key) for key in (_WORDPIECE_OPTIONS if name == "WordPiece" else ["unk_token"])
+    }
     if missing := [key for key, value in options.items() if value is None]:
         raise ValueError(f"$.model ({name}): `{missing[0]}` is missing")
     return (models.WordPiece if name == "WordPiece" else models.WordLevel)(vocabulary, **options)
@@ -137,7 +141,10 @@ def write(spec: Spec) -> bytes:
         "truncation": spec.truncation,
         "padding": spec.padding,
         "added_tokens": [{"id": id, **asdict(token)} for id, token in spec.added_tokens],
-        **{key: None if part is None else json_components.write(key, part) for key, part in components.items()},
+        **{
+            key: None if part is None else json_components.write(key, part)
+            for key, part in components.items()
+        },
         "model": _write_model(spec),
     }
     return msgspec.json.format(msgspec.json.encode(file), indent=2) + b"\n"
@@ -172,7 +179,12 @@ def _write_model(spec: Spec) -> dict[str, Any]:
         from fasttok._formats.scores import spell
 
         pieces = list(zip(model._vocabulary.tokens(), map(Raw, spell(model._scores)), strict=True))
-        return {"type": "Unigram", "unk_id": model.unk_id, "vocab": pieces, "byte_fallback": model.byte_fallback}
+        return {
+            "type": "Unigram",
+            "unk_id": model.unk_id,
+            "vocab": pieces,
+            "byte_fallback": model.byte_fallback,
+        }
     if not isinstance(model, models.BPE | models.WordPiece | models.WordLevel):
         raise ValueError(f"tokenizer.json cannot hold the model {type(model).__name__}")
     ids = model._vocabulary.to_dict()
@@ -183,7 +195,11 @@ def _write_model(spec: Spec) -> dict[str, Any]:
         options = {key: getattr(model, key) for key in _BPE_OPTIONS}
         return {"type": "BPE", **options, "vocab": vocab, "merges": _ranked_pairs(model)}
     if isinstance(model, models.WordPiece):
-        return {"type": "WordPiece", **{key: getattr(model, key) for key in _WORDPIECE_OPTIONS}, "vocab": vocab}
+        return {
+            "type": "WordPiece",
+            **{key: getattr(model, key) for key in _WORDPIECE_OPTIONS},
+            "vocab": vocab,
+        }
     return {"type": "WordLevel", "vocab": vocab, "unk_token": model.unk_token}
 
 

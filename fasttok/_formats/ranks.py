@@ -1,0 +1,152 @@
+"""tiktoken's rank files: on each line, a token in base64 and its rank, which is also its id."""
+
+from __future__ import annotations
+
+import binascii
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fasttok import decoders, models, pre_tokenizers
+from fasttok._added_tokens import AddedToken
+from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._compile.pattern import Regex
+from fasttok._config import Config
+from fasttok._core._vocabulary import Vocabulary
+from fasttok._formats import differences
+from fasttok._formats.known_ranks import KNOWN, Known
+from fasttok._spec import Spec
+
+# No vocabulary holds this, so that a byte without a rank is an error and is not dropped.
+_NO_RANK = "<a byte that has no rank>"
+_BYTE_OF = {character: byte for byte, character in enumerate(BYTE_CHARS)}
+
+
+def read(data: bytes, pattern: str | None = None, add_special: bool = True) -> tuple[Spec, Config]:
+    """Parse a file. A well-known one brings its pattern and, with `add_special`, its special tokens."""
+    tokens, ranks = _parse(data)
+    known = _recognise(tokens, ranks)
+    if known is None and pattern is None:
+        names = ", ".join(known.name for known in KNOWN.values())
+        raise ValueError(
+            f"a rank file does not say how to split text, and this is none of the well-known ones ({names}); "
+            "pass its regular expression as pattern= (--pattern on the command line)"
+        )
+    special = known.special_tokens if known and add_special else {}
+    spec = build(tokens, ranks, known.pattern if known and pattern is None else pattern, special)
+    return spec, Config(special_tokens=dict(known.roles) if known and add_special else {})
+
+
+def build(
+    tokens: Sequence[bytes], ids: Sequence[int], pattern: str | Regex | None, special: Mapping[str, int]
+) -> Spec:
+    """Return the tokenizer that `tiktoken` makes of these, with all special tokens allowed."""
+    if isinstance(pattern, str):
+        pattern = Regex(pattern, dialect="tiktoken")
+    if not isinstance(pattern, Regex):
+        raise TypeError(f"pattern must be a str, not {type(pattern).__name__}")
+    texts = [token.decode("latin-1").translate(BYTE_CHARS) for token in tokens]
+    vocabulary = Vocabulary(dict(zip(texts, ids, strict=True)))
+    has_every_byte = None not in map(vocabulary.id_of, BYTE_CHARS)
+    model = models.BPE._from_token_priorities(
+        vocabulary, vocabulary.arrays()[2], ignore_merges=True, unk_token=None if has_every_byte else _NO_RANK
+    )
+    split = pre_tokenizers.Split(pattern, "removed", invert=True)
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    added = sorted((id, content) for content, id in special.items())
+    return Spec(
+        model,
+        pre_tokenizer=pre_tokenizers.Sequence([split, to_bytes]),
+        decoder=decoders.ByteLevel(),
+        added_tokens=tuple((id, AddedToken(content, special=True)) for id, content in added),
+    )
+
+
+def _parse(data: bytes) -> tuple[list[bytes], list[int]]:
+    line_of: dict[int, int] = {}
+    tokens = []
+    for number, line in enumerate(data.splitlines(), 1):
+        if not (fields := line.split()):
+            continue
+        try:
+            token, rank = fields
+            # Whisper's file spells the empty token "=".
+            tokens.append(b"" if token == b"=" else binascii.a2b_base64(token, strict_mode=True))
+            earlier = line_of.setdefault(int(rank), number)
+        except ValueError:
+            raise ValueError(f"line {number:,} is not a token in base64 and its rank: {line!r:.60}") from None
+        if earlier != number:
+            raise ValueError(f"lines {earlier:,} and {number:,} both have the rank {int(rank)}")
+    return tokens, list(line_of)
+
+
+def _lines(tokens: Sequence[bytes], ranks: Sequence[int]) -> bytes:
+    """Spell a file as `tiktoken` does."""
+    entries = sorted(zip(ranks, tokens, strict=True))
+    encode = binascii.b2a_base64
+    return b"".join([b"%s %d\n" % (encode(token, newline=False) or b"=", rank) for rank, token in entries])
+
+
+def _recognise(tokens: Sequence[bytes], ranks: Sequence[int]) -> Known | None:
+    import hashlib
+
+    return KNOWN.get(hashlib.sha256(_lines(tokens, ranks)).hexdigest())
+
+
+def write(spec: Spec) -> tuple[bytes, list[str]]:
+    """Return the file, and a sentence for each thing that it does not hold."""
+    model = spec.model._base
+    splits = differences.members(spec.pre_tokenizer)
+    if not isinstance(model, models.BPE) or not any(isinstance(s, pre_tokenizers.ByteLevel) for s in splits):
+        raise ValueError("a rank file holds byte-level BPE only, which this tokenizer is not")
+    added = {token.content for _, token in spec.added_tokens}
+    ids = {text: id for text, id in model._vocabulary.to_dict().items() if text not in added}
+    kept = {text: id for text, id in ids.items() if _BYTE_OF.keys() >= set(text)}
+    tokens, ranks = [bytes(map(_BYTE_OF.__getitem__, text)) for text in kept], list(kept.values())
+    known = _recognise(tokens, ranks)
+    stored = build(tokens, ranks, known.pattern if known else ".", known.special_tokens if known else {})
+    problems = differences.between(spec, replace(stored, pre_tokenizer=spec.pre_tokenizer))
+    if known is None or _patterns(spec) not in ([known.pattern], [known.same_pattern]):
+        problems.append(_about_pattern(_patterns(spec)))
+    if len(kept) < len(ids):
+        problems.append(f"{len(ids) - len(kept):,} tokens that stand for no bytes are left out")
+    assert isinstance(stored.model, models.BPE)
+    return _lines(tokens, ranks), problems + _merge_problems(model, stored.model)
+
+
+def _patterns(spec: Spec) -> list[str | None]:
+    """Return the pattern of each step that splits or changes the text; None where there is none."""
+    from fasttok._compile.pattern import GPT2_PATTERN
+
+    patterns: list[str | None] = []
+    for step in differences.members(spec.pre_tokenizer):
+        if isinstance(step, pre_tokenizers.ByteLevel):
+            patterns += [None] * step.add_prefix_space + [GPT2_PATTERN] * step.use_regex
+        elif isinstance(step, pre_tokenizers.Split) and isinstance(step.pattern, Regex):
+            keeps_matches = step.behavior == "isolated" or (step.behavior == "removed" and step.invert)
+            patterns.append(step.pattern.pattern if keeps_matches else None)
+        else:
+            patterns.append(None)
+    return patterns
+
+
+def _about_pattern(patterns: list[str | None]) -> str:
+    if len(patterns) == 1 and patterns[0] is not None:
+        return f"its pattern is not stored, so load the file with pattern={patterns[0]!r}"
+    return "its pre-tokenizer is not stored, and is not one pattern"
+
+
+def _merge_problems(model: models.BPE, stored: models.BPE) -> list[str]:
+    problems = []
+    merges, stored_merges = model._live_merges(), stored._live_merges()
+    if not np.array_equal(merges, stored_merges):
+        problems.append("a rank file merges in the order of the ids, which is not the order of its merges")
+    n_unmade = sum(len(text) > 1 for text in stored._vocabulary.tokens()) - len(merges)
+    if n_unmade > 0 and not model.ignore_merges:
+        problems.append(f"a rank file matches whole words with {n_unmade:,} tokens that no merge makes")
+    if model.dropout or model.continuing_subword_prefix or model.end_of_word_suffix:
+        problems.append("its dropout, prefix or suffix is not stored")
+    if stored.unk_token not in (None, model.unk_token):
+        problems.append("some bytes have no token, and a text that holds one becomes an error")
+    return problems
