@@ -1,0 +1,163 @@
+"""Compile a BPE model for text as the model spells it, or for the text before a last rewriting step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._core._bpe import BpeSegmenter
+from fasttok._core._bpe_tables import character_ids, final_ranks, respell
+from fasttok._core._junctions import JunctionMarker
+from fasttok._core._pairs import MAX_BPE_ID, PairTable
+from fasttok._core._stage import Marker
+from fasttok._core._vocabulary import Vocabulary
+
+UNREACHABLE = -2
+UTF8_BYTES = np.r_[0:0xC0, 0xC2:0xF5]
+
+
+class BpeKernels(NamedTuple):
+    segmenter: BpeSegmenter
+    junctions: Callable[[], Marker] | None  # builds the marker of safe cuts, if there are any
+
+
+@dataclass
+class BpeRules:
+    """A BPE model's tables. The fields are those of `models.BPE`."""
+
+    vocabulary: Vocabulary
+    merges: NDArray[np.uint32]
+    priorities: NDArray[np.float64] | None
+    dropout: float | None
+    unk_token: str | None
+    continuing_subword_prefix: str | None
+    end_of_word_suffix: str | None
+    fuse_unk: bool
+    byte_fallback: bool
+    ignore_merges: bool
+
+    def __post_init__(self) -> None:
+        if self.vocabulary.n_ids > MAX_BPE_ID + 1:
+            raise ValueError(f"BPE takes ids up to {MAX_BPE_ID:,}; got {self.vocabulary.n_ids - 1:,}")
+        self.ids = self.vocabulary.arrays()[2]
+        self.character_ids = character_ids(self.vocabulary)
+        self.unknown_id = None if self.unk_token is None else self.vocabulary.id_of(self.unk_token)
+        self.fallback_ids = np.full(256, -1, np.int32)
+        if self.byte_fallback:
+            found = (self.vocabulary.id_of(f"<0x{byte:02X}>") for byte in range(256))
+            self.fallback_ids[:] = [-1 if id is None else id for id in found]
+        self.has_affixes = bool(self.continuing_subword_prefix or self.end_of_word_suffix)
+
+    @cached_property
+    def is_regular(self) -> bool:
+        """Whether every token that merging gives is spelled by exactly the characters of its text."""
+        is_stand_in = np.zeros(self.vocabulary.n_ids + 1, bool)  # The last entry takes the -1s.
+        is_stand_in[self.fallback_ids] = True
+        is_stand_in[-1 if self.unknown_id is None else self.unknown_id] = True
+        shares_ids = np.bincount(self.ids).max(initial=0) > 1
+        return not (self.has_affixes or shares_ids or is_stand_in[self.merges[:, :2]].any())
+
+    @cached_property
+    def _all_pairs(self) -> PairTable:
+        return PairTable(self.merges, self.priorities)
+
+    @cached_property
+    def _final_ranks(self) -> NDArray[np.int32]:
+        return final_ranks(self.vocabulary, self._all_pairs)
+
+    @cached_property
+    def _live_ranks(self) -> NDArray[np.intp]:
+        # A token forms by the same merges wherever it forms, so only the merge that completes it
+        # alone can ever complete it. That halves the table of a vocabulary converted from ranks.
+        if not self.is_regular:
+            return np.arange(len(self.merges))
+        return np.sort(self._final_ranks[self._final_ranks >= 0]).astype(np.intp)
+
+    @property
+    def live_merges(self) -> NDArray[np.uint32]:
+        return self.merges[self._live_ranks]
+
+    @cached_property
+    def _pairs(self) -> PairTable:
+        if self.dropout or len(self._live_ranks) == len(self.merges):
+            return self._all_pairs
+        return PairTable(self.live_merges, None if self.priorities is None else self.priorities[self._live_ranks])
+
+    def on_characters(self) -> BpeKernels:
+        """Compile for words that are spelled as the vocabulary is."""
+        return self._on_characters(self.vocabulary, self.character_ids, None)
+
+    def before_swap(self, old: str, new: str) -> BpeKernels | None:
+        """Compile for words in which `old` has yet to become `new`, if that can be done exactly."""
+        if not (old.isascii() and "\0" < new <= "\uffff") or self.character_ids[ord(new)] < 0:
+            return None
+        if self.has_affixes or self.ignore_merges:
+            return None
+        unit_ids = self.character_ids.copy()
+        unit_ids[ord(old)] = unit_ids[ord(new)]
+        return self._on_characters(respell(self.vocabulary, {new: ord(old)}, True), unit_ids, (old, new))
+
+    def on_bytes(self) -> BpeKernels | None:
+        """Compile for raw bytes in place of their stand-in characters, if that can be done exactly."""
+        unit_ids = self.character_ids[[ord(character) for character in BYTE_CHARS]]
+        dropped = UTF8_BYTES[unit_ids[UTF8_BYTES] < 0].astype(np.uint8).tobytes()
+        if self.has_affixes or (dropped and (self.byte_fallback or self.unk_token is not None)):
+            return None
+        spelled = respell(self.vocabulary, {char: byte for byte, char in enumerate(BYTE_CHARS)}, False)
+
+        def junctions() -> Marker:
+            return JunctionMarker(
+                spelled, self.live_merges, self._whole_only_ids(), byte_level=True, dropped_bytes=dropped
+            )
+
+        return BpeKernels(self._segmenter(spelled, unit_ids), junctions if self._can_cut() else None)
+
+    def _on_characters(
+        self, spelled: Vocabulary, unit_ids: NDArray[np.int32], aliases: tuple[str, str] | None
+    ) -> BpeKernels:
+        def junctions() -> Marker:
+            return JunctionMarker(
+                spelled, self.live_merges, self._whole_only_ids(), byte_level=False, aliases=aliases
+            )
+
+        # A character that is dropped, fused or overtaken ties its neighbours together.
+        has_token = self.fallback_ids >= 0
+        has_token[:0x80] |= unit_ids[:0x80] >= 0
+        stands_alone = self.unknown_id is not None and not (self.fuse_unk or self.byte_fallback)
+        can_cut = self._can_cut() and (stands_alone or has_token[UTF8_BYTES].all())
+        return BpeKernels(self._segmenter(spelled, unit_ids), junctions if can_cut else None)
+
+    def _can_cut(self) -> bool:
+        return self.is_regular and not self.dropout
+
+    def _whole_only_ids(self) -> NDArray[np.uint32]:
+        """Return the tokens that only a whole word gives."""
+        return self.ids[(self._final_ranks == UNREACHABLE) & self.ignore_merges]
+
+    def _segmenter(self, spelled: Vocabulary, unit_ids: NDArray[np.int32]) -> BpeSegmenter:
+        reachable = np.zeros(self.vocabulary.n_ids, bool)
+        if self._can_cut():
+            reachable[self.ids] = self._final_ranks != UNREACHABLE
+        error = None
+        if self.unk_token is not None and self.unknown_id is None:
+            error = f"the text needs the unknown token {self.unk_token!r}, which the vocabulary lacks"
+        return BpeSegmenter(
+            self._pairs,
+            spelled,
+            unit_ids,
+            reachable,
+            fallback_ids=self.fallback_ids,
+            unknown_id=self.unknown_id,
+            unknown_error=error,
+            fuse_unknown=self.fuse_unk,
+            ignore_merges=self.ignore_merges,
+            dropout=self.dropout or 0.0,
+            prefix=(self.continuing_subword_prefix or "").encode(),
+            suffix=(self.end_of_word_suffix or "").encode(),
+        )

@@ -1,0 +1,27 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttok._core._pairs import PairTable
+from fasttok._core._segmenter import Segmenter
+from fasttok._core._vocabulary import Vocabulary
+
+@final
+class BpeSegmenter(Segmenter):
+    def __new__(
+        cls,
+        pairs: PairTable,
+        vocabulary: Vocabulary,
+        unit_ids: NDArray[np.int32],
+        reachable: NDArray[np.bool_],
+        *,
+        fallback_ids: NDArray[np.int32],
+        unknown_id: int | None,
+        unknown_error: str | None,
+        fuse_unknown: bool,
+        ignore_merges: bool,
+        dropout: float,
+        prefix: bytes,
+        suffix: bytes,
+    ) -> Self: ...

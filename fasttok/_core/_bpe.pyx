@@ -1,0 +1,177 @@
+"""BPE on one word: spell it in symbols, then merge them."""
+cimport cython
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+import numpy as np
+
+from fasttok._core._buffer cimport Array, Buffer, append, as_array, claim, reserve, reuse
+from fasttok._core._merge cimport Word, merge_by_heap, merge_word
+from fasttok._core._pairs cimport NO_RANK, PairTable
+from fasttok._core._segmenter cimport Segmenter, Tokens, add_token, count_tokens
+from fasttok._core._stage cimport Span
+from fasttok._core._utf8 cimport read_char
+from fasttok._core._vocabulary cimport Vocabulary, find_id
+
+cdef enum:
+    MAX_WORD_BYTES = 1 << 30  # the merger's indexes are 32 bits wide
+
+
+@cython.final
+cdef class BpeSegmenter(Segmenter):
+    """Parameters
+    ----------
+    vocabulary
+        Spelled as the words will be.
+    unit_ids
+        The id, or -1, of each byte (256 entries: byte-level) or of each character below U+10000.
+    reachable
+        By id: merging the token's own text gives the token, so a look-up can stand in for it.
+    fallback_ids
+        The id, or -1, of each ``<0xNN>`` token.
+    unknown_id
+        Without one, a character outside the vocabulary is dropped, or raises `unknown_error` if given.
+    """
+
+    cdef PairTable pairs
+    cdef Vocabulary vocabulary
+    cdef Array unit_ids, reachable, fallback_ids
+    cdef Buffer prefix, suffix
+    cdef int32_t unknown
+    cdef bint byte_level, fuse_unknown, ignore_merges, lacks_unknown
+    cdef double dropout
+    cdef object unknown_error
+    cdef tuple affixes
+
+    def __cinit__(self, PairTable pairs not None, Vocabulary vocabulary not None, unit_ids, reachable, *,
+                  fallback_ids, unknown_id, unknown_error, fuse_unknown, ignore_merges, dropout,
+                  bytes prefix not None, bytes suffix not None):
+        self.pairs = pairs
+        self.vocabulary = vocabulary
+        self.unit_ids = as_array(unit_ids, np.int32)
+        self.reachable = as_array(reachable, np.bool_)
+        self.fallback_ids = as_array(fallback_ids, np.int32)
+        if (self.unit_ids.size not in (256, 0x10000) or self.fallback_ids.size != 256
+                or self.reachable.size != vocabulary.view.n_ids):
+            raise ValueError("the BPE tables have the wrong sizes")
+        self.byte_level = self.unit_ids.size == 256
+        self.unknown = -1 if unknown_id is None else unknown_id
+        self.unknown_error = unknown_error
+        self.lacks_unknown = unknown_error is not None
+        self.fuse_unknown = fuse_unknown
+        self.ignore_merges = ignore_merges
+        self.dropout = dropout
+        self.is_random = dropout > 0
+        self.affixes = prefix, suffix
+        self.prefix = Buffer(<uint8_t*><char*>prefix, len(prefix), 0)
+        self.suffix = Buffer(<uint8_t*><char*>suffix, len(suffix), 0)
+
+    cdef int segment(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
+        cdef int32_t id = -1 if self.is_random else find_id(&self.vocabulary.view, text, n_bytes)
+        if id >= 0:
+            if (<const uint8_t*>self.reachable.data)[id]:
+                return add_token(out, id, 0, n_bytes)
+            if self.ignore_merges:
+                out.is_volatile = True
+                if not out.is_fragment:
+                    return add_token(out, id, 0, n_bytes)
+        if n_bytes > MAX_WORD_BYTES:
+            refuse("a word of over 1 GB is too long for BPE")
+
+        cdef size_t first = count_tokens(out)
+        if self.byte_level:
+            self.spell_bytes(text, n_bytes, out)
+        else:
+            self.spell_characters(text, n_bytes, out)
+        cdef size_t n_symbols = count_tokens(out) - first
+        cdef Word word = Word(<uint32_t*>out.ids.data + first, NULL, n_symbols, NO_RANK)
+        word.firsts = <uint32_t*>reuse(&out.scratch[2], (n_symbols + 1) * sizeof(uint32_t))
+        if self.is_random:
+            merge_by_heap(&self.pairs.view, &word, self.dropout, &out.random, out.scratch)
+        else:
+            merge_word(&self.pairs.view, &word, out.scratch)
+        out.ids.size = (first + word.length) * sizeof(uint32_t)
+        if out.has_spans:
+            join_spans(&out.spans, &word, n_symbols)
+        return 0
+
+    cdef int spell_bytes(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
+        # A byte that the vocabulary lacks is dropped.
+        cdef const int32_t* unit_ids = <const int32_t*>self.unit_ids.data
+        cdef size_t i, n_symbols = 0
+        reserve(&out.ids, n_bytes * sizeof(uint32_t))
+        cdef int32_t* symbols = <int32_t*>(out.ids.data + out.ids.size)
+        for i in range(n_bytes):
+            symbols[n_symbols] = unit_ids[text[i]]
+            n_symbols += unit_ids[text[i]] >= 0
+        out.ids.size += n_symbols * sizeof(uint32_t)
+        if out.has_spans:
+            for i in range(n_symbols):
+                (<Span*>claim(&out.spans, sizeof(Span)))[0] = Span(0, 1)
+        return 0
+
+    cdef int spell_characters(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
+        # Spans hold only each symbol's length here. As in the reference, an unknown token waits until
+        # a known character comes, so byte tokens overtake it.
+        cdef bint has_affixes = self.prefix.size or self.suffix.size
+        cdef size_t position = 0, n_waiting = 0, length, n_spelled
+        cdef const uint8_t* spelled
+        cdef uint32_t code
+        cdef int32_t id
+        while position < n_bytes:
+            spelled = text + position
+            n_spelled = length = read_char(spelled, &code)
+            if has_affixes:
+                out.scratch[0].size = 0
+                append(out.scratch, self.prefix.data, self.prefix.size if position else 0)
+                append(out.scratch, spelled, length)
+                append(out.scratch, self.suffix.data, self.suffix.size if position + length == n_bytes else 0)
+                spelled, n_spelled = out.scratch[0].data, out.scratch[0].size
+            if has_affixes or length == 4:
+                id = find_id(&self.vocabulary.view, spelled, n_spelled)
+            else:
+                id = (<const int32_t*>self.unit_ids.data)[code]
+            position += length
+            if id < 0 and self.spell_fallback(spelled, n_spelled, out):
+                continue
+            if n_waiting and (id >= 0 or not self.fuse_unknown):
+                add_token(out, self.unknown, 0, n_waiting)
+                n_waiting = 0
+            if id >= 0:
+                add_token(out, id, 0, length)
+            elif self.unknown >= 0:
+                n_waiting += length
+            elif self.lacks_unknown:
+                with gil:
+                    raise ValueError(self.unknown_error)
+        if n_waiting:
+            add_token(out, self.unknown, 0, n_waiting)
+        return 0
+
+    cdef int spell_fallback(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
+        # Return 1 if every byte has a token.
+        cdef const int32_t* fallback_ids = <const int32_t*>self.fallback_ids.data
+        cdef size_t i
+        for i in range(n_bytes):
+            if fallback_ids[text[i]] < 0:
+                return 0
+        for i in range(n_bytes):
+            add_token(out, fallback_ids[text[i]], 0, 1)
+        return 1
+
+
+cdef void join_spans(Buffer* buffer, const Word* word, size_t n_symbols) noexcept nogil:
+    # Turn the lengths of the last symbols into the spans of their tokens. Like the reference, this adds
+    # lengths up, so spans slip after a dropped character.
+    cdef Span* spans = <Span*>(buffer.data + buffer.size) - n_symbols
+    cdef size_t token, symbol, start, end = 0
+    word.firsts[word.length] = n_symbols
+    for token in range(word.length):
+        start = end
+        for symbol in range(word.firsts[token], word.firsts[token + 1]):
+            end += spans[symbol].end
+        spans[token] = Span(start, end)
+    buffer.size -= (n_symbols - word.length) * sizeof(Span)
+
+
+cdef int refuse(const char* message) except -1 with gil:
+    raise ValueError(message.decode())

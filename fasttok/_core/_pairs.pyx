@@ -1,0 +1,112 @@
+"""The table from a pair of tokens to the rank of their merge."""
+cimport cython
+from libc.string cimport memset
+
+import numpy as np
+
+from fasttok._core._bits cimport next_random
+from fasttok._core._buffer cimport as_array, new_array
+
+cdef uint64_t EMPTY = 0xFFFFFFFFFFFFFFFFULL
+cdef uint32_t END = 0xFFFFFFFFU
+
+MAX_BPE_ID = (1 << ID_BITS) - 1
+MAX_MERGES = NO_RANK
+
+
+@cython.final
+cdef class PairTable:
+    """Immutable. Row i of `merges` is the left, right and result id of rank i.
+
+    Of a pair listed twice, the later row counts. `priorities`, if given, must not decrease; merges
+    of equal priority go from left to right.
+    """
+
+    def __cinit__(self, merges, priorities=None):
+        cdef Array rows = as_array(merges, np.uint32)
+        cdef size_t n_merges = rows.size // 3
+        cdef uint64_t seed = 0
+        if n_merges > MAX_MERGES or rows.array.max(initial=0) > MAX_BPE_ID:
+            raise ValueError(f"BPE takes at most {MAX_MERGES:,} merges, of ids up to {MAX_BPE_ID:,}")
+        ranks = np.arange(n_merges)
+        groups = ranks if priorities is None else np.searchsorted(priorities, priorities).reshape(n_merges)
+        self.view.first_tied = groups[groups != ranks].min(initial=NO_RANK)
+        self._priorities = as_array(groups.astype(np.uint32), np.uint32)
+        self._results = as_array(rows.array.reshape(n_merges, 3)[:, 2], np.uint32)
+        self.view.n_buckets = n_merges // 2 + 1
+        self.view.n_slots = n_merges + n_merges // 2 + 8
+        self._nudges = new_array(self.view.n_buckets, np.uint16)
+        self._slots = new_array(self.view.n_slots, np.uint64)
+        self.view.nudges = <uint16_t*>self._nudges.data
+        self.view.slots = <uint64_t*>self._slots.data
+        self.view.results = <uint32_t*>self._results.data
+        self.view.priorities = <uint32_t*>self._priorities.data
+        while True:
+            self.view.multiplier = next_random(&seed) | 1
+            if self._fill(<uint32_t*>rows.data, n_merges):
+                break
+
+    cdef bint _fill(self, const uint32_t* merges, size_t n_merges) except -1:
+        # Place the fullest buckets first, while there is room. False if this multiplier fails.
+        cdef Array heads = new_array(self.view.n_buckets, np.uint32), links = new_array(n_merges, np.uint32)
+        cdef Array sizes = as_array(np.zeros(self.view.n_buckets, np.uint8), np.uint8)
+        cdef uint32_t* head = <uint32_t*>memset(heads.data, 0xFF, 4 * heads.size)
+        cdef uint32_t* link = <uint32_t*>links.data
+        cdef unsigned char* size = <unsigned char*>sizes.data
+        cdef uint64_t entries[MAX_BUCKET]
+        cdef size_t rank, bucket, other, n_entries, wanted
+        cdef uint64_t key
+        memset(self._slots.data, 0xFF, 8 * self._slots.size)
+        memset(self._nudges.data, 0, 2 * self._nudges.size)
+        for rank in reversed(range(n_merges)):
+            key = key_at(merges, rank)
+            bucket = bucket_of(&self.view, key * self.view.multiplier)
+            other = head[bucket]
+            while other != END and key_at(merges, other) != key:
+                other = link[other]
+            if other == END:
+                if size[bucket] == MAX_BUCKET:
+                    return False
+                link[rank], head[bucket] = head[bucket], rank
+                size[bucket] += 1
+        for wanted in range(sizes.array.max(), 0, -1):
+            for bucket in range(self.view.n_buckets):
+                if size[bucket] != wanted:
+                    continue
+                rank = head[bucket]
+                for n_entries in range(wanted):
+                    entries[n_entries] = key_at(merges, rank) << RANK_BITS | rank
+                    rank = link[rank]
+                if not place(&self.view, bucket, entries, wanted):
+                    return False
+        return True
+
+
+cdef enum:
+    MAX_BUCKET = 24
+
+
+cdef inline uint64_t key_at(const uint32_t* merges, size_t rank) noexcept nogil:
+    return pair_key(merges[3 * rank], merges[3 * rank + 1])
+
+
+cdef bint place(const PairView* view, size_t bucket, const uint64_t* entries,
+                size_t n_entries) noexcept nogil:
+    # Find the nudge under which every entry of a bucket lands on a free slot.
+    cdef uint64_t* slots = <uint64_t*>view.slots
+    cdef size_t taken[MAX_BUCKET]
+    cdef size_t nudge, n_placed, i
+    for nudge in range(1 << 16):
+        n_placed = 0
+        while n_placed < n_entries:
+            taken[n_placed] = slot_of(view, (entries[n_placed] >> RANK_BITS) * view.multiplier, nudge)
+            if slots[taken[n_placed]] != EMPTY:
+                break
+            slots[taken[n_placed]] = entries[n_placed]
+            n_placed += 1
+        if n_placed == n_entries:
+            (<uint16_t*>view.nudges)[bucket] = nudge
+            return True
+        for i in range(n_placed):
+            slots[taken[i]] = EMPTY
+    return False
