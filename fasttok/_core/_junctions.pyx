@@ -142,7 +142,7 @@ cdef class JunctionMarker(Marker):
             for k in range(GLUED, self.sets.n_sets):
                 before[k] = masks[k] << 1 | carried[k]
                 carried[k] = masks[k] >> 63
-            valid = first_bits(n_bytes - 64 * block) & ~(<uint64_t>(block == 0))
+            valid = first_bits(n_bytes - 64 * block) ^ (block == 0)
             if self.cuts_at_space:
                 starts[block] |= before[LETTER] & masks[SPACE] & valid
             # A space stays with its word, and nearly every two letters are a junction: no need to ask.

@@ -1,0 +1,15 @@
+from typing import Any, Self, final
+
+from numpy.typing import ArrayLike
+
+from fasttok._core._classes import ClassTable
+from fasttok._core._stage import Stage
+from fasttok._core._vocabulary import Vocabulary
+
+def pack_flags(token: Any) -> int: ...
+
+@final
+class AddedMatcher(Stage):
+    def __new__(
+        cls, patterns: Vocabulary, ids: ArrayLike, flags: ArrayLike, classes: ClassTable | None
+    ) -> Self: ...

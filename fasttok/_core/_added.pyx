@@ -1,0 +1,154 @@
+"""Find added tokens: leftmost, then longest."""
+cimport cython
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+
+import numpy as np
+
+from fasttok._core._bits cimport choose_simd, load64, lowest_bit, set_bit, test_bit
+from fasttok._core._buffer cimport Array, as_array
+from fasttok._core._byte_sets cimport ByteSets, add_set, first_bits, match_sets
+from fasttok._core._classes cimport ClassTable, class_of
+from fasttok._core._stage cimport NO_TOKEN, Piece, Sheet, Stage, add_piece, commit_pieces, count_pieces, piece_at
+from fasttok._core._trie cimport Trie, match_longest
+from fasttok._core._utf8 cimport char_start, read_char
+from fasttok._core._vocabulary cimport ID_LIMIT, Vocabulary
+
+choose_simd()
+
+cdef enum:  # a token's flags
+    SINGLE_WORD = 1
+    LSTRIP = 2
+    RSTRIP = 4
+    SPECIAL = 8
+
+cdef enum:  # character classes
+    WORD = 1
+    SPACE = 2
+
+cdef enum:
+    FILTER_BITS = 20
+
+cdef struct Search:
+    size_t emitted     # the text before this is in the result
+    size_t resume      # the end of the last match, accepted or not
+    size_t spaces_end  # the end of the last whitespace that rstrip walked
+
+
+def pack_flags(token):
+    """Return an added token's flags as the matcher takes them."""
+    return token.single_word * SINGLE_WORD | token.lstrip * LSTRIP | token.rstrip * RSTRIP | token.special * SPECIAL
+
+
+@cython.final
+cdef class AddedMatcher(Stage):
+    """Parameters
+    ----------
+    patterns
+        The text to match for each token, by its position in `ids` and `flags`.
+    classes
+        1 for word characters and 2 for whitespace. None will do if no token has a use for it.
+    """
+
+    cdef Trie trie
+    cdef Array ids, flags
+    cdef ClassTable classes
+    # Two filters spare the trie: the first byte, 64 at a time; then a hash of as many bytes as the
+    # shortest token with that first byte has, which keeps 50,000 ordinary words cheap.
+    cdef ByteSets first_bytes
+    cdef uint64_t head_masks[256]
+    cdef uint64_t heads[1 << (FILTER_BITS - 6)]
+
+    def __cinit__(self, Vocabulary patterns not None, ids, flags, ClassTable classes):
+        cdef const uint8_t* text
+        cdef size_t entry, n_bytes
+        self.ids = as_array(ids, np.uint32)
+        self.flags = as_array(flags, np.uint8)
+        self.classes = classes
+        if not patterns.view.n_ids <= self.ids.size == self.flags.size or self.ids.array.max() >= ID_LIMIT:
+            raise ValueError(f"each added token needs flags and an id below {ID_LIMIT:,}")
+        if classes is None and (self.flags.array & (SINGLE_WORD | LSTRIP | RSTRIP)).any():
+            raise ValueError("these added tokens need character classes")
+        self.trie = Trie(*patterns.arrays())
+        for entry in range(patterns.view.n_entries):
+            text = patterns.view.blob + patterns.view.bounds[entry]
+            n_bytes = patterns.view.bounds[entry + 1] - patterns.view.bounds[entry]
+            if n_bytes and (self.head_masks[text[0]] == 0 or first_bits(8 * n_bytes) < self.head_masks[text[0]]):
+                self.head_masks[text[0]] = first_bits(8 * n_bytes)
+        for entry in range(patterns.view.n_entries):
+            set_bit(self.heads, self.head_bit(patterns.view.blob + patterns.view.bounds[entry]))
+        add_set(&self.first_bytes, [entry for entry in range(256) if self.head_masks[entry]])
+
+    cdef inline size_t head_bit(self, const uint8_t* text) noexcept nogil:
+        return (load64(text) & self.head_masks[text[0]]) * 0x9E3779B97F4A7C15ULL >> (64 - FILTER_BITS)
+
+    cdef int run(self, Sheet* sheet) except -1 nogil:
+        cdef Piece piece
+        cdef size_t i
+        for i in range(count_pieces(sheet)):
+            piece = piece_at(sheet, i)
+            if piece.token == NO_TOKEN:
+                self.split(sheet, piece)
+            else:
+                add_piece(sheet, piece.start, piece.end, piece.token)
+        commit_pieces(sheet)
+        return 0
+
+    cdef int split(self, Sheet* sheet, Piece piece) except -1 nogil:
+        cdef const uint8_t* text = sheet.text.data
+        cdef Search search = Search(piece.start, piece.start, piece.start)
+        cdef size_t block = piece.start, at, length
+        cdef uint64_t firsts, likely_starts
+        cdef int32_t index
+        while block < piece.end:
+            match_sets(&self.first_bytes, text + block, &firsts)
+            firsts &= first_bits(piece.end - block)
+            likely_starts = 0
+            while firsts:
+                at = lowest_bit(firsts)
+                firsts &= firsts - 1
+                likely_starts |= <uint64_t>test_bit(self.heads, self.head_bit(text + block + at)) << at
+            while likely_starts:
+                at = block + lowest_bit(likely_starts)
+                likely_starts &= likely_starts - 1
+                if at >= search.resume:
+                    length = match_longest(
+                        self.trie.view.nodes, self.trie.view.root, text + at, piece.end - at, &index)
+                    if length:
+                        search.resume = at + length
+                        self.accept(sheet, piece, &search, at, index)
+            block += 64
+        return add_piece(sheet, search.emitted, piece.end, NO_TOKEN)
+
+    cdef int accept(self, Sheet* sheet, Piece piece, Search* search, size_t start,
+                    size_t index) except -1 nogil:
+        # As in the reference, a refused match is still consumed, and rstrip does not move the search on.
+        cdef const uint8_t* text = sheet.text.data
+        cdef uint8_t flags = (<const uint8_t*>self.flags.data)[index]
+        cdef size_t end = search.resume
+        cdef uint32_t code
+        if flags & SPECIAL:
+            sheet.saw_special = True
+            if sheet.split_special:
+                return 0
+        if flags & SINGLE_WORD:
+            if start > piece.start and self.class_at(text + char_start(text, start - 1)) == WORD:
+                return 0
+            if end < piece.end and self.class_at(text + end) == WORD:
+                return 0
+        if flags & LSTRIP:
+            while start > search.emitted and self.class_at(text + char_start(text, start - 1)) == SPACE:
+                start = char_start(text, start - 1)
+            start = max(start, search.emitted)
+        if flags & RSTRIP:
+            end = max(end, search.spaces_end)
+            while end < piece.end and self.class_at(text + end) == SPACE:
+                end += read_char(text + end, &code)
+            search.spaces_end = end
+        add_piece(sheet, search.emitted, start, NO_TOKEN)
+        search.emitted = end
+        return add_piece(sheet, start, end, (<const uint32_t*>self.ids.data)[index])
+
+    cdef inline uint8_t class_at(self, const uint8_t* text) noexcept nogil:
+        cdef uint32_t code
+        read_char(text, &code)
+        return class_of(&self.classes.view, code)

@@ -1,0 +1,67 @@
+# A bounded table from a word's bytes to its ids. One thread uses it at a time.
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+from fasttok._core._bits cimport load64, mix
+from fasttok._core._buffer cimport Buffer
+
+cdef enum:
+    SHORT_WORD = 16      # bytes that a key holds
+    LONGEST_WORD = 256   # longer words are not kept
+    INLINE_IDS = 4
+    IN_ARENA = 0xFF      # in place of a count
+
+cdef struct Key:
+    # A short word's bytes, inverted and padded with zeros. UTF-8 has no 0xFF, so no length is needed,
+    # and an empty slot's key of zero matches no word. A long word's key is a zero byte, its length and
+    # its hash; the arena holds its text.
+    uint64_t low
+    uint64_t high
+
+cdef struct Entry:  # half a cache line
+    Key key
+    # The ids, with their count in the top byte of the last. Or that byte is IN_ARENA, ids[0] is where
+    # in the arena the ids lie, followed by a long word's text, and ids[1] is their count.
+    uint32_t ids[INLINE_IDS]
+
+cdef struct Cache:  # all zeros until `open_cache`
+    Entry* entries
+    size_t slot_mask
+    size_t n_used
+    size_t n_refused  # words that found no room since the last `tidy`
+    Buffer table
+    Buffer arena
+
+cdef int open_cache(Cache* cache) except -1 nogil
+cdef void release_cache(Cache* cache) noexcept nogil
+# Append the word's ids and return 1, or return 0. `word` is padded.
+cdef int recall(const Cache* cache, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil
+# Keep the ids of a word that `recall` did not find, if there is room. No entry moves.
+cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint32_t* ids,
+                  size_t n_ids) except -1 nogil
+cdef int make_room(Cache* cache) except -1 nogil
+
+
+cdef inline int tidy(Cache* cache) except -1 nogil:
+    # Grow or empty a table that is filling up. Entries move. A sparse table keeps nearly every frequent
+    # word in its home slot, the only one that the encoder's inner loop tries.
+    if 4 * cache.n_used > cache.slot_mask or cache.n_refused:
+        return make_room(cache)
+    return 0
+
+
+cdef inline Key short_key(const uint8_t* word, const Key* mask) noexcept nogil:
+    return Key(~load64(word) & mask.low, ~load64(word + 8) & mask.high)
+
+
+cdef inline Entry* home_of(const Cache* cache, Key key) noexcept nogil:
+    return cache.entries + (mix(key.low, key.high) & cache.slot_mask)
+
+
+cdef inline void fill_key_masks(Key* masks) noexcept nogil:
+    # By length, up to SHORT_WORD + 1: that last mask gives the zero key, which finds no ids.
+    cdef size_t n
+    for n in range(SHORT_WORD + 2):
+        masks[n] = Key(0, 0)
+        if n <= SHORT_WORD:
+            masks[n].low = ~(<uint64_t>0) if n >= 8 else ((<uint64_t>1) << 8 * n) - 1
+            masks[n].high = 0 if n <= 8 else ~(<uint64_t>0) >> 8 * (SHORT_WORD - n)

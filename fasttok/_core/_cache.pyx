@@ -1,0 +1,117 @@
+"""The word cache, but for the look-up that the encoder inlines."""
+from libc.stdint cimport uintptr_t
+from libc.string cimport memcmp, memcpy, memset
+
+from fasttok._core._bits cimport hash_bytes
+from fasttok._core._buffer cimport append, claim, release, reserve, reuse
+
+cdef enum:
+    FIRST_SLOTS = 1 << 11
+    MAX_SLOTS = 1 << 20       # 32 MB
+    MAX_ARENA = 24 << 20
+    MAX_PROBES = 32           # so that words made to collide cost no more than a miss
+
+cdef Key KEY_MASKS[SHORT_WORD + 2]
+fill_key_masks(KEY_MASKS)
+
+
+cdef int open_cache(Cache* cache) except -1 nogil:
+    return allocate(cache, FIRST_SLOTS)
+
+
+cdef int allocate(Cache* cache, size_t n_slots) except -1 nogil:
+    cdef uintptr_t start = <uintptr_t>reuse(&cache.table, (n_slots + 2) * sizeof(Entry))
+    cache.entries = <Entry*>memset(<void*>((start + 63) >> 6 << 6), 0, n_slots * sizeof(Entry))
+    cache.slot_mask = n_slots - 1
+    cache.n_used = cache.n_refused = 0
+    return 0
+
+
+cdef void release_cache(Cache* cache) noexcept nogil:
+    release(&cache.table)
+    release(&cache.arena)
+
+
+cdef int make_room(Cache* cache) except -1 nogil:
+    cdef size_t n_slots = cache.slot_mask + 1, i
+    cdef Cache larger
+    cdef Entry* entry
+    if cache.arena.size >= MAX_ARENA or 10 * cache.n_used > 7 * MAX_SLOTS:
+        # Frequent words are back within a megabyte of text, in their home slots.
+        cache.arena.size = 0
+        return allocate(cache, n_slots)
+    cache.n_refused = 0
+    if n_slots == MAX_SLOTS or 4 * cache.n_used < n_slots:
+        return 0
+    memset(&larger, 0, sizeof(Cache))
+    allocate(&larger, min(8 * n_slots, <size_t>MAX_SLOTS))
+    for i in range(n_slots):
+        if cache.entries[i].ids[INLINE_IDS - 1]:
+            entry = probe(&larger, cache.entries[i].key)
+            if entry:
+                entry[0] = cache.entries[i]
+    release(&cache.table)
+    cache.table, cache.entries, cache.slot_mask = larger.table, larger.entries, larger.slot_mask
+    return 0
+
+
+cdef inline Key key_of(const uint8_t* word, size_t n_bytes) noexcept nogil:
+    if n_bytes <= SHORT_WORD:
+        return short_key(word, &KEY_MASKS[n_bytes])
+    return Key(n_bytes << 8, hash_bytes(word, n_bytes))
+
+
+cdef inline Entry* probe(const Cache* cache, Key key) noexcept nogil:
+    # The entry with this key, or the empty one where it belongs, or NULL.
+    cdef size_t home = home_of(cache, key) - cache.entries, step
+    cdef Entry* entry
+    for step in range(MAX_PROBES):
+        entry = cache.entries + ((home + step) & cache.slot_mask)
+        if (entry.key.low == key.low and entry.key.high == key.high) or entry.key.low == 0:
+            return entry
+    return NULL
+
+
+cdef int recall(const Cache* cache, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil:
+    cdef const Entry* entry = probe(cache, key_of(word, n_bytes)) if n_bytes <= LONGEST_WORD else NULL
+    if entry == NULL or entry.key.low == 0:
+        return 0
+    cdef size_t count = entry.ids[INLINE_IDS - 1] >> 24, i
+    cdef const uint8_t* stored
+    cdef uint8_t* end
+    if count != IN_ARENA:
+        end = <uint8_t*>claim(ids, 4 * count)
+        memcpy(end, entry.ids, sizeof(entry.ids))
+        end[sizeof(entry.ids) - 1] = 0
+        return 1
+    stored, count = cache.arena.data + entry.ids[0], entry.ids[1]
+    if n_bytes > SHORT_WORD and memcmp(stored + 4 * count, word, n_bytes) != 0:
+        return 0
+    end = <uint8_t*>claim(ids, 4 * count)
+    for i in range(0, 4 * count, 32):  # Both buffers are padded; a call to memcpy would cost more.
+        memcpy(end + i, stored + i, 32)
+    return 1
+
+
+cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint32_t* ids,
+                  size_t n_ids) except -1 nogil:
+    if n_bytes > LONGEST_WORD:
+        return 0
+    cdef Key key = key_of(word, n_bytes)
+    cdef Entry* entry = probe(cache, key)
+    cdef size_t i
+    if entry == NULL or entry.key.low or cache.arena.size >= MAX_ARENA:
+        cache.n_refused += 1
+        return 0
+    if n_bytes <= SHORT_WORD and 0 < n_ids <= INLINE_IDS:
+        for i in range(n_ids):
+            entry.ids[i] = ids[i]
+        entry.ids[INLINE_IDS - 1] |= n_ids << 24
+    else:
+        reserve(&cache.arena, 4 * n_ids + n_bytes)
+        entry.ids[0], entry.ids[1], entry.ids[INLINE_IDS - 1] = cache.arena.size, n_ids, <uint32_t>IN_ARENA << 24
+        append(&cache.arena, ids, 4 * n_ids)
+        append(&cache.arena, word, n_bytes if n_bytes > SHORT_WORD else 0)
+    entry.key = key
+    cache.n_used += 1
+    return 0

@@ -1,0 +1,29 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fasttok._core._parts import Parts
+from fasttok._core._segmenter import Segmenter
+from fasttok._core._stage import Marker, StageList
+
+@final
+class Workspace: ...
+
+@final
+class Encoder:
+    def __new__(
+        cls,
+        front: StageList,
+        marker: Marker | None,
+        junctions: Marker | None,
+        back: StageList,
+        segmenter: Segmenter,
+        needs_spans: bool,
+        prefix: ArrayLike,
+        suffix: ArrayLike,
+    ) -> Self: ...
+    def encode(self, text: str, framed: bool, split_special: bool = False, seed: int = 0) -> list[int]: ...
+    def encode_parts(
+        self, parts: Parts, start: int, stop: int, framed: bool, split_special: bool, seed: int, first_row: int
+    ) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64]]: ...

@@ -1,0 +1,339 @@
+"""Text to ids: stages, word starts, the word cache, and on a miss more stages and the model."""
+cimport cython
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memmove, memset
+
+import numpy as np
+
+from fasttok._core._bits cimport likely, load64, mix, prefetch, set_bit, test_bit
+from fasttok._core._buffer cimport (
+    Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse,
+)
+from fasttok._core._cache cimport (
+    INLINE_IDS, SHORT_WORD, Cache, Entry, Key, fill_key_masks, home_of, open_cache, recall, release_cache,
+    remember, short_key, tidy,
+)
+from fasttok._core._parts cimport Part, Parts
+from fasttok._core._segmenter cimport Segmenter, Tokens, count_tokens, release_tokens
+from fasttok._core._stage cimport (
+    NO_TOKEN, Marker, Piece, Sheet, StageList, count_pieces, mask_words, open_sheet, piece_at, release_sheet,
+)
+from fasttok._core._utf8 cimport append_str
+
+cdef enum:
+    BLOCK_WORDS = 16            # of the mask: words are looked up per kilobyte of text
+    BLOCK_BYTES = 64 * BLOCK_WORDS
+    KEEP_GIL_BYTES = 2048       # below this, handing the GIL over costs more than it frees
+    KEPT_SCRATCH = 16 << 20     # a workspace that one long text grew past this is given back
+
+cdef Key KEY_MASKS[SHORT_WORD + 2]
+fill_key_masks(KEY_MASKS)
+
+# For each byte of a mask, the positions of its set bits, and their count.
+cdef uint16_t BIT_POSITIONS[256][8]
+cdef uint8_t BIT_COUNTS[256]
+for _byte in range(256):
+    for _bit in range(8):
+        if _byte >> _bit & 1:
+            BIT_POSITIONS[_byte][BIT_COUNTS[_byte]] = _bit
+            BIT_COUNTS[_byte] += 1
+
+cdef struct Work:
+    Sheet sheet
+    Sheet word_sheet     # for the stages that run on a miss
+    Tokens tokens
+    Cache cache
+    Buffer starts        # the mask of words
+    Buffer cuts          # the same, with the cuts inside words
+    const uint8_t* text  # the piece that the masks describe, or NULL
+
+
+@cython.final
+cdef class Workspace:
+    """A word cache and scratch space, for one thread at a time."""
+
+    cdef Work work
+
+    def __cinit__(self):
+        open_cache(&self.work.cache)
+
+    def __dealloc__(self):
+        self.release_scratch()
+        release_cache(&self.work.cache)
+
+    cdef void release_scratch(self) noexcept:
+        release_sheet(&self.work.sheet)
+        release_sheet(&self.work.word_sheet)
+        release_tokens(&self.work.tokens)
+        release(&self.work.starts)
+        release(&self.work.cuts)
+
+
+@cython.final
+cdef class Encoder:
+    """Runs a plan; see `_compile.plan.Plan` for the parts. Threads share one.
+
+    Caches belong to workspaces, which a call borrows: warmth outlives short-lived threads, and no lock
+    is held across a fork.
+    """
+
+    cdef StageList front, back
+    cdef Marker marker, junctions
+    cdef Segmenter segmenter
+    cdef bint has_marker, has_junctions, uses_cache, needs_spans
+    cdef Array prefix, suffix
+    cdef list idle
+    cdef list numbers  # id -> the Python int, made on first use
+
+    def __cinit__(self, StageList front not None, Marker marker, Marker junctions, StageList back not None,
+                  Segmenter segmenter not None, bint needs_spans, prefix, suffix):
+        self.front, self.marker, self.junctions, self.back = front, marker, junctions, back
+        self.segmenter = segmenter
+        self.has_marker = marker is not None
+        self.has_junctions = junctions is not None
+        self.uses_cache = not (segmenter.is_random or segmenter.skips_cache)
+        self.needs_spans = needs_spans
+        self.prefix = as_array(prefix, np.uint32)
+        self.suffix = as_array(suffix, np.uint32)
+        self.idle = []
+        self.numbers = []
+
+    def encode(self, text, bint framed, bint split_special=False, uint64_t seed=0):
+        """Return one text's ids as a list, between the prefix and suffix if `framed`."""
+        cdef Workspace space = self.borrow(split_special)
+        cdef Work* work = &space.work
+        work.sheet.text.size = 0
+        append_str(&work.sheet.text, text)
+        work.tokens.random = seed
+        if framed:
+            append(&work.tokens.ids, self.prefix.data, 4 * self.prefix.size)
+        if work.sheet.text.size < KEEP_GIL_BYTES:
+            self.encode_sheet(work)
+        else:
+            with nogil:
+                self.encode_sheet(work)
+        if framed:
+            append(&work.tokens.ids, self.suffix.data, 4 * self.suffix.size)
+        ids = self.to_list(<const uint32_t*>work.tokens.ids.data, count_tokens(&work.tokens))
+        self.give_back(space)
+        return ids
+
+    def encode_parts(self, Parts parts not None, size_t start, size_t stop, bint framed, bint split_special,
+                     uint64_t seed, uint64_t first_row):
+        """Encode a run of parts.
+
+        Returns the ids; for each row that ends in the run, the count of ids up to its end; and the rows
+        that held special-token text.
+        """
+        parts.check_range(start, stop)
+        cdef Workspace space = self.borrow(split_special)
+        cdef Work* work = &space.work
+        cdef Array ends = new_array(stop - start, np.int64), held = new_array(stop - start, np.int64)
+        cdef size_t index, n_ends = 0, n_held = 0
+        cdef const Part* part
+        with nogil:
+            for index in range(start, stop):
+                part = parts.at(index)
+                work.tokens.random = mix(seed, first_row + part.row)
+                self.encode_part(work, parts, part, framed)
+                (<int64_t*>ends.data)[n_ends] = count_tokens(&work.tokens)
+                (<int64_t*>held.data)[n_held] = part.row
+                n_ends += part.is_last
+                n_held += work.sheet.saw_special
+        cdef Array ids = new_array(count_tokens(&work.tokens), np.uint32)
+        with nogil:
+            memcpy(ids.data, work.tokens.ids.data, work.tokens.ids.size)
+        self.give_back(space)
+        return ids.array, ends.array[:n_ends], held.array[:n_held]
+
+    cdef Workspace borrow(self, bint split_special):
+        # A call that raises does not give its workspace back, so none is ever seen half-updated.
+        cdef Workspace space = self.idle.pop() if self.idle else Workspace()
+        space.work.sheet.split_special = space.work.word_sheet.split_special = split_special
+        reuse(&space.work.tokens.ids, 0)
+        return space
+
+    cdef int give_back(self, Workspace space) except -1:
+        if space.work.sheet.text.capacity + space.work.tokens.ids.capacity > KEPT_SCRATCH:
+            space.release_scratch()
+        self.idle.append(space)
+        return 0
+
+    cdef list to_list(self, const uint32_t* ids, size_t n_ids):
+        cdef list result = PyList_New(n_ids)
+        cdef size_t i
+        for i in range(n_ids):
+            if ids[i] >= <size_t>len(self.numbers):
+                self.numbers.extend([None] * (ids[i] + 1 - len(self.numbers)))
+            number = self.numbers[ids[i]]
+            if number is None:
+                number = self.numbers[ids[i]] = <object>ids[i]
+            Py_INCREF(number)
+            PyList_SET_ITEM(result, i, number)
+        return result
+
+    cdef int encode_part(self, Work* work, Parts parts, const Part* part, bint framed) except -1 nogil:
+        cdef Buffer* ids = &work.tokens.ids
+        cdef size_t start = ids.size, n_context_bytes = 0
+        if part.n_context:
+            # The character before a seam shows the stages that the text does not start here. Its own
+            # ids belong to the part before.
+            parts.read(part, part.n_context, &work.sheet.text)
+            self.encode_sheet(work)
+            n_context_bytes, ids.size = ids.size - start, start
+        elif framed:
+            append(ids, self.prefix.data, 4 * self.prefix.size)
+        parts.read(part, part.view.n_units, &work.sheet.text)
+        self.encode_sheet(work)
+        if n_context_bytes:
+            ids.size -= min(n_context_bytes, ids.size - start)
+            memmove(ids.data + start, ids.data + start + n_context_bytes, ids.size - start)
+        if framed and part.is_last:
+            append(ids, self.suffix.data, 4 * self.suffix.size)
+        return 0
+
+    cdef int encode_sheet(self, Work* work) except -1 nogil:
+        cdef Piece piece
+        cdef size_t i
+        work.sheet.saw_special = False
+        open_sheet(&work.sheet, self.needs_spans)
+        self.front.run(&work.sheet)
+        for i in range(count_pieces(&work.sheet)):
+            piece = piece_at(&work.sheet, i)
+            work.text = NULL
+            if piece.token != NO_TOKEN:
+                append_u32(&work.tokens.ids, piece.token)
+            elif self.has_marker or self.has_junctions:
+                self.encode_marked(work, work.sheet.text.data + piece.start, piece.end - piece.start)
+            else:
+                tidy(&work.cache)
+                self.encode_word(work, work.sheet.text.data + piece.start, piece.end - piece.start)
+        return 0
+
+    cdef int encode_marked(self, Work* work, const uint8_t* text, size_t n_bytes) except -1 nogil:
+        cdef size_t mask_bytes = 8 * mask_words(n_bytes), block, n_ends, i, start = 0
+        cdef uint64_t* mask = <uint64_t*>memset(reuse(&work.starts, mask_bytes), 0, mask_bytes)
+        cdef uint16_t ends[BLOCK_BYTES + 8]
+        if self.has_marker:
+            self.marker.mark(text, n_bytes, mask, work.sheet.scratch)
+        set_bit(mask, 0)
+        set_bit(mask, n_bytes)
+        if self.has_junctions:
+            work.text = text
+            mask = <uint64_t*>memcpy(reuse(&work.cuts, mask_bytes), mask, mask_bytes)
+            self.junctions.mark(text, n_bytes, mask, work.sheet.scratch)
+        for block in range(0, n_bytes + 1, BLOCK_BYTES):
+            n_ends = list_bits(<const uint8_t*>mask + block // 8,
+                               min(n_bytes - block, <size_t>BLOCK_BYTES - 1) // 8 + 1, ends)
+            i = block == 0  # The first bit ends no word.
+            if n_ends > i:
+                self.encode_words(work, text + block, <Py_ssize_t>(start - block), ends + i, n_ends - i)
+                start = block + ends[n_ends - 1]
+        return 0
+
+    cdef int encode_words(self, Work* work, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
+                          size_t n_words) except -1 nogil:
+        # Word i ends at text + ends[i], and the first starts at text + first. Two flat loops, so that
+        # every slot is on its way from memory before the first is needed.
+        cdef Key keys[BLOCK_BYTES]
+        cdef const Entry* homes[BLOCK_BYTES]
+        cdef Buffer* ids = &work.tokens.ids
+        cdef Py_ssize_t start = first
+        cdef size_t i = 0
+        tidy(&work.cache)
+        find_homes(work.cache, text, first, ends, n_words, keys, homes)
+        while True:
+            reserve(ids, sizeof(homes[0].ids) * (n_words - i))
+            i = copy_hits(keys, homes, i, n_words, ids)
+            if i == n_words:
+                return 0
+            start = ends[i - 1] if i else first
+            self.encode_word(work, text + start, ends[i] - start)
+            i += 1
+
+    cdef int encode_word(self, Work* work, const uint8_t* word, size_t n_bytes) except -1 nogil:
+        cdef Tokens* tokens = &work.tokens
+        if self.uses_cache and recall(&work.cache, word, n_bytes, &tokens.ids):
+            return 0
+        cdef size_t first = count_tokens(tokens)
+        cdef const uint64_t* starts = <const uint64_t*>work.starts.data
+        tokens.is_volatile = False
+        tokens.is_fragment = work.text != NULL and not (
+            test_bit(starts, word - work.text) and test_bit(starts, word - work.text + n_bytes))
+        if self.back.n_stages:
+            self.encode_raw_word(work, word, n_bytes)
+        else:
+            self.segmenter.segment(word, n_bytes, tokens)
+        if self.uses_cache and not tokens.is_volatile:
+            remember(&work.cache, word, n_bytes, <uint32_t*>tokens.ids.data + first, count_tokens(tokens) - first)
+        return 0
+
+    cdef int encode_raw_word(self, Work* work, const uint8_t* word, size_t n_bytes) except -1 nogil:
+        cdef Sheet* sheet = &work.word_sheet
+        cdef Piece piece
+        cdef size_t i
+        memcpy(reuse(&sheet.text, n_bytes), word, n_bytes)
+        sheet.saw_special = False
+        open_sheet(sheet, False)
+        self.back.run(sheet)
+        for i in range(count_pieces(sheet)):
+            piece = piece_at(sheet, i)
+            if piece.token == NO_TOKEN:
+                self.segmenter.segment(sheet.text.data + piece.start, piece.end - piece.start, &work.tokens)
+            else:
+                append_u32(&work.tokens.ids, piece.token)
+        if sheet.saw_special:  # The ids depend on the call's split_special.
+            work.sheet.saw_special = work.tokens.is_volatile = True
+        return 0
+
+
+cdef inline size_t list_bits(const uint8_t* mask, size_t n_mask_bytes, uint16_t* positions) noexcept nogil:
+    # Eight positions are written per mask byte, four to an addition, and the end moves on by the count:
+    # a loop over set bits would mispredict once per mask word.
+    cdef uint16_t* end = positions
+    cdef uint64_t base = 0, four
+    cdef size_t i
+    cdef uint8_t byte
+    for i in range(n_mask_bytes):
+        byte = mask[i]
+        four = load64(BIT_POSITIONS[byte]) + base
+        memcpy(end, &four, 8)
+        four = load64(BIT_POSITIONS[byte] + 4) + base
+        memcpy(end + 4, &four, 8)
+        end += BIT_COUNTS[byte]
+        base += 0x0008000800080008ULL
+    return end - positions
+
+
+cdef inline void find_homes(Cache cache, const uint8_t* text, Py_ssize_t start, const uint16_t* ends,
+                            size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
+    cdef size_t i
+    cdef Key key
+    for i in range(n_words):
+        key = short_key(text + start, &KEY_MASKS[min(<size_t>(ends[i] - start), <size_t>SHORT_WORD + 1)])
+        start = ends[i]
+        keys[i] = key
+        homes[i] = home_of(&cache, key)
+        prefetch(homes[i])
+
+
+cdef inline size_t copy_hits(const Key* keys, const Entry** homes, size_t i, size_t n_words,
+                             Buffer* ids) noexcept nogil:
+    # Copy the ids of words from i on, up to the first that is not whole in its home slot.
+    cdef uint8_t* end = ids.data + ids.size
+    cdef const Entry* entry
+    cdef size_t count
+    while i < n_words:
+        entry = homes[i]
+        count = entry.ids[INLINE_IDS - 1] >> 24
+        if not likely((entry.key.low ^ keys[i].low) | (entry.key.high ^ keys[i].high) == 0
+                      and count - 1 < INLINE_IDS):
+            break
+        memcpy(end, entry.ids, sizeof(entry.ids))
+        end[sizeof(entry.ids) - 1] = 0
+        end += 4 * count
+        i += 1
+    ids.size = end - ids.data
+    return i

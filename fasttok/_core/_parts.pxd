@@ -1,0 +1,26 @@
+cimport cython
+
+from fasttok._core._buffer cimport Buffer
+from fasttok._core._seams cimport SeamMarker
+from fasttok._core._utf8 cimport StrView
+
+cdef struct Part:     # a text, or a stretch of a long one between two seams
+    StrView view
+    size_t row
+    size_t offset     # of the view in its row, in the view's units
+    size_t n_context  # leading units that repeat the character before the seam; 0 at the start of a text
+    bint is_last
+
+
+@cython.final
+cdef class Parts:
+    cdef object _owner  # keeps alive what the views point into
+    cdef Buffer _parts
+    cdef readonly size_t n_rows
+    cdef readonly size_t longest  # units in the longest row
+    cdef const Part* at(self, size_t index) noexcept nogil
+    cdef int check_range(self, size_t start, size_t stop) except -1
+    # Replace the content of `out` with the UTF-8 of the first `n_units` of a part.
+    cdef int read(self, const Part* part, size_t n_units, Buffer* out) except -1 nogil
+    cdef int _add(self, StrView view) except -1
+    cdef int _refuse(self, const Part* part, size_t position) except -1

@@ -1,0 +1,166 @@
+"""A batch of texts as kernels read it, without the GIL."""
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+
+import numpy as np
+
+from fasttok._core._buffer cimport Array, OwnedBuffer, as_array, claim, release, swap
+from fasttok._core._classes cimport ClassView
+from fasttok._core._seams cimport is_seam
+from fasttok._core._utf8 cimport append_view, char_start, is_continuation, read_char, view_str
+
+from fasttok._core._utf8 import describe_surrogate
+
+cdef enum:
+    PART_COST = 32  # an empty text takes about as long as this many characters
+
+
+@cython.final
+cdef class Parts:
+    """Views of texts. Long ones can be cut into several parts, and parts are grouped into tasks."""
+
+    def __dealloc__(self):
+        release(&self._parts)
+
+    @staticmethod
+    def from_strings(texts):
+        cdef Parts self = Parts()
+        cdef StrView view
+        self._owner = tuple(texts)
+        for text in <tuple>self._owner:
+            if not isinstance(text, str):
+                raise TypeError(f"text {self.n_rows} of the batch is {type(text).__name__}, not str")
+            view_str(text, &view)
+            self._add(view)
+        return self
+
+    @staticmethod
+    def from_utf8(data, bounds, bint continues=False):
+        """Text i is ``data[bounds[i]:bounds[i + 1]]``, which the caller has checked to be UTF-8.
+
+        With `continues`, the first text starts with the character before a seam, which gives no ids.
+        """
+        cdef Parts self = Parts()
+        cdef Array text = as_array(data, np.uint8), edges = as_array(bounds, np.int64)
+        cdef const int64_t* edge = <const int64_t*>edges.data
+        cdef uint32_t code
+        cdef size_t i
+        self._owner = text
+        for i in range(1, edges.size):
+            if not 0 <= edge[i - 1] <= edge[i] <= <int64_t>text.size:
+                raise ValueError(f"the bounds of text {i - 1} lie outside the data")
+            self._add(StrView(<uint8_t*>text.data + edge[i - 1], edge[i] - edge[i - 1], 0))
+        if continues and self.n_rows and edge[1] > edge[0]:
+            (<Part*>self._parts.data).n_context = read_char(<uint8_t*>text.data + edge[0], &code)
+        return self
+
+    cdef int _add(self, StrView view) except -1:
+        (<Part*>claim(&self._parts, sizeof(Part)))[0] = Part(view, self.n_rows, 0, 0, True)
+        self.n_rows += 1
+        self.longest = max(self.longest, view.n_units)
+        return 0
+
+    def __len__(self):
+        return self._parts.size // sizeof(Part)
+
+    cdef const Part* at(self, size_t index) noexcept nogil:
+        return <const Part*>self._parts.data + index
+
+    cdef int check_range(self, size_t start, size_t stop) except -1:
+        if not start <= stop <= len(self):
+            raise IndexError(f"parts {start} to {stop} are out of range")
+        return 0
+
+    cdef int read(self, const Part* part, size_t n_units, Buffer* out) except -1 nogil:
+        cdef StrView view = StrView(part.view.units, n_units, part.view.unit_bytes)
+        out.size = 0
+        cdef Py_ssize_t position = append_view(out, &view)
+        if position >= 0:
+            with gil:
+                self._refuse(part, part.offset + position)
+        return 0
+
+    cdef int _refuse(self, const Part* part, size_t position) except -1:
+        cause = describe_surrogate(self._owner[part.row], position)
+        raise ValueError(cause if self.n_rows == 1 else f"text {part.row} of the batch: {cause}")
+
+    def cut(self, SeamMarker seams not None, size_t n_units):
+        """Cut each part at the first seam past every `n_units` of it."""
+        cdef OwnedBuffer result = OwnedBuffer()
+        cdef Part rest
+        cdef Part* head
+        cdef size_t i, position, context_start
+        for i in range(len(self)):
+            rest = self.at(i)[0]
+            while rest.view.n_units > 2 * n_units + 8:
+                position = find_seam(&seams.classes.view, &rest.view, n_units + 8, &context_start)
+                if position == rest.view.n_units:
+                    break
+                head = <Part*>claim(&result.buffer, sizeof(Part))
+                head[0] = rest
+                head.view.n_units, head.is_last = position, False
+                rest.view.units = <const uint8_t*>rest.view.units + context_start * max(rest.view.unit_bytes, 1)
+                rest.view.n_units -= context_start
+                rest.offset += context_start
+                rest.n_context = position - context_start
+            (<Part*>claim(&result.buffer, sizeof(Part)))[0] = rest
+        swap(&self._parts, &result.buffer)
+
+    def tasks(self, size_t n_units):
+        """Return the edges of runs of parts that hold about `n_units` each."""
+        cdef size_t i, load = 0, n_parts = len(self)
+        edges = [0]
+        for i in range(n_parts):
+            load += self.at(i).view.n_units + PART_COST
+            if load >= n_units and i + 1 < n_parts:
+                edges.append(i + 1)
+                load = 0
+        edges.append(n_parts)
+        return edges
+
+
+cdef size_t find_seam(const ClassView* classes, const StrView* view, size_t position,
+                      size_t* before) noexcept nogil:
+    # The first seam at or after `position`, which is over 0, or the text's end. `before` gets the start
+    # of the character before it.
+    cdef const uint8_t* text = <const uint8_t*>view.units
+    cdef uint32_t left, right
+    cdef size_t length
+    before[0] = position - 1
+    if view.unit_bytes == 0:
+        before[0] = char_start(text, position - 1)
+    position = before[0] + read_unit(view, before[0], &left)
+    while position < view.n_units:
+        length = read_unit(view, position, &right)
+        if is_seam(classes, left, right):
+            return position
+        left, before[0] = right, position
+        position += length
+    return view.n_units
+
+
+cdef inline size_t read_unit(const StrView* view, size_t position, uint32_t* code) noexcept nogil:
+    if view.unit_bytes == 0:
+        return read_char(<const uint8_t*>view.units + position, code)
+    if view.unit_bytes == 1:
+        code[0] = (<const uint8_t*>view.units)[position]
+    elif view.unit_bytes == 2:
+        code[0] = (<const uint16_t*>view.units)[position]
+    else:
+        code[0] = (<const uint32_t*>view.units)[position]
+    return 1
+
+
+def find_cut(SeamMarker seams not None, data, size_t start):
+    """Return the first seam of UTF-8 `data` at or after byte `start`, or None.
+
+    `data` may end inside a character.
+    """
+    cdef Array text = as_array(data, np.uint8)
+    cdef StrView view = StrView(text.data, max(text.size, 4) - 4, 0)
+    cdef size_t before, position = max(start, 1)
+    if position >= view.n_units or is_continuation((<uint8_t*>text.data)[0]):
+        return None
+    with nogil:
+        position = find_seam(&seams.classes.view, &view, position, &before)
+    return position if position < view.n_units else None

@@ -1,0 +1,19 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttok._core._parts import Parts
+from fasttok._core._segmenter import Segmenter
+from fasttok._core._stage import StageList
+
+@final
+class Record: ...
+
+@final
+class Tracer:
+    def __new__(cls, stages: StageList, segmenter: Segmenter) -> Self: ...
+    def trace_parts(
+        self, parts: Parts, start: int, stop: int, split_special: bool, seed: int, first_row: int
+    ) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], dict[int, str]]: ...
+    def words(self, text: str) -> list[str | int]: ...

@@ -1,0 +1,149 @@
+"""Text to ids with offsets and word numbers: every stage in turn, with no cache and no folding."""
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+
+import numpy as np
+
+from fasttok._core._bits cimport mix
+from fasttok._core._buffer cimport Buffer, claim, release, reuse, take_array
+from fasttok._core._parts cimport Part, Parts
+from fasttok._core._segmenter cimport Segmenter, Tokens, add_token, count_tokens, release_tokens
+from fasttok._core._stage cimport (
+    NO_TOKEN, Piece, Sheet, Span, StageList, count_pieces, open_sheet, piece_at, release_sheet,
+)
+from fasttok._core._utf8 cimport append_str, is_continuation
+
+
+@cython.final
+cdef class Record:
+    """What one call gathers."""
+
+    cdef Sheet sheet
+    cdef Tokens tokens
+    cdef Buffer characters  # size_t per byte of the text: the index of its character
+    cdef Buffer offsets, word_ids, ends  # int64
+    cdef dict surfaces
+
+    def __dealloc__(self):
+        release_sheet(&self.sheet)
+        release_tokens(&self.tokens)
+        release(&self.characters)
+        release(&self.offsets)
+        release(&self.word_ids)
+        release(&self.ends)
+
+    cdef int index_characters(self) except -1 nogil:
+        cdef size_t* characters = <size_t*>reuse(&self.characters, self.sheet.text.size * sizeof(size_t))
+        cdef size_t i, count = 0
+        for i in range(self.sheet.text.size):
+            count += not is_continuation(self.sheet.text.data[i])
+            characters[i] = count - 1
+        return 0
+
+    cdef int add_position(self, Piece piece, Span span, size_t word_id) except -1 nogil:
+        # Follows the reference: a span that it cannot map to the text is passed on as it is.
+        cdef const Span* sources = <const Span*>self.sheet.spans.data + piece.start
+        cdef const size_t* characters = <const size_t*>self.characters.data
+        cdef size_t n_bytes = self.characters.size // sizeof(size_t)
+        if span.start == span.end:
+            span = Span(sources[0].start + span.start, sources[0].start + span.end)
+        elif span.end <= piece.end - piece.start:
+            span = Span(sources[span.start].start, sources[span.end - 1].end)
+        if span.start < n_bytes:
+            span.start = characters[span.start]
+            if span.end < n_bytes:
+                span.end = characters[span.end]
+            else:
+                span.end = characters[n_bytes - 1] + 1 if span.end == n_bytes else span.start + 2
+        add_number(&self.offsets, span.start)
+        add_number(&self.offsets, span.end)
+        return add_number(&self.word_ids, word_id)
+
+    cdef int add_surface(self, size_t index, const uint8_t* text, size_t n_bytes) except -1 with gil:
+        self.surfaces[index] = text[:n_bytes].decode(errors="replace")
+        return 0
+
+
+@cython.final
+cdef class Tracer:
+    """Immutable, so threads share one."""
+
+    cdef StageList stages
+    cdef Segmenter segmenter
+    cdef int64_t unknown_id
+
+    def __cinit__(self, StageList stages not None, Segmenter segmenter not None):
+        self.stages = stages
+        self.segmenter = segmenter
+        self.unknown_id = -1 if segmenter.unknown_id is None else segmenter.unknown_id
+
+    def trace_parts(self, Parts parts not None, size_t start, size_t stop, bint split_special, uint64_t seed,
+                    uint64_t first_row):
+        """Return the ids, each row's end, offsets, word ids and surfaces of a run of uncut parts."""
+        parts.check_range(start, stop)
+        cdef Record record = Record()
+        cdef const Part* part
+        cdef size_t index
+        record.surfaces = {}
+        record.sheet.split_special = split_special
+        record.tokens.has_spans = True
+        with nogil:
+            for index in range(start, stop):
+                part = parts.at(index)
+                parts.read(part, part.view.n_units, &record.sheet.text)
+                record.tokens.random = mix(seed, first_row + part.row)
+                self.trace_sheet(record)
+                add_number(&record.ends, count_tokens(&record.tokens))
+        return (
+            take_array(&record.tokens.ids, np.uint32),
+            take_array(&record.ends, np.int64),
+            take_array(&record.offsets, np.int64).reshape(-1, 2),
+            take_array(&record.word_ids, np.int64),
+            record.surfaces,
+        )
+
+    def words(self, text):
+        """Return the words that the model would see, and the id of each added token between them."""
+        cdef Record record = Record()
+        cdef Piece piece
+        append_str(&record.sheet.text, text)
+        open_sheet(&record.sheet, True)
+        self.stages.run(&record.sheet)
+        words = []
+        for i in range(count_pieces(&record.sheet)):
+            piece = piece_at(&record.sheet, i)
+            if piece.token == NO_TOKEN:
+                words.append(record.sheet.text.data[piece.start:piece.end].decode())
+            else:
+                words.append(piece.token)
+        return words
+
+    cdef int trace_sheet(self, Record record) except -1 nogil:
+        cdef Tokens* tokens = &record.tokens
+        cdef size_t word_id, first, index
+        cdef const uint8_t* word
+        cdef Piece piece
+        cdef Span span
+        record.index_characters()
+        open_sheet(&record.sheet, True)
+        self.stages.run(&record.sheet)
+        for word_id in range(count_pieces(&record.sheet)):
+            piece = piece_at(&record.sheet, word_id)
+            word = record.sheet.text.data + piece.start
+            first = count_tokens(tokens)
+            tokens.spans.size = 0
+            if piece.token == NO_TOKEN:
+                self.segmenter.segment(word, piece.end - piece.start, tokens)
+            else:
+                add_token(tokens, piece.token, 0, piece.end - piece.start)
+            for index in range(first, count_tokens(tokens)):
+                span = (<const Span*>tokens.spans.data)[index - first]
+                record.add_position(piece, span, word_id)
+                if piece.token != NO_TOKEN or (<const uint32_t*>tokens.ids.data)[index] == self.unknown_id:
+                    record.add_surface(index, word + span.start, span.end - span.start)
+        return 0
+
+
+cdef inline int add_number(Buffer* buffer, int64_t number) except -1 nogil:
+    (<int64_t*>claim(buffer, sizeof(int64_t)))[0] = number
+    return 0
