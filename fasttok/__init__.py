@@ -1,5 +1,66 @@
 """A fast, exact tokenizer: from raw text to training ids."""
 
-from fasttok._compile.pattern import Regex
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Regex"]
+try:
+    from fasttok._core import _buffer  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        f"the fasttok in {__path__[0]} is not compiled. If that is a checkout, run Python from another "
+        "folder to use the installed package, or build it in place with `pip install -e .`"
+    ) from error
+
+from fasttok import decoders, errors, models, normalizers, pre_tokenizers, processors
+from fasttok._added_tokens import AddedToken
+from fasttok._compile.pattern import Regex
+from fasttok._ragged import RaggedIds
+from fasttok._tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from fasttok import analysis, trainers
+    from fasttok._corpus import Corpus, CorpusSummary, encode_corpus, open_corpus
+    from fasttok._training import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "AddedToken",
+    "Corpus",
+    "CorpusSummary",
+    "RaggedIds",
+    "Regex",
+    "Tokenizer",
+    "analysis",
+    "decoders",
+    "encode_corpus",
+    "errors",
+    "models",
+    "normalizers",
+    "open_corpus",
+    "pre_tokenizers",
+    "processors",
+    "train",
+    "trainers",
+]
+
+# Imported on first use, so that `import fasttok` costs little more than numpy.
+_LAZY_MODULES = ("analysis", "trainers")
+_LAZY_NAMES = {
+    "Corpus": "_corpus",
+    "CorpusSummary": "_corpus",
+    "encode_corpus": "_corpus",
+    "open_corpus": "_corpus",
+    "train": "_training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return importlib.import_module(f"fasttok.{name}")
+    if name in _LAZY_NAMES:
+        return getattr(importlib.import_module(f"fasttok.{_LAZY_NAMES[name]}"), name)
+    raise AttributeError(f"module 'fasttok' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._charset import EVERYTHING, N_CODES, CharSet
+from fasttok._compile.step import Seam
 from fasttok._core._bpe import BpeSegmenter
 from fasttok._core._bpe_tables import character_ids, final_ranks, respell
 from fasttok._core._junctions import JunctionMarker
@@ -126,12 +128,30 @@ class BpeRules:
                 spelled, self.live_merges, self._whole_only_ids(), byte_level=False, aliases=aliases
             )
 
-        # A character that is dropped, fused or overtaken ties its neighbours together.
+        can_cut = self._can_cut() and self._spells_everything(unit_ids)
+        return BpeKernels(self._segmenter(spelled, unit_ids), junctions if can_cut else None)
+
+    def _spells_everything(self, unit_ids: NDArray[np.int32]) -> bool:
+        """A character that is dropped, fused or overtaken would tie its neighbours together."""
         has_token = self.fallback_ids >= 0
         has_token[:0x80] |= unit_ids[:0x80] >= 0
         stands_alone = self.unknown_id is not None and not (self.fuse_unk or self.byte_fallback)
-        can_cut = self._can_cut() and (stands_alone or has_token[UTF8_BYTES].all())
-        return BpeKernels(self._segmenter(spelled, unit_ids), junctions if can_cut else None)
+        return stands_alone or bool(has_token[UTF8_BYTES].all())
+
+    def seams(self) -> list[Seam]:
+        """Return places inside a word that no token spans, for pipelines that never split."""
+        if not self._can_cut():
+            return []
+        known = CharSet.from_mask(np.pad(self.character_ids >= 0, (0, N_CODES - len(self.character_ids))))
+        known = EVERYTHING if self._spells_everything(self.character_ids) else known
+        # With ignore_merges a half could be a token that the whole word would not give.
+        if len(self._whole_only_ids()):
+            return []
+        tokens, seams = self.vocabulary.tokens(), []
+        for right in filter(known.__contains__, "▁ \n"):
+            before = {part[-1:] or right for token in tokens if right in token[1:] for part in token.split(right)[:-1]}
+            seams.append(Seam(known - CharSet.of(before), CharSet.of(right)))
+        return seams
 
     def _can_cut(self) -> bool:
         return self.is_regular and not self.dropout

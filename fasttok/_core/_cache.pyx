@@ -44,7 +44,7 @@ cdef int make_room(Cache* cache) except -1 nogil:
     if n_slots == MAX_SLOTS or 4 * cache.n_used < n_slots:
         return 0
     memset(&larger, 0, sizeof(Cache))
-    allocate(&larger, min(8 * n_slots, <size_t>MAX_SLOTS))
+    allocate(&larger, min(4 * n_slots, <size_t>MAX_SLOTS))
     for i in range(n_slots):
         if cache.entries[i].ids[INLINE_IDS - 1]:
             entry = probe(&larger, cache.entries[i].key)

@@ -213,7 +213,7 @@ cdef class Encoder:
         return 0
 
     cdef int encode_marked(self, Work* work, const uint8_t* text, size_t n_bytes) except -1 nogil:
-        cdef size_t mask_bytes = 8 * mask_words(n_bytes), block, n_ends, i, start = 0
+        cdef size_t mask_bytes = 8 * mask_words(n_bytes), block, base, n_ends, i, start = 0
         cdef uint64_t* mask = <uint64_t*>memset(reuse(&work.starts, mask_bytes), 0, mask_bytes)
         cdef uint16_t ends[BLOCK_BYTES + 8]
         if self.has_marker:
@@ -224,13 +224,14 @@ cdef class Encoder:
             work.text = text
             mask = <uint64_t*>memcpy(reuse(&work.cuts, mask_bytes), mask, mask_bytes)
             self.junctions.mark(text, n_bytes, mask, work.sheet.scratch)
-        for block in range(0, n_bytes + 1, BLOCK_BYTES):
-            n_ends = list_bits(<const uint8_t*>mask + block // 8,
-                               min(n_bytes - block, <size_t>BLOCK_BYTES - 1) // 8 + 1, ends)
+        for block in range(n_bytes // BLOCK_BYTES + 1):
+            base = block * BLOCK_BYTES
+            n_ends = list_bits(<const uint8_t*>mask + base // 8,
+                               min(n_bytes - base, <size_t>BLOCK_BYTES - 1) // 8 + 1, ends)
             i = block == 0  # The first bit ends no word.
             if n_ends > i:
-                self.encode_words(work, text + block, <Py_ssize_t>(start - block), ends + i, n_ends - i)
-                start = block + ends[n_ends - 1]
+                self.encode_words(work, text + base, <Py_ssize_t>(start - base), ends + i, n_ends - i)
+                start = base + ends[n_ends - 1]
         return 0
 
     cdef int encode_words(self, Work* work, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,

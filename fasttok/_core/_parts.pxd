@@ -17,6 +17,7 @@ cdef class Parts:
     cdef object _owner  # keeps alive what the views point into
     cdef Buffer _parts
     cdef readonly size_t n_rows
+    cdef readonly size_t n_units
     cdef readonly size_t longest  # units in the longest row
     cdef const Part* at(self, size_t index) noexcept nogil
     cdef int check_range(self, size_t start, size_t stop) except -1

@@ -57,6 +57,7 @@ cdef class Parts:
     cdef int _add(self, StrView view) except -1:
         (<Part*>claim(&self._parts, sizeof(Part)))[0] = Part(view, self.n_rows, 0, 0, True)
         self.n_rows += 1
+        self.n_units += view.n_units
         self.longest = max(self.longest, view.n_units)
         return 0
 

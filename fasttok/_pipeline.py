@@ -1,0 +1,230 @@
+"""A tokenizer's compiled path from text to ids, for one text or for many on several threads."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttok._compile.added import MatchAdded, Pattern
+from fasttok._compile.plan import Plan, plan_cuts, plan_ids
+from fasttok._compile.step import Step, compile_steps
+from fasttok._core._encoder import Encoder
+from fasttok._core._parts import Parts, find_cut
+from fasttok._core._seams import SeamMarker
+from fasttok._core._tracer import Tracer
+from fasttok._gather import Gatherer
+from fasttok._ragged import PackedTexts, RaggedIds
+from fasttok._spec import Spec
+from fasttok._threads import count_threads, run_tasks
+from fasttok.models import BPE
+from fasttok.processors import single_frame
+
+# Characters per task: about a millisecond of work, whose ids stay in the processor's cache.
+TASK_UNITS = 1 << 18
+
+Texts = Iterable[str] | PackedTexts
+
+
+class Trace(NamedTuple):
+    """Tokens with their origins, before post-processing. Row i is ``bounds[i]:bounds[i + 1]``."""
+
+    ids: NDArray[np.uint32]
+    bounds: NDArray[np.int64]
+    offsets: NDArray[np.int64]  # (n, 2), in characters
+    word_ids: NDArray[np.int64]
+    surfaces: dict[int, str]  # by token index: the text that an added or unknown token matched
+
+
+def text_steps(spec: Spec) -> list[Step]:
+    """Return everything that happens to a text before the model sees its words."""
+    raw, normalized = [], []
+    # Where two tokens normalize to one text, the reference finds a special one first, then the earlier.
+    for id, token in reversed(sorted(spec.added_tokens, key=lambda entry: not entry[1].special)):
+        text = token.content
+        if token.normalized and spec.normalizer:
+            text = spec.normalizer.normalize_str(text)
+        if text:
+            pattern = Pattern(text, id, token.single_word, token.lstrip, token.rstrip, token.special)
+            (normalized if token.normalized else raw).append(pattern)
+    return [
+        *([MatchAdded(tuple(raw))] if raw else []),
+        *(spec.normalizer._steps() if spec.normalizer else ()),
+        *([MatchAdded(tuple(normalized))] if normalized else []),
+        *(spec.pre_tokenizer._steps() if spec.pre_tokenizer else ()),
+    ]
+
+
+class Pipeline:
+    """Compiles a spec piece by piece, as each is first needed. Threads may share one."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.frame = single_frame(spec.post_processor)
+        self._seed: int | None = getattr(spec.model, "_seed", None)
+        self._n_rows_drawn = 0
+        self._draw_lock = threading.Lock()
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return text_steps(self.spec)
+
+    @cached_property
+    def plan(self) -> Plan:
+        model = self.spec.model
+        return plan_ids(self.steps, model._rules() if isinstance(model, BPE) else model._segmenter())
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        prefix, suffix = self.frame if len(self.frame) == 2 else ((), ())
+        return Encoder(*self.plan, prefix, suffix)
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(compile_steps(self.steps), self.spec.model._segmenter())
+
+    @cached_property
+    def _cuts(self) -> SeamMarker | None:
+        model = self.spec.model
+        if self.plan.segmenter.is_random:
+            return None
+        return plan_cuts(self.steps, model._rules().seams() if isinstance(model, BPE) else [])
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return len(self.frame) == 2 and not self.plan.segmenter.is_random
+
+    def encode(self, text: str, add_special_tokens: bool, split_special: bool = False) -> list[int]:
+        if self._is_plain:
+            return self._encoder.encode(text, add_special_tokens, split_special)
+        rows = self.encode_rows([text], add_special_tokens=add_special_tokens, split_special=split_special)
+        ids: list[int] = rows.ids.tolist()
+        return ids
+
+    def encode_rows(
+        self,
+        texts: Texts,
+        *,
+        add_special_tokens: bool,
+        split_special: bool = False,
+        threads: int | None = None,
+        first_row: int | None = None,
+    ) -> RaggedIds:
+        """Encode many texts. `first_row` fixes the random stream of a sampling model."""
+        return self._encode(_parts_of(texts), add_special_tokens, split_special, threads, first_row)[0]
+
+    def encode_plain_rows(
+        self, texts: Texts, *, add_special_tokens: bool, threads: int | None = None, first_row: int | None = None
+    ) -> tuple[RaggedIds, NDArray[np.int64]]:
+        """Encode with special-token text left as text, and return the rows that held some too."""
+        return self._encode(_parts_of(texts), add_special_tokens, True, threads, first_row)
+
+    def count_rows(
+        self, texts: Texts, *, add_special_tokens: bool, split_special: bool = False, threads: int | None = None
+    ) -> NDArray[np.int64]:
+        """Count each text's tokens, without keeping them."""
+        counts = np.diff(self._gather(_parts_of(texts), False, split_special, threads, None, False).bounds())
+        return counts * (len(self.frame) - 1) + sum(map(len, self.frame)) if add_special_tokens else counts
+
+    def find_cut(self, data: NDArray[np.uint8], start: int) -> int | None:
+        """Return the first byte at or after `start` where UTF-8 text can be cut exactly, or None."""
+        return find_cut(self._cuts, data, start) if self._cuts else None
+
+    def encode_part(
+        self, data: NDArray[np.uint8], *, continues: bool, split_special: bool, threads: int | None = None
+    ) -> tuple[NDArray[np.uint32], bool]:
+        """Encode a stretch between cuts, and tell whether it held special-token text.
+
+        With `continues`, `data` starts with the one character before its cut.
+        """
+        parts = Parts.from_utf8(data, [0, len(data)], continues)
+        rows, held = self._encode(parts, False, split_special, threads, None)
+        return rows.ids, len(held) > 0
+
+    def trace_rows(self, texts: Texts, *, split_special: bool = False, threads: int | None = None) -> Trace:
+        """Encode many texts, and record where each token came from."""
+        parts, tracer = _parts_of(texts), self._tracer
+        stream = self._draw(parts.n_rows, None)
+        edges = parts.tasks(TASK_UNITS // 8)
+        results = {}
+
+        def run(task: int, _: int) -> None:
+            results[task] = tracer.trace_parts(parts, edges[task], edges[task + 1], split_special, *stream)
+
+        run_tasks(run, len(edges) - 1, count_threads(threads))
+        ids, ends, offsets, word_ids, surfaces = zip(*(results[task] for task in sorted(results)), strict=True)
+        starts = list(itertools.accumulate(map(len, ids[:-1]), initial=0))
+        return Trace(
+            np.concatenate(ids),
+            np.concatenate([[0], *(start + part for start, part in zip(starts, ends, strict=True))]),
+            np.concatenate(offsets),
+            np.concatenate(word_ids),
+            {start + i: text for start, part in zip(starts, surfaces, strict=True) for i, text in part.items()},
+        )
+
+    def words(self, text: str) -> list[str | int]:
+        """Return the words that the model sees in a text, and the id of each added token between them."""
+        return self._tracer.words(text)
+
+    def _encode(
+        self, parts: Parts, framed: bool, split_special: bool, threads: int | None, first_row: int | None
+    ) -> tuple[RaggedIds, NDArray[np.int64]]:
+        gathered = self._gather(parts, framed, split_special, threads, first_row, True)
+        rows = RaggedIds(gathered.ids(), gathered.bounds())
+        if framed and len(self.frame) != 2:
+            rows = _repeat_in_frame(rows, self.frame)
+        return rows, gathered.held_rows()
+
+    def _gather(
+        self,
+        parts: Parts,
+        framed: bool,
+        split_special: bool,
+        threads: int | None,
+        first_row: int | None,
+        keeps_ids: bool,
+    ) -> Gatherer:
+        encoder, n_threads = self._encoder, count_threads(threads)
+        stream = self._draw(parts.n_rows, first_row) if self.plan.segmenter.is_random else (0, 0)
+        if parts.longest > 4 * TASK_UNITS and self._cuts:
+            parts.cut(self._cuts, TASK_UNITS)
+        edges = parts.tasks(TASK_UNITS)
+        gatherer = Gatherer(len(edges) - 1, parts.n_units, keeps_ids)
+
+        def run(task: int, _: int) -> None:
+            start, stop = edges[task : task + 2]
+            gatherer.add(task, *encoder.encode_parts(parts, start, stop, framed, split_special, *stream))
+
+        run_tasks(run, len(edges) - 1, n_threads)
+        return gatherer
+
+    def _draw(self, n_rows: int, first_row: int | None) -> tuple[int, int]:
+        """Return the seed and the number of the first row. Each row of each call gets a stream of its own."""
+        if self._seed is None:
+            return int.from_bytes(os.urandom(8)), 0  # Drawn anew, or forked workers would all sample alike.
+        if first_row is None:
+            with self._draw_lock:
+                first_row = self._n_rows_drawn
+                self._n_rows_drawn += n_rows
+        return self._seed % 2**64, first_row
+
+
+def _parts_of(texts: Texts) -> Parts:
+    if isinstance(texts, PackedTexts):
+        return Parts.from_utf8(texts.data, texts.bounds)
+    if isinstance(texts, str | bytes):
+        raise TypeError(f"expected a list of texts, got one {type(texts).__name__}; use encode for a single text")
+    return Parts.from_strings(texts)
+
+
+def _repeat_in_frame(rows: RaggedIds, frame: tuple[tuple[int, ...], ...]) -> RaggedIds:
+    """Apply a template that holds the text more than once, or not at all."""
+    head, *tails = (np.array(part, np.uint32) for part in frame)
+    framed = [np.concatenate([head, *(ids for tail in tails for ids in (row, tail))]) for row in rows]
+    return RaggedIds(np.concatenate([head[:0], *framed]), np.cumsum([0, *map(len, framed)], dtype=np.int64))
