@@ -33,7 +33,10 @@ elif CHECKED:
     LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
     COMPILE_FLAGS = ["-O1", "-g1", "-ffp-contract=off", *LINK_FLAGS]
 else:
-    COMPILE_FLAGS, LINK_FLAGS = ["-O2", "-g0", "-Wno-sign-compare", "-Wno-maybe-uninitialized", "-ffp-contract=off"], []
+    COMPILE_FLAGS, LINK_FLAGS = (
+        ["-O2", "-g0", "-Wno-sign-compare", "-Wno-maybe-uninitialized", "-ffp-contract=off"],
+        [],
+    )
 
 
 def extension(source: Path) -> Extension:

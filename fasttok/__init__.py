@@ -20,7 +20,7 @@ from fasttok._tokenizer import Tokenizer
 if TYPE_CHECKING:
     from fasttok import analysis, trainers
     from fasttok._corpus import Corpus, CorpusSummary, encode_corpus, open_corpus
-    from fasttok._training import train
+    from fasttok._training.api import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -50,7 +50,7 @@ _LAZY_NAMES = {
     "CorpusSummary": "_corpus",
     "encode_corpus": "_corpus",
     "open_corpus": "_corpus",
-    "train": "_training",
+    "train": "_training.api",
 }
 
 

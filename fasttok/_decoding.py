@@ -97,12 +97,7 @@ class TextDecoder:
 
     @cached_property
     def _added_texts(self) -> dict[int, str]:
-        """What each added token decodes from: a normalized one, from its normalized form."""
-        normalizer = self._spec.normalizer
-        return {
-            id: normalizer.normalize_str(token.content) if token.normalized and normalizer else token.content
-            for id, token in self._spec.added_tokens
-        }
+        return self._spec.added_texts()
 
     def _entries(self) -> tuple[bytes, NDArray[np.uint32]]:
         """Return every token as a row, and their ids."""

@@ -17,7 +17,9 @@ class Gatherer:
 
     def __init__(self, n_tasks: int, n_characters: int, keeps_ids: bool) -> None:
         self._keeps_ids = keeps_ids
-        self._ids = np.empty(min(n_characters, MAX_RESERVED_IDS) if keeps_ids and n_tasks > 1 else 0, np.uint32)
+        self._ids = np.empty(
+            min(n_characters, MAX_RESERVED_IDS) if keeps_ids and n_tasks > 1 else 0, np.uint32
+        )
         self._n_ids = self._n_copied = 0
         self._lock = threading.Lock()
         self._early: dict[int, tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64]]] = {}
@@ -25,7 +27,9 @@ class Gatherer:
         self._ends: list[NDArray[np.int64]] = []
         self._held: list[NDArray[np.int64]] = []
 
-    def add(self, task: int, ids: NDArray[np.uint32], ends: NDArray[np.int64], held: NDArray[np.int64]) -> None:
+    def add(
+        self, task: int, ids: NDArray[np.uint32], ends: NDArray[np.int64], held: NDArray[np.int64]
+    ) -> None:
         copies = []
         with self._lock:
             self._early[task] = ids, ends, held

@@ -45,12 +45,10 @@ class Trace(NamedTuple):
 def text_steps(spec: Spec) -> list[Step]:
     """Return everything that happens to a text before the model sees its words."""
     raw, normalized = [], []
-    # Where two tokens normalize to one text, the reference finds a special one first, then the earlier.
-    for id, token in reversed(sorted(spec.added_tokens, key=lambda entry: not entry[1].special)):
-        text = token.content
-        if token.normalized and spec.normalizer:
-            text = spec.normalizer.normalize_str(text)
-        if text:
+    texts = spec.added_texts()
+    # Of two tokens that normalize to one text, the reference finds either; we find the lower id.
+    for id, token in reversed(spec.added_tokens):
+        if text := texts[id]:
             pattern = Pattern(text, id, token.single_word, token.lstrip, token.rstrip, token.special)
             (normalized if token.normalized else raw).append(pattern)
     return [
@@ -120,13 +118,23 @@ class Pipeline:
         return self._encode(_parts_of(texts), add_special_tokens, split_special, threads, first_row)[0]
 
     def encode_plain_rows(
-        self, texts: Texts, *, add_special_tokens: bool, threads: int | None = None, first_row: int | None = None
+        self,
+        texts: Texts,
+        *,
+        add_special_tokens: bool,
+        threads: int | None = None,
+        first_row: int | None = None,
     ) -> tuple[RaggedIds, NDArray[np.int64]]:
         """Encode with special-token text left as text, and return the rows that held some too."""
         return self._encode(_parts_of(texts), add_special_tokens, True, threads, first_row)
 
     def count_rows(
-        self, texts: Texts, *, add_special_tokens: bool, split_special: bool = False, threads: int | None = None
+        self,
+        texts: Texts,
+        *,
+        add_special_tokens: bool,
+        split_special: bool = False,
+        threads: int | None = None,
     ) -> NDArray[np.int64]:
         """Count each text's tokens, without keeping them."""
         counts = np.diff(self._gather(_parts_of(texts), False, split_special, threads, None, False).bounds())
@@ -158,14 +166,20 @@ class Pipeline:
             results[task] = tracer.trace_parts(parts, edges[task], edges[task + 1], split_special, *stream)
 
         run_tasks(run, len(edges) - 1, count_threads(threads))
-        ids, ends, offsets, word_ids, surfaces = zip(*(results[task] for task in sorted(results)), strict=True)
+        ids, ends, offsets, word_ids, surfaces = zip(
+            *(results[task] for task in sorted(results)), strict=True
+        )
         starts = list(itertools.accumulate(map(len, ids[:-1]), initial=0))
         return Trace(
             np.concatenate(ids),
             np.concatenate([[0], *(start + part for start, part in zip(starts, ends, strict=True))]),
             np.concatenate(offsets),
             np.concatenate(word_ids),
-            {start + i: text for start, part in zip(starts, surfaces, strict=True) for i, text in part.items()},
+            {
+                start + i: text
+                for start, part in zip(starts, surfaces, strict=True)
+                for i, text in part.items()
+            },
         )
 
     def words(self, text: str) -> list[str | int]:
@@ -219,7 +233,9 @@ def _parts_of(texts: Texts) -> Parts:
     if isinstance(texts, PackedTexts):
         return Parts.from_utf8(texts.data, texts.bounds)
     if isinstance(texts, str | bytes):
-        raise TypeError(f"expected a list of texts, got one {type(texts).__name__}; use encode for a single text")
+        raise TypeError(
+            f"expected a list of texts, got one {type(texts).__name__}; use encode for a single text"
+        )
     return Parts.from_strings(texts)
 
 

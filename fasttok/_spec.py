@@ -34,6 +34,14 @@ class Spec:
         """Return a copy that also matches `tokens`."""
         return replace(self, added_tokens=assign_ids(self.added_tokens, tokens, self.model._vocabulary))
 
+    def added_texts(self) -> dict[int, str]:
+        """Return what each added token is matched as and decodes from: for some, their normalized form."""
+        normalize = self.normalizer.normalize_str if self.normalizer else str
+        return {
+            id: normalize(token.content) if token.normalized else token.content
+            for id, token in self.added_tokens
+        }
+
     @property
     def n_ids(self) -> int:
         """One more than the largest id of the model and the added tokens."""

@@ -89,7 +89,9 @@ class BpeRules:
     def _pairs(self) -> PairTable:
         if self.dropout or len(self._live_ranks) == len(self.merges):
             return self._all_pairs
-        return PairTable(self.live_merges, None if self.priorities is None else self.priorities[self._live_ranks])
+        return PairTable(
+            self.live_merges, None if self.priorities is None else self.priorities[self._live_ranks]
+        )
 
     def on_characters(self) -> BpeKernels:
         """Compile for words that are spelled as the vocabulary is."""
@@ -149,7 +151,12 @@ class BpeRules:
             return []
         tokens, seams = self.vocabulary.tokens(), []
         for right in filter(known.__contains__, "▁ \n"):
-            before = {part[-1:] or right for token in tokens if right in token[1:] for part in token.split(right)[:-1]}
+            before = {
+                part[-1:] or right
+                for token in tokens
+                if right in token[1:]
+                for part in token.split(right)[:-1]
+            }
             seams.append(Seam(known - CharSet.of(before), CharSet.of(right)))
         return seams
 

@@ -10,6 +10,7 @@ from fasttok._charset import CharSet
 from fasttok._compile.added import MatchAdded
 from fasttok._compile.bpe import BpeKernels, BpeRules
 from fasttok._compile.rewrites import SwapChar, ToByteChars
+from fasttok._compile.split_rule import GAP
 from fasttok._compile.splits import PatternSplit, compile_marker
 from fasttok._compile.step import Seam, Step, compile_steps
 from fasttok._core._seams import MAX_SEAMS, SeamMarker
@@ -141,7 +142,7 @@ def _without_idle_splits(steps: Sequence[Step]) -> list[Step]:
             and isinstance(step, PatternSplit)
             and swap.old != swap.new
             and step.tree == CharSet.of(swap.old)
-            and step.keeps_unmatched_text
+            and not step.rule.drops[GAP]
         )
         if not is_idle:
             kept.append(step)

@@ -25,5 +25,12 @@ class Encoder:
     ) -> Self: ...
     def encode(self, text: str, framed: bool, split_special: bool = False, seed: int = 0) -> list[int]: ...
     def encode_parts(
-        self, parts: Parts, start: int, stop: int, framed: bool, split_special: bool, seed: int, first_row: int
+        self,
+        parts: Parts,
+        start: int,
+        stop: int,
+        framed: bool,
+        split_special: bool,
+        seed: int,
+        first_row: int,
     ) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64]]: ...

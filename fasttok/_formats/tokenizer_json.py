@@ -60,7 +60,7 @@ class _File(msgspec.Struct):
     version: str = "1.0"
     truncation: dict[str, Any] | None = None
     padding: dict[str, Any] | None = None
-    added_tokens: list[_AddedToken] = []  # noqa: RUF012 (msgspec copies it)
+    added_tokens: list[_AddedToken] = []
     normalizer: dict[str, Any] | None = None
     pre_tokenizer: dict[str, Any] | None = None
     post_processor: dict[str, Any] | None = None

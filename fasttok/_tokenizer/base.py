@@ -265,7 +265,9 @@ class TokenizerBase:
         head, *tails = self._pipeline.frame if add_special_tokens else ((), ())
         return [[*head, *(id for tail in tails for id in (*ids, *tail))] for ids in ranking.tolist()]
 
-    def train(self, files: StrPath | Iterable[StrPath], trainer: Trainer, *, threads: int | None = None) -> None:
+    def train(
+        self, files: StrPath | Iterable[StrPath], trainer: Trainer, *, threads: int | None = None
+    ) -> None:
         """Replace the model with one trained on files, through this tokenizer's normalizer and splitter."""
         self._set_spec(trainer._train(self._spec, trainer._read(files), threads))
 
@@ -284,7 +286,7 @@ class TokenizerBase:
         self, text_iterator: Iterable[str] | Iterable[Iterable[str]], vocab_size: int, **options: Any
     ) -> Self:
         """Return a tokenizer of the same kind, with the same special tokens, trained on new text."""
-        from fasttok._training import retrain
+        from fasttok._training.retrain import retrain
 
         retrained: Self = retrain(self, text_iterator, vocab_size, **options)
         return retrained
@@ -316,7 +318,7 @@ class _AddedIndex:
 
     @cached_property
     def texts(self) -> dict[int, str]:
-        return {id: token.content for id, token in self._spec.added_tokens}
+        return self._spec.added_texts()
 
     @cached_property
     def n_ids(self) -> int:
