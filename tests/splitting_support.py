@@ -74,7 +74,7 @@ def random_pattern(rng, zero_width=ZERO_WIDTH, depth=2):
         if rng.random() < 0.12:
             return rng.choice(zero_width)
         nested = depth and rng.random() < 0.2
-        atom = f"(?:{random_pattern(rng, zero_width, depth - 1)}a?)" if nested else rng.choice(ATOMS)
+        atom = f"({random_pattern(rng, zero_width, depth - 1)})" if nested else rng.choice(ATOMS)
         return atom + (rng.choice(REPEATS) if rng.random() < 0.5 else "")
 
     return "|".join("".join(item() for _ in range(rng.randint(1, 3))) for _ in range(rng.randint(1, 3)))

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttok._charset import CharSet
 from fasttok._compile.partition import Partition
@@ -50,7 +51,7 @@ class Dfa(NamedTuple):
     def looks_behind(self) -> bool:
         return len(set(self.starts)) > 1
 
-    def table(self) -> np.ndarray[tuple[int, ...], np.dtype[np.uint16]]:
+    def table(self) -> NDArray[np.uint16]:
         """Return twice the target, plus one where a match ends."""
         rows = [
             [2 * target + (accepted >> column & 1) for column, target in enumerate(row)]
@@ -58,13 +59,24 @@ class Dfa(NamedTuple):
         ]
         return np.array(rows, np.uint16)
 
+    def sure_states(self) -> set[int]:
+        """Return the states that accept now or later, whatever follows."""
+        failing = [DEAD]
+        sources: list[list[int]] = [[] for _ in self.targets]
+        for state, (row, accepted) in enumerate(zip(self.targets, self.accepts, strict=True)):
+            # The column for the end of the text leads to DEAD.
+            for target in {target for column, target in enumerate(row) if not accepted >> column & 1}:
+                sources[target].append(state)
+        sure = set(range(1, len(self.targets)))
+        for state in failing:  # grows as it is read
+            failing += sure.intersection(sources[state])
+            sure.difference_update(sources[state])
+        return sure
+
     def sure_starts(self) -> list[bool]:
-        """Tell for each class whether a match starts at it, whatever is around it."""
-        every_column = (1 << len(self.starts)) - 1
-        return [
-            all(self.accepts[self.targets[start][column]] == every_column for start in set(self.starts))
-            for column in range(self.classes.n_classes)
-        ]
+        """Tell for each class whether a match starts at it, whatever follows. Ignores look-behind."""
+        sure = self.sure_states()
+        return [target in sure for target in self.targets[self.starts[0]][:-1]]
 
 
 @functools.lru_cache(maxsize=64)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fasttok._charset import N_CODES, CharSet
 from fasttok._core._classes import ClassTable
@@ -19,8 +19,7 @@ class Partition:
     """
 
     def __init__(self, sets: Sequence[CharSet]) -> None:
-        edges = np.sort(np.concatenate([[0, N_CODES], *(chars.edges for chars in sets)]))
-        self._edges = edges[np.diff(edges, prepend=-1) != 0]
+        self._edges = _all_edges(sets)
         starts = self._edges[:-1]
         self._class_of_run = np.zeros(len(starts), np.intp)
         for chars in sets:
@@ -44,11 +43,21 @@ class Partition:
         chosen = np.array([class_bits >> number & 1 for number in range(self.n_classes)], np.bool_)
         return CharSet(self._edges[np.diff(chosen[self._class_of_run], prepend=False, append=False)])
 
-    def table(self, labels: ArrayLike | None = None) -> ClassTable:
-        """Return the table from character to class number, or to the label of its class."""
-        runs = self._class_of_run if labels is None else np.asarray(labels)[self._class_of_run]
-        return table_of_runs(runs, np.diff(self._edges))
+    def table(self) -> ClassTable:
+        return table_of_runs(self._class_of_run, np.diff(self._edges))
 
 
 def table_of_runs(classes: ArrayLike, lengths: ArrayLike) -> ClassTable:
     return ClassTable(np.repeat(np.asarray(classes, np.uint8), np.asarray(lengths)))
+
+
+def table_of_flags(flags: Sequence[tuple[CharSet, int]]) -> ClassTable:
+    """Return the table from each character to the OR of the flags of the sets that hold it."""
+    edges = _all_edges([chars for chars, _ in flags])
+    runs = np.bitwise_or.reduce([chars.contains(edges[:-1]) * bits for chars, bits in flags])
+    return table_of_runs(runs, np.diff(edges))
+
+
+def _all_edges(sets: Sequence[CharSet]) -> NDArray[np.int64]:
+    edges = np.sort(np.concatenate([[0, N_CODES], *(chars.edges for chars in sets)]))
+    return np.asarray(edges[np.diff(edges, prepend=-1) != 0])

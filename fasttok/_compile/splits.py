@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 from fasttok import _unicode
 from fasttok._charset import CharSet
-from fasttok._compile.dfa import Dfa, NoTableError, compile_dfa
+from fasttok._compile.dfa import Dfa, NoTableError, classes_of, compile_dfa
 from fasttok._compile.partition import table_of_runs
 from fasttok._compile.pattern import Regex, tree_of
 from fasttok._compile.pattern_sets import union
 from fasttok._compile.pattern_tree import Look, Node, can_be_empty, walk
-from fasttok._compile.split_rule import Rule
+from fasttok._compile.split_rule import GAP, MATCH, Rule, rule_of
 from fasttok._compile.split_seams import prove_seams
 from fasttok._compile.step import Seam, Step
 from fasttok._core._classes import ClassTable
@@ -21,6 +21,8 @@ from fasttok._core._finder import CallbackFinder, DfaFinder, Finder
 from fasttok._core._split import ClassSplitter, LengthSplitter, MatchSplitter, ScriptSplitter
 from fasttok._core._stage import Marker, Stage
 from fasttok.errors import SlowPatternWarning
+
+MAX_CHAINED_SPLITS = 8
 
 
 class SplitStep(Step):
@@ -104,5 +106,43 @@ def pattern_alphabet(pattern: str | Regex) -> CharSet | None:
 
 
 def compile_marker(steps: Sequence[Step]) -> tuple[Marker | None, int]:
-    """Return one marker that does the work of the last steps, and how many those are."""
+    """Return one marker that does the work of the last steps, and how many those are.
+
+    There may be none: a marker cannot drop text, and some patterns have no small table.
+    """
+    chain: list[PatternSplit] = []
+    for step in reversed(steps[-MAX_CHAINED_SPLITS:]):
+        if not isinstance(step, PatternSplit):
+            break
+        chain.insert(0, step)
+    for first in range(len(chain)):
+        if marker := _mask_marker(chain[first:]) or table_marker(chain[first:]):
+            return marker, len(chain) - first
     return None, 0
+
+
+def _mask_marker(chain: list[PatternSplit]) -> Marker | None:
+    from fasttok._compile.families import family_marker
+
+    rules = [rule_of("isolated")]
+    if len(chain) == 1:  # These families match all text, so tiktoken's rule drops nothing.
+        rules.append(rule_of("removed", invert=True))
+    return family_marker([step.tree for step in chain]) if all(step.rule in rules for step in chain) else None
+
+
+def table_marker(chain: Sequence[PatternSplit]) -> Marker | None:
+    """Return the general marker for a chain of splits, if they drop nothing and fit its tables."""
+    if any(step.rule.drops[MATCH] for step in chain):
+        return None
+    from fasttok._compile.bimachine import compile_table_marker
+
+    splits = []
+    for step in chain:
+        dfa = step.plain_dfa()
+        if dfa is None or (step.rule.drops[GAP] and not all(dfa.sure_starts())):
+            return None
+        splits.append((dfa, step.rule))
+    try:
+        return compile_table_marker(splits, classes_of(step.tree for step in chain))
+    except NoTableError:
+        return None

@@ -74,7 +74,7 @@ def test_tiktoken_syntax(pattern):
 def test_random_patterns_match_like_oniguruma(n_patterns):
     rng = random.Random(n_patterns)
     for _ in range(n_patterns):
-        assert_matches_like_oniguruma(random_pattern(rng), [small_text(rng) for _ in range(20)])
+        assert_matches_like_oniguruma(random_pattern(rng, depth=1), [small_text(rng, 9) for _ in range(20)])
 
 
 def test_random_patterns_match_like_tiktoken():

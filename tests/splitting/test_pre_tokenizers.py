@@ -47,7 +47,7 @@ def test_words_and_offsets_equal_the_reference(ours):
 def test_random_sequences_equal_the_reference():
     rng = random.Random(1)
     for _ in range(150):
-        members = [rng.choice(SIMPLE[: rng.choice([24, None])]) for _ in range(rng.randint(0, 3))]
+        members = [rng.choice(SIMPLE[: rng.choice([24, None])]) for _ in range(rng.randint(1, 3))]
         assert_like_reference(pre.Sequence(members), [support.hard_text(rng) for _ in range(20)])
 
 

@@ -1,0 +1,3 @@
+from fasttok._core._stage import Marker
+
+class ClassMarker(Marker): ...

@@ -1,0 +1,18 @@
+from typing import Self, final
+
+from fasttok._core._class_marker import ClassMarker
+from fasttok._core._classes import ClassTable
+
+FLAGS: dict[str, int]
+
+@final
+class Gpt2Marker(ClassMarker):
+    def __new__(cls, classes: ClassTable) -> Self: ...
+
+@final
+class Llama3Marker(ClassMarker):
+    def __new__(cls, classes: ClassTable, single_digits: bool, whole_final_white: bool) -> Self: ...
+
+@final
+class DeepSeekMarker(ClassMarker):
+    def __new__(cls, classes: ClassTable) -> Self: ...

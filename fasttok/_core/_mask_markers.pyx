@@ -1,0 +1,245 @@
+"""The split patterns in widest use, as arithmetic on masks of 64 characters.
+
+`_compile/families.py` holds the patterns and the classes. In a mask, earlier characters are lower bits.
+"""
+cimport cython
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memset
+
+from fasttok._core._bits cimport lowest_bit, unlikely
+from fasttok._core._buffer cimport Buffer
+from fasttok._core._class_marker cimport ClassMarker, bit_planes, prepare_split
+
+prepare_split()
+
+cdef enum:
+    # A class is at most one of the first three bits, refined by the other three.
+    LETTER = 1
+    DIGIT = 2
+    WHITE = 4
+    A = 8
+    B = 16
+    C = 32
+    SPACE = WHITE | A
+    NEWLINE = WHITE | B
+    # The letters of contractions.
+    LETTER_DMST = LETTER | A
+    LETTER_RV = LETTER | B
+    LETTER_E = LETTER | A | B
+    LETTER_L = LETTER | C
+
+    N_PLANES = 6
+    BATCH_BLOCKS = 32
+
+FLAGS = {
+    "letter": LETTER, "digit": DIGIT, "white": WHITE, "space": SPACE, "newline": NEWLINE,
+    "apostrophe": A, "dmst": LETTER_DMST, "rv": LETTER_RV, "e": LETTER_E, "l": LETTER_L,
+    "ascii": A, "sign": B, "cjk": C,
+}
+
+cdef struct Block:  # one plane for each bit of the classes
+    uint64_t letter, digit, white, a, b, c
+
+cdef struct Masks:  # what the rules derive from a block; the next block needs their last bits
+    uint64_t letter, digit, white, space
+    uint64_t blank        # white space other than newlines
+    uint64_t sign         # what the pattern takes as a run of punctuation
+    uint64_t sign_start
+    uint64_t digit_start
+    uint64_t sign_tail    # newlines that belong to the signs before them
+    uint64_t line_end     # all other newlines
+    uint64_t indent       # blanks after those
+    uint64_t cjk, stray, tag  # see DeepSeekMarker
+
+
+cdef inline uint64_t after(uint64_t mask, uint64_t last) noexcept nogil:
+    # The characters that follow one of `mask`; `last` is the same mask in the block before.
+    return mask << 1 | last >> 63
+
+
+cdef inline uint64_t runs_from(uint64_t seeds, uint64_t mask) noexcept nogil:
+    # The runs of `mask` that start at a seed. Adding a seed carries through its run and clears it.
+    return mask & ~(mask + (seeds & mask))
+
+
+cdef inline void mark_before(uint64_t* word, uint64_t mask) noexcept nogil:
+    word[0] |= mask >> 1
+    (word - 1)[0] |= mask << 63
+
+
+cdef inline void flip(uint64_t* word, size_t index, uint64_t bit) noexcept nogil:
+    word[index >> 6] ^= bit << (index & 63)
+
+
+cdef inline void mend_contractions(const uint8_t* kinds, uint64_t* word, uint64_t apostrophes,
+                                   bint cut_after_apostrophe) noexcept nogil:
+    # Flips bits up to three characters on, so the next block must XOR its marks in.
+    cdef size_t i, length
+    while apostrophes:
+        i = lowest_bit(apostrophes)
+        apostrophes &= apostrophes - 1
+        if kinds[i + 1] == LETTER_DMST:
+            length = 2
+        elif (kinds[i + 1] == LETTER_RV and kinds[i + 2] == LETTER_E
+              or kinds[i + 1] == LETTER_L and kinds[i + 2] == LETTER_L):
+            length = 3
+        else:
+            continue
+        flip(word, i + 1, cut_after_apostrophe)
+        flip(word, i + length, kinds[i + length] & LETTER)
+
+
+cdef inline uint64_t digit_triples(Masks* now, const Masks* last) noexcept nogil:
+    # \p{N}{1,3}
+    cdef uint64_t second = now.digit & after(now.digit, last.digit)
+    cdef uint64_t third = second & (now.digit << 2 | last.digit >> 62)
+    cdef uint64_t starts = now.digit & ~second | third & last.digit_start >> 61
+    now.digit_start = starts
+    starts = starts << 3 & third
+    while starts:
+        now.digit_start |= starts
+        starts = starts << 3 & third
+    return now.digit_start
+
+
+cdef void unmark_indents(const uint8_t* kinds, uint64_t* word, uint64_t newlines) noexcept nogil:
+    # Each of `newlines` ends blanks that were taken for the indent of a line, but are a blank line.
+    cdef Py_ssize_t i
+    while newlines:
+        i = lowest_bit(newlines)
+        newlines &= newlines - 1
+        while kinds[i - 1] != NEWLINE:
+            i -= 1
+        word[i >> 6] &= ~(<uint64_t>1 << (i & 63))
+
+
+cdef inline void mark_white(const uint8_t* kinds, uint64_t* word, Masks* now, const Masks* last,
+                            uint64_t solid) noexcept nogil:
+    # [\r\n]* after signs, then \s*[\r\n]+|\s+(?!\S)|\s+. `solid` is what counts as \S.
+    cdef uint64_t newline = now.white & ~now.blank
+    now.sign_tail = runs_from(after(now.sign & ~now.cjk, last.sign & ~last.cjk | last.sign_tail), newline)
+    now.line_end = newline & ~now.sign_tail
+    cdef uint64_t indent_start = now.blank & after(now.line_end, last.line_end)
+    now.indent = runs_from(indent_start | last.indent >> 63, now.blank)
+    cdef uint64_t free = now.blank | now.line_end
+    word[0] |= free & ~after(free, last.blank | last.line_end) | indent_start
+    mark_before(word, solid & after(now.blank, last.blank))
+    newline &= after(now.indent, last.indent)
+    if unlikely(newline):
+        unmark_indents(kinds, word, newline)
+
+
+cdef inline Masks basic_masks(const Block* block) noexcept nogil:
+    cdef Masks masks
+    memset(&masks, 0, sizeof(Masks))
+    masks.letter, masks.digit, masks.white = block.letter, block.digit, block.white
+    masks.space = block.white & block.a
+    masks.blank = block.white & ~block.b
+    masks.sign = ~(block.letter | block.digit | block.white)
+    return masks
+
+
+cdef inline const Block* block_at(const uint8_t* kinds, size_t k, size_t n_blocks,
+                                  Block* batch) noexcept nogil:
+    # Call with k = 0, 1, 2... Vector code cannot be inlined here, so it fills a batch at a time.
+    if k % BATCH_BLOCKS == 0:
+        bit_planes(kinds + 64 * k, min(<size_t>BATCH_BLOCKS, n_blocks - k), N_PLANES, <uint64_t*>batch)
+    return batch + k % BATCH_BLOCKS
+
+
+cdef inline size_t begin(uint8_t* kinds, size_t n_chars, uint8_t filler, Masks* last) noexcept nogil:
+    # Return the number of blocks. White space as filler acts like the end of the text.
+    memset(kinds + n_chars, filler, 64)
+    memset(last, 0, sizeof(Masks))
+    return n_chars // 64 + 1
+
+
+@cython.final
+cdef class Gpt2Marker(ClassMarker):
+    """Contractions; runs of letters, digits or signs, each after an optional space; white space."""
+
+    cdef int mark_classes(self, uint8_t* kinds, size_t n_chars, uint64_t* marks,
+                          Buffer* scratch) except -1 nogil:
+        cdef Block batch[BATCH_BLOCKS]
+        cdef const Block* block
+        cdef Masks now, last
+        cdef uint64_t changes, starts
+        cdef size_t n_blocks = begin(kinds, n_chars, WHITE, &last), k
+        for k in range(n_blocks):
+            block = block_at(kinds, k, n_blocks, batch)
+            now = basic_masks(block)
+            changes = (now.letter ^ after(now.letter, last.letter) | now.digit ^ after(now.digit, last.digit)
+                       | now.white ^ after(now.white, last.white) | (k == 0))
+            starts = changes & ~after(now.space, last.space)
+            marks[k] ^= starts
+            mark_before(marks + k, changes & after(now.white, last.white))
+            mend_contractions(kinds + 64 * k, marks + k, starts & now.sign & block.a, True)
+            last = now
+        return 0
+
+
+@cython.final
+cdef class Llama3Marker(ClassMarker):
+    """As GPT-2, but any blank or sign may lead letters, digits go in groups, and newlines end a word."""
+
+    cdef bint single_digits
+    cdef uint8_t filler
+
+    def __cinit__(self, classes, bint single_digits, bint whole_final_white):
+        self.single_digits = single_digits
+        # For \s+$: before one more newline, all the white space at the end is one word.
+        self.filler = NEWLINE if whole_final_white else WHITE
+
+    cdef int mark_classes(self, uint8_t* kinds, size_t n_chars, uint64_t* marks,
+                          Buffer* scratch) except -1 nogil:
+        cdef Block batch[BATCH_BLOCKS]
+        cdef const Block* block
+        cdef Masks now, last
+        cdef uint64_t joined
+        cdef size_t n_blocks = begin(kinds, n_chars, self.filler, &last), k
+        for k in range(n_blocks):
+            block = block_at(kinds, k, n_blocks, batch)
+            now = basic_masks(block)
+            now.sign_start = now.sign & ~after(now.sign | now.space, last.sign | last.space)
+            joined = after(now.letter | now.blank | now.sign_start, last.letter | last.blank | last.sign_start)
+            marks[k] ^= now.sign_start | now.letter & ~joined
+            marks[k] |= now.digit if self.single_digits else digit_triples(&now, &last)
+            mark_white(kinds + 64 * k, marks + k, &now, &last, ~now.white)
+            mend_contractions(kinds + 64 * k, marks + k, now.sign_start & block.a, False)
+            last = now
+        return 0
+
+
+@cython.final
+cdef class DeepSeekMarker(ClassMarker):
+    """Three splits in one: groups of digits, runs of Han and kana, and a pattern like Llama 3's.
+
+    Marks count as letters. A `tag` is the ASCII letters after a lone ASCII sign, which are one word with
+    it. A `stray`, such as a control character, is in no class of the pattern, but may lead letters.
+    """
+
+    cdef int mark_classes(self, uint8_t* kinds, size_t n_chars, uint64_t* marks,
+                          Buffer* scratch) except -1 nogil:
+        cdef Block batch[BATCH_BLOCKS]
+        cdef const Block* block
+        cdef Masks now, last
+        cdef uint64_t edges, lone_signs, last_lone_signs = 0, after_stray, joined
+        cdef size_t n_blocks = begin(kinds, n_chars, WHITE, &last), k
+        for k in range(n_blocks):
+            block = block_at(kinds, k, n_blocks, batch)
+            now = basic_masks(block)
+            now.cjk, now.stray = block.c, now.sign & ~block.b
+            now.sign &= block.b
+            edges = now.cjk ^ after(now.cjk, last.cjk)
+            now.sign_start = now.sign & ~after(now.sign | now.space, last.sign | last.space)
+            lone_signs = (now.sign_start | now.sign & edges) & block.a
+            now.tag = runs_from(after(lone_signs, last_lone_signs | last.tag), now.letter & block.a)
+            after_stray = after(now.stray, last.stray)
+            joined = now.tag | after_stray | after(now.letter & ~now.tag | now.blank,
+                                                   last.letter & ~last.tag | last.blank)
+            marks[k] = (edges | now.sign_start | now.letter & ~joined | now.stray & ~after_stray
+                        | digit_triples(&now, &last))
+            mark_before(marks + k, now.letter & after_stray & ~edges)
+            mark_white(kinds + 64 * k, marks + k, &now, &last, ~(now.white | now.digit | now.cjk))
+            last, last_lone_signs = now, lone_signs
+        return 0
