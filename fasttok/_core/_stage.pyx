@@ -90,6 +90,9 @@ cdef class StageList:
     def __dealloc__(self):
         release(&self._pointers)
 
+    def __len__(self):
+        return self.n_stages
+
     cdef int run(self, Sheet* sheet) except -1 nogil:
         cdef size_t i
         for i in range(self.n_stages):
