@@ -34,7 +34,7 @@ elif CHECKED:
     COMPILE_FLAGS = ["-O1", "-g1", "-ffp-contract=off", *LINK_FLAGS]
 else:
     COMPILE_FLAGS, LINK_FLAGS = (
-        ["-O2", "-g0", "-Wno-sign-compare", "-Wno-maybe-uninitialized", "-ffp-contract=off"],
+        ["-O2", "-g0", "-Wno-sign-compare", "-ffp-contract=off"],
         [],
     )
 

@@ -77,7 +77,7 @@ cdef int merge_by_window(const PairView* pairs, Word* word, Buffer* scratch) exc
     cdef Word window
     while not is_last:
         is_last = word.length - start <= WINDOW
-        window = Word(ids, firsts, min(word.length - start, <size_t>WINDOW), NO_RANK)
+        window = Word(&ids[0], &firsts[0], min(word.length - start, <size_t>WINDOW), NO_RANK)
         memcpy(ids, word.ids + start, window.length * sizeof(uint32_t))
         merge_by_heap(pairs, &window, 0, NULL, scratch)
         n_kept = window.length
