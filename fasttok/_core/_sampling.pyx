@@ -1,60 +1,90 @@
 """Paths through a Unigram lattice other than the best one: the n best, and random ones."""
 cimport cython
-from libc.math cimport exp, fabs, isnan, log1p
-from libc.stdint cimport uint8_t, uint32_t
-from libc.string cimport memmove, memset
+from libc.math cimport INFINITY, exp, fabs, log1p
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memmove, memset
 
 from fasttok._core._bits cimport next_uniform
-from fasttok._core._buffer cimport Buffer, OwnedBuffer, append, append_u32, reuse
+from fasttok._core._buffer cimport Buffer, append, append_u32, claim, release, reuse
+from fasttok._core._char_trie cimport Letter, first_step, step
+from fasttok._core._double_array cimport Slot
 from fasttok._core._segmenter cimport Segmenter, Tokens, count_tokens, release_tokens
 from fasttok._core._stage cimport NO_TOKEN, Piece
-from fasttok._core._unigram cimport Cell, Edge, UnigramSegmenter, open_cells
+from fasttok._core._unigram cimport GAP, Cell, UnigramSegmenter, id_of, make_link, open_cells, start_of
 from fasttok._core._utf8 cimport append_str
 
 MAX_PATHS = 1024
 
+cdef struct Edge:  # a piece, as a link for cells[end]
+    double score
+    uint64_t link
+    size_t end
+
 cdef struct Path:
-    # Read from the end, a path follows its parent as far as `detour.end`, takes that edge instead, and
-    # then the best way to the start. Every path arises so in exactly one way. The best path has no parent.
+    # Read from the end, a path follows its parent as far as cells[end], takes `link` instead, and then the
+    # best way to the start. Every path arises so in exactly one way. The best path has no parent.
     double loss  # how far its score is below the best
-    Edge detour
+    uint64_t link
+    uint32_t end
     uint32_t parent
 
 
-cdef Py_ssize_t rank_paths(UnigramSegmenter lattice, Cell* cells, size_t n_bytes, const Buffer* edges,
-                           Path* paths, size_t n_wanted, Buffer* scratch) except -1 nogil:
-    # Given the cells of Viterbi's search, store the best paths in order and return their number.
-    # Time is n_wanted times the edges; memory does not grow with their product.
+cdef int find_edges(UnigramSegmenter lattice, const Letter* letters, size_t n_letters,
+                    Buffer* edges) except -1 nogil:
+    # In the order of their starts.
+    cdef const Slot* slot
+    cdef size_t start, end
+    edges.size = 0
+    for start in range(n_letters):
+        slot = first_step(lattice.trie.slots, letters[start].label)
+        if slot.value < 0:
+            add_edge(edges, lattice.gap_score, make_link(start, GAP), start + 1)
+        end = start + 1
+        while True:
+            if slot.value >= 0:
+                add_edge(edges, lattice.scores[slot.value], make_link(start, slot.value), end)
+            if not step(lattice.trie.slots, &slot, letters[end].label):
+                break
+            end += 1
+    return 0
+
+
+cdef inline int add_edge(Buffer* edges, double score, uint64_t link, size_t end) except -1 nogil:
+    (<Edge*>claim(edges, sizeof(Edge)))[0] = Edge(score, link, end)
+    return 0
+
+
+cdef inline bint is_usable(UnigramSegmenter lattice, uint64_t link) noexcept nogil:
+    return id_of(link) != GAP or lattice.unk_id >= 0
+
+
+cdef Py_ssize_t rank_paths(UnigramSegmenter lattice, Cell* cells, size_t n_letters, const Buffer* edges,
+                           Buffer* ranked, size_t n_wanted) except -1 nogil:
+    # Given the cells of Viterbi's search, start `ranked` with the best paths in order, and return their
+    # number. Time is n_wanted times the edges; memory does not grow with that product.
     cdef const Edge* edge = <const Edge*>edges.data
     cdef size_t i, at, rank = 0, n_paths = 1, n_edges = edges.size // sizeof(Edge)
-    cdef uint8_t* on_path = <uint8_t*>reuse(scratch, n_bytes + 1)
+    cdef Path* paths = <Path*>reuse(ranked, n_wanted * sizeof(Path) + n_letters + 1)
+    cdef uint8_t* on_path = <uint8_t*>(paths + n_wanted)
     cdef double loss
-    cdef Path child
-    cells[0].score = 0
     for i in range(n_edges):  # Viterbi's own sums may be rounded, rescaled or restarted at each word.
-        if cells[edge[i].end].start == edge[i].start:
-            cells[edge[i].end].score = cells[edge[i].start].score + lattice.scores[edge[i].id]
-    paths[0].loss = 0
-    paths[0].detour.start = n_bytes
+        if cells[edge[i].end].link == edge[i].link:
+            cells[edge[i].end].score = cells[start_of(edge[i].link)].score + edge[i].score
+    paths[0] = Path(0, make_link(n_letters, GAP), n_letters, 0)
     while rank < n_paths and rank + 1 < n_wanted:
-        memset(on_path, 0, n_bytes + 1)
-        at = paths[rank].detour.start
+        memset(on_path, 0, n_letters + 1)
+        at = start_of(paths[rank].link)
         while at:
             on_path[at] = True
-            at = cells[at].start
+            at = start_of(cells[at].link)
         for i in range(n_edges):
             at = edge[i].end
-            if on_path[at] and cells[at].start != edge[i].start and is_usable(lattice, edge[i]):
-                loss = cells[at].score - (cells[edge[i].start].score + lattice.scores[edge[i].id])
-                child.loss = paths[rank].loss + (loss if loss > 0 else 0)
-                child.detour, child.parent = edge[i], rank
-                n_paths = insert_path(paths, n_paths, n_wanted, child)
+            if on_path[at] and cells[at].link != edge[i].link and is_usable(lattice, edge[i].link):
+                loss = cells[at].score - (cells[start_of(edge[i].link)].score + edge[i].score)
+                loss = paths[rank].loss + (loss if loss > 0 else 0)
+                n_paths = insert_path(paths, n_paths, n_wanted, Path(loss, edge[i].link, at, rank))
         rank += 1
     return n_paths
-
-
-cdef inline bint is_usable(UnigramSegmenter lattice, Edge edge) noexcept nogil:
-    return edge.id != lattice.gap_id or lattice.unk_id >= 0
 
 
 cdef inline size_t insert_path(Path* paths, size_t n_paths, size_t n_wanted, Path path) noexcept nogil:
@@ -71,13 +101,8 @@ cdef inline size_t insert_path(Path* paths, size_t n_paths, size_t n_wanted, Pat
 
 cdef void take_path(Cell* cells, const Path* paths, size_t rank) noexcept nogil:
     while rank:
-        take_edge(cells, paths[rank].detour)
+        cells[paths[rank].end].link = paths[rank].link
         rank = paths[rank].parent
-
-
-cdef inline void take_edge(Cell* cells, Edge edge) noexcept nogil:
-    cells[edge.end].start = edge.start
-    cells[edge.end].id = edge.id
 
 
 @cython.final
@@ -102,118 +127,116 @@ cdef class UnigramSampler(Segmenter):
         self.unknown_id = lattice.unknown_id
 
     cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil:
-        cdef Cell* cells = open_cells(&out.scratch[0], n_bytes)
-        out.scratch[1].size = 0
-        self.lattice.find_edges(word, n_bytes, 0, n_bytes, &out.scratch[1])
+        out.scratch[0].size = 0
+        self.lattice.trie.spell(word, 0, n_bytes, &out.scratch[0])
+        cdef size_t n_letters = out.scratch[0].size // sizeof(Letter) - 1
+        cdef const Letter* letters = <const Letter*>out.scratch[0].data
+        cdef Cell* cells = open_cells(&out.scratch[1], n_letters)
+        cdef Buffer* edges = &out.scratch[2]
+        cdef size_t n_paths
+        find_edges(self.lattice, letters, n_letters, edges)
         if self._n_best:
-            self.draw_from_best(&out.scratch[1], cells, n_bytes, out)
+            self.lattice.search(letters, cells, 0, n_letters)
+            n_paths = rank_paths(self.lattice, cells, n_letters, edges, &out.scratch[3], self._n_best)
+            self.draw_from_best(<const Path*>out.scratch[3].data, n_paths, cells, &out.random)
         else:
-            self.draw_from_all(&out.scratch[1], cells, out)
-        return self.lattice.emit(word, 0, n_bytes, cells, out)
+            self.draw_from_all(<const Edge*>edges.data, edges.size // sizeof(Edge), cells, &out.random)
+        return self.lattice.emit(word, letters, cells, 0, n_letters, out)
 
-    cdef int draw_from_all(self, const Buffer* edges, Cell* cells, Tokens* out) except -1 nogil:
+    cdef void draw_from_all(self, const Edge* edges, size_t n_edges, Cell* cells,
+                            uint64_t* random) noexcept nogil:
         # Each cell sums the paths that reach it, and keeps one edge in proportion to its share of them.
         # Following the kept edges back is then forward filtering with backward sampling.
-        cdef Edge edge
-        cdef double score, total
+        cdef Cell* cell
+        cdef double score
         cdef size_t i
-        for i in range(edges.size // sizeof(Edge)):
-            edge = (<const Edge*>edges.data)[i]
-            score = cells[edge.start].score + self._alpha * self.lattice.scores[edge.id]
-            total = cells[edge.end].score
-            if isnan(total):
-                if not is_usable(self.lattice, edge):
-                    self.lattice.refuse_unknown()
-                cells[edge.end] = Cell(score, edge.start, edge.id)
-            elif is_usable(self.lattice, edge):
-                total = max(total, score) + log1p(exp(-fabs(total - score)))
-                cells[edge.end].score = total
-                if next_uniform(&out.random) < exp(score - total):
-                    take_edge(cells, edge)
-        return 0
+        for i in range(n_edges):
+            cell = cells + edges[i].end
+            score = cells[start_of(edges[i].link)].score + self._alpha * edges[i].score
+            if not is_usable(self.lattice, edges[i].link):
+                continue
+            if cell.score == -INFINITY:
+                cell[0] = Cell(score, edges[i].link)
+            else:
+                cell.score = max(cell.score, score) + log1p(exp(-fabs(cell.score - score)))
+                if next_uniform(random) < exp(score - cell.score):
+                    cell.link = edges[i].link
 
-    cdef int draw_from_best(self, const Buffer* edges, Cell* cells, size_t n_bytes,
-                            Tokens* out) except -1 nogil:
-        cdef Path* paths = <Path*>reuse(&out.scratch[2], self._n_best * sizeof(Path))
+    cdef void draw_from_best(self, const Path* paths, size_t n_paths, Cell* cells,
+                             uint64_t* random) noexcept nogil:
         cdef size_t rank, chosen = 0
         cdef double weight, total = 1
-        self.lattice.relax(edges, cells, n_bytes)
-        for rank in range(1, rank_paths(self.lattice, cells, n_bytes, edges, paths, self._n_best,
-                                        &out.scratch[3])):
+        for rank in range(1, n_paths):
             weight = exp(-self._alpha * paths[rank].loss)
             total += weight
-            if next_uniform(&out.random) * total < weight:
+            if next_uniform(random) * total < weight:
                 chosen = rank
         take_path(cells, paths, chosen)
-        return 0
+
+
+def best_segmentations(UnigramSegmenter lattice not None, words, n):
+    """Return the ids of the `n` best segmentations of a text, given as its words and added tokens' ids."""
+    if not 1 <= n <= MAX_PATHS:
+        raise ValueError(f"n must be from 1 to {MAX_PATHS:,}; got {n}")
+    cdef Ranking ranking = Ranking()
+    cdef size_t n_paths, n_wanted = n
+    ranking.lattice = lattice
+    for word in words:
+        if isinstance(word, str):
+            ranking.add(word, NO_TOKEN)
+        else:
+            ranking.add("", word)
+    with nogil:
+        n_paths = ranking.search(n_wanted)
+    return [ranking.ids_of(rank) for rank in range(n_paths)]
 
 
 @cython.final
 cdef class Ranking:
-    """The best segmentations of a whole text, given as its words and the ids of its added tokens."""
+    """One lattice for all words: the closing letter of each is a gap that every path crosses."""
 
-    cdef UnigramSegmenter _lattice
-    cdef OwnedBuffer _text, _pieces, _cells, _paths  # the words, joined; Piece[]; Cell[]; Path[]
-    cdef Tokens _tokens
-    cdef size_t _n_paths
-
-    def __cinit__(self, UnigramSegmenter lattice not None, words, n):
-        cdef Piece piece
-        if not 1 <= n <= MAX_PATHS:
-            raise ValueError(f"n must be from 1 to {MAX_PATHS:,}; got {n}")
-        self._lattice = lattice
-        self._text, self._pieces = OwnedBuffer(), OwnedBuffer()
-        self._cells, self._paths = OwnedBuffer(), OwnedBuffer()
-        for word in words:
-            piece = Piece(self._text.buffer.size, self._text.buffer.size, NO_TOKEN)
-            if isinstance(word, str):
-                append_str(&self._text.buffer, word)
-                piece.end = self._text.buffer.size
-            else:
-                piece.token = word
-            append(&self._pieces.buffer, &piece, sizeof(Piece))
-        cdef size_t n_wanted = n
-        with nogil:
-            self._search(n_wanted)
+    cdef UnigramSegmenter lattice
+    cdef Buffer text, letters, cells, edges, paths
+    cdef Buffer pieces  # Piece[]: the range of letters of each word
+    cdef Tokens tokens
 
     def __dealloc__(self):
-        release_tokens(&self._tokens)
+        release(&self.text)
+        release(&self.letters)
+        release(&self.cells)
+        release(&self.edges)
+        release(&self.paths)
+        release(&self.pieces)
+        release_tokens(&self.tokens)
 
-    cdef int _search(self, size_t n_wanted) except -1 nogil:
-        cdef const Piece* pieces = <const Piece*>self._pieces.buffer.data
-        cdef Cell* cells = open_cells(&self._cells.buffer, self._text.buffer.size)
-        cdef Path* paths = <Path*>reuse(&self._paths.buffer, n_wanted * sizeof(Path))
-        cdef Buffer* edges = &self._tokens.scratch[0]
-        cdef Buffer* word_edges = &self._tokens.scratch[1]
+    cdef int add(self, str word, int32_t token) except -1:
+        cdef size_t first_byte = self.text.size, first_letter = self.letters.size // sizeof(Letter)
+        append_str(&self.text, word)
+        self.lattice.trie.spell(self.text.data, first_byte, self.text.size, &self.letters)
+        cdef Piece piece = Piece(first_letter, self.letters.size // sizeof(Letter) - 1, token)
+        return append(&self.pieces, &piece, sizeof(Piece))
+
+    cdef Py_ssize_t search(self, size_t n_wanted) except -1 nogil:
+        cdef const Piece* pieces = <const Piece*>self.pieces.data
+        cdef const Letter* letters = <const Letter*>self.letters.data
+        cdef size_t i, n_letters = max(self.letters.size // sizeof(Letter), 1) - 1
+        cdef Cell* cells = open_cells(&self.cells, n_letters)
+        for i in range(self.pieces.size // sizeof(Piece)):
+            self.lattice.search(letters, cells, pieces[i].start, pieces[i].end)
+        find_edges(self.lattice, letters, n_letters, &self.edges)
+        return rank_paths(self.lattice, cells, n_letters, &self.edges, &self.paths, n_wanted)
+
+    cdef list ids_of(self, size_t rank):
+        cdef const Piece* pieces = <const Piece*>self.pieces.data
+        cdef Tokens* out = &self.tokens
+        cdef Cell* cells = <Cell*>memcpy(reuse(out.scratch, self.cells.size), self.cells.data, self.cells.size)
         cdef size_t i
-        for i in range(self._pieces.buffer.size // sizeof(Piece)):
-            if pieces[i].end > pieces[i].start:
-                word_edges.size = 0
-                cells[pieces[i].start].score = 0  # Ties then fall as they do in `encode`.
-                self._lattice.find_edges(
-                    self._text.buffer.data, pieces[i].end, pieces[i].start, pieces[i].end, word_edges)
-                self._lattice.relax(word_edges, cells, pieces[i].end)
-                append(edges, word_edges.data, word_edges.size)
-        self._n_paths = rank_paths(
-            self._lattice, cells, self._text.buffer.size, edges, paths, n_wanted, word_edges)
-        return 0
-
-    def tolist(self):
-        """Return the ids of each segmentation, best first."""
-        cdef const Piece* pieces = <const Piece*>self._pieces.buffer.data
-        cdef Tokens* out = &self._tokens
-        cdef size_t rank, i
-        cdef Cell* cells
-        rows = []
-        for rank in range(self._n_paths):
-            out.ids.size = out.scratch[2].size = 0
-            append(&out.scratch[2], self._cells.buffer.data, self._cells.buffer.size)
-            cells = <Cell*>out.scratch[2].data
-            take_path(cells, <const Path*>self._paths.buffer.data, rank)
-            for i in range(self._pieces.buffer.size // sizeof(Piece)):
-                if pieces[i].token == NO_TOKEN:
-                    self._lattice.emit(self._text.buffer.data, pieces[i].start, pieces[i].end, cells, out)
-                else:
-                    append_u32(&out.ids, pieces[i].token)
-            rows.append([(<const uint32_t*>out.ids.data)[i] for i in range(count_tokens(out))])
-        return rows
+        take_path(cells, <const Path*>self.paths.data, rank)
+        out.ids.size = 0
+        for i in range(self.pieces.size // sizeof(Piece)):
+            if pieces[i].token == NO_TOKEN:
+                self.lattice.emit(
+                    self.text.data, <const Letter*>self.letters.data, cells, pieces[i].start, pieces[i].end, out)
+            else:
+                append_u32(&out.ids, pieces[i].token)
+        return [(<const uint32_t*>out.ids.data)[i] for i in range(count_tokens(out))]

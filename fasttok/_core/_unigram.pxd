@@ -1,42 +1,51 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
 from fasttok._core._buffer cimport Array, Buffer
+from fasttok._core._char_trie cimport CharTrie, Letter
 from fasttok._core._segmenter cimport Segmenter, Tokens
-from fasttok._core._trie cimport Trie
+from fasttok._core._vocabulary cimport Vocabulary
 
-cdef struct Edge:  # a piece that covers word[start:end]
-    uint32_t start
-    uint32_t end
-    uint32_t id    # or UnigramSegmenter.gap_id
+cdef struct Cell:  # one before each letter of a word, and one after the last: the chosen way to get there
+    double score
+    uint64_t link  # the last piece of that way: the cell where it starts, above its id
 
-cdef struct Cell:  # one per byte position of a word: the chosen way to get there
-    double score   # NaN until an edge arrives
-    uint32_t start
-    uint32_t id
+cdef enum:
+    GAP = -1       # the id of a character that no piece spells
+
+
+cdef inline uint64_t make_link(size_t start, int32_t id) noexcept nogil:
+    return <uint64_t>start << 32 | <uint32_t>id
+
+
+cdef inline size_t start_of(uint64_t link) noexcept nogil:
+    return link >> 32
+
+
+cdef inline int32_t id_of(uint64_t link) noexcept nogil:
+    return <int32_t>link
 
 
 @cython.final
 cdef class UnigramSegmenter(Segmenter):
-    cdef Trie _trie
+    cdef Vocabulary _vocabulary
+    cdef CharTrie trie
     cdef Array _scores
-    cdef const double* scores   # by id, `gap_id` included
-    cdef uint32_t gap_id        # one past the last id: a character that no piece spells
+    cdef const double* scores   # by id; at -1, for a prefix that is no piece, minus infinity
+    cdef double gap_score
     cdef int32_t unk_id         # or -1
     cdef bint is_sentencepiece
+    cdef bint byte_fallback
     cdef int32_t byte_ids[256]  # or -1
 
-    # Append the edges that start in word[start:stop], in the order of their starts. Return the
-    # first character boundary at or after `stop`.
-    cdef Py_ssize_t find_edges(self, const uint8_t* word, size_t n_bytes, size_t start, size_t stop,
-                               Buffer* edges) except -1 nogil
-    # Viterbi: let each edge in turn improve the cell at its end.
-    cdef int relax(self, const Buffer* edges, Cell* cells, size_t n_bytes) except -1 nogil
+    # Viterbi: give each fresh cell of (origin, end] its best way from `origin`.
+    cdef int search(self, const Letter* letters, Cell* cells, size_t origin, size_t end) except -1 nogil
     # Append the tokens of the path that leads back from cells[end] to cells[origin].
-    cdef int emit(self, const uint8_t* word, size_t origin, size_t end, const Cell* cells,
-                  Tokens* out) except -1 nogil
-    cdef int _emit_unknown(self, const uint8_t* word, size_t start, size_t end, Tokens* out) except -1 nogil
+    cdef int emit(self, const uint8_t* word, const Letter* letters, const Cell* cells, size_t origin,
+                  size_t end, Tokens* out) except -1 nogil
+    cdef int _emit_unknown(self, const uint8_t* word, size_t start, size_t end, bint may_be_piece,
+                           Tokens* out) except -1 nogil
     cdef int refuse_unknown(self) except -1 nogil
 
 
-cdef Cell* open_cells(Buffer* buffer, size_t n_bytes) except NULL nogil
+cdef Cell* open_cells(Buffer* buffer, size_t n_letters) except NULL nogil

@@ -1,22 +1,21 @@
 """The lattice of a word's pieces, and its best path."""
 cimport cython
-from libc.math cimport fabs
-from libc.stdint cimport UINT32_MAX
-from libc.string cimport memset
+from libc.math cimport INFINITY, fabs
 
 import numpy as np
 
-from fasttok._core._bits cimport unlikely
-from fasttok._core._buffer cimport as_array, reserve, reuse
+from fasttok._core._bits cimport prefetch, unlikely
+from fasttok._core._buffer cimport as_array, reuse
+from fasttok._core._char_trie cimport first_step, step
+from fasttok._core._double_array cimport Slot
 from fasttok._core._fallback cimport find_byte_ids, has_byte_ids
 from fasttok._core._segmenter cimport add_token, count_tokens
 from fasttok._core._stage cimport Span
-from fasttok._core._trie cimport TrieNode, descend, follow, match_longest, value_of
 from fasttok._core._utf8 cimport char_length, char_start
-from fasttok._core._vocabulary cimport Vocabulary
+from fasttok._core._vocabulary cimport find_id
 
 cdef enum:
-    BLOCK_BYTES = 512       # edges are found a block at a time, so that they stay in the first cache
+    LOOK_AHEAD = 5          # letters; on Chinese, the second step of a walk is the one that misses the cache
     UNKNOWN_PENALTY = 10
     RESCALE_ABOVE = 100000  # sentencepiece moves a running score of this size back to zero
 
@@ -34,112 +33,93 @@ cdef class UnigramSegmenter(Segmenter):
     """
 
     def __cinit__(self, Vocabulary vocabulary not None, scores, unk_id, bint byte_fallback, kinds=None):
-        blob, bounds, ids = vocabulary.arrays()
+        _, bounds, ids = vocabulary.arrays()
         scores = np.asarray(scores, np.float64)
         if scores.shape != ids.shape or (ids != np.arange(len(ids))).any():
             raise ValueError("a Unigram model needs ids that count up from 0, and one score for each")
         if unk_id is not None and not 0 <= unk_id < len(ids):
             raise ValueError(f"unk_id {unk_id} is not among the {len(ids):,} ids of the vocabulary")
         if kinds is None:
-            scores = np.append(scores, scores.min(initial=np.inf) - UNKNOWN_PENALTY)
+            self.trie = CharTrie(vocabulary, True)
+            self.gap_score = scores.min(initial=np.inf) - UNKNOWN_PENALTY
         else:
             kinds = np.asarray(kinds).reshape(len(ids))
-            ids = np.where((kinds == NORMAL) | (kinds == USER_DEFINED), ids.astype(np.int32), -1)
-            scores = sentencepiece_scores(scores, kinds, np.diff(bounds))
-        self._trie = Trie(blob, bounds, ids)
-        self._scores = as_array(scores, np.float64)
-        self.scores = <const double*>self._scores.data
-        self.gap_id = len(ids)
+            self.trie = CharTrie(vocabulary, (kinds == NORMAL) | (kinds == USER_DEFINED))
+            scores, self.gap_score = sentencepiece_scores(scores, kinds, np.diff(bounds))
+        self._vocabulary = vocabulary
+        self._scores = as_array(np.append(-np.inf, scores), np.float64)
+        self.scores = <const double*>self._scores.data + 1
         self.unknown_id = unk_id
         self.unk_id = -1 if unk_id is None else unk_id
         self.is_sentencepiece = self.skips_cache = kinds is not None
-        find_byte_ids(vocabulary if byte_fallback else Vocabulary(), self.byte_ids)
+        self.byte_fallback = byte_fallback
+        find_byte_ids(vocabulary, self.byte_ids)
 
     cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil:
-        cdef Cell* cells = open_cells(&out.scratch[0], n_bytes)
-        cdef size_t start = 0
-        while start < n_bytes:
-            out.scratch[1].size = 0
-            start = self.find_edges(word, n_bytes, start, min(start + BLOCK_BYTES, n_bytes), &out.scratch[1])
-            self.relax(&out.scratch[1], cells, n_bytes)
-        return self.emit(word, 0, n_bytes, cells, out)
+        out.scratch[0].size = 0
+        self.trie.spell(word, 0, n_bytes, &out.scratch[0])
+        cdef const Letter* letters = <const Letter*>out.scratch[0].data
+        cdef size_t n_letters = out.scratch[0].size // sizeof(Letter) - 1
+        cdef Cell* cells = open_cells(&out.scratch[1], n_letters)
+        self.search(letters, cells, 0, n_letters)
+        return self.emit(word, letters, cells, 0, n_letters, out)
 
-    cdef Py_ssize_t find_edges(self, const uint8_t* word, size_t n_bytes, size_t start, size_t stop,
-                               Buffer* edges) except -1 nogil:
-        cdef const TrieNode* nodes = self._trie.view.nodes
-        cdef TrieNode node, root = self._trie.view.root
-        cdef size_t end, first_end, most_bytes = (self._trie.longest + 2) * sizeof(Edge)
-        cdef uint32_t gap_id = self.gap_id
-        cdef Edge* edge
-        while start < stop:
-            reserve(edges, most_bytes)
-            edge = <Edge*>(edges.data + edges.size)
-            end = first_end = start + char_length(word[start])
-            node = root
-            follow(nodes, &node, word + start, end - start)
-            edge[0] = Edge(start, end, min(<uint32_t>value_of(node), gap_id))
-            edge += 1
-            while end < n_bytes and descend(nodes, &node, word[end]):
-                # Written always and kept sometimes: whether a piece ends here cannot be predicted.
-                end += 1
-                edge[0] = Edge(start, end, value_of(node))
-                edge += value_of(node) >= 0
-            edges.size = <uint8_t*>edge - edges.data
-            start = first_end
-        return start
-
-    cdef int relax(self, const Buffer* edges, Cell* cells, size_t n_bytes) except -1 nogil:
-        cdef const Edge* edge = <const Edge*>edges.data
-        cdef const Edge* last = <const Edge*>(edges.data + edges.size)
+    cdef int search(self, const Letter* letters, Cell* cells, size_t origin, size_t end) except -1 nogil:
+        cdef const Slot* slots = self.trie.slots
+        cdef const Slot* slot
         cdef const double* scores = self.scores
-        cdef bint is_sentencepiece = self.is_sentencepiece, lacks_unknown = self.unk_id < 0
-        cdef Cell* cell
-        cdef double score
-        cdef uint32_t keep
-        while edge < last:
-            cell = cells + edge.end
-            if is_sentencepiece:
-                if unlikely(fabs(cells[edge.start].score) > RESCALE_ABOVE):
-                    rescale(cells + edge.start, min(self._trie.longest, n_bytes - edge.start) + 1)
-                score = <float>(cells[edge.start].score + scores[edge.id])
-            else:
-                score = cells[edge.start].score + scores[edge.id]
-            # A tie keeps the earlier edge, which is the longer piece. Masks, since a branch would mispredict.
-            keep = -<uint32_t>(score <= cell.score)
-            if unlikely(lacks_unknown) and edge.id == self.gap_id and not keep:
+        cdef bint in_float32 = self.is_sentencepiece, lacks_unknown = self.unk_id < 0
+        cdef size_t start, at
+        cdef double so_far = 0, next_so_far, score
+        for start in range(origin, end):
+            if in_float32 and unlikely(fabs(so_far) > RESCALE_ABOVE):
+                rescale(cells + start + 1, min(self.trie.longest, end - start), so_far)
+                so_far = 0
+            if letters[start].label == 0 and not lacks_unknown:
+                # No piece holds this letter, so its fresh cell is right. That is all of Chinese to T5.
+                so_far = add(so_far, self.gap_score, in_float32)
+                continue
+            if start + LOOK_AHEAD < end:
+                slot = first_step(slots, letters[start + LOOK_AHEAD].label)
+                prefetch(slots + slot.base + letters[start + LOOK_AHEAD + 1].label)
+            slot = first_step(slots, letters[start].label)
+            score = add(so_far, scores[slot.value] if slot.value >= 0 else self.gap_score, in_float32)
+            if unlikely(lacks_unknown) and slot.value < 0 and score > cells[start + 1].score:
                 self.refuse_unknown()
-            cell.score = cell.score if cell.score > score else score
-            cell.start = (cell.start & keep) | (edge.start & ~keep)
-            cell.id = (cell.id & keep) | (edge.id & ~keep)
-            edge += 1
+            at = start + 1
+            next_so_far = offer(cells + at, score, make_link(start, slot.value))
+            while step(slots, &slot, letters[at].label):
+                at += 1
+                offer(cells + at, add(so_far, scores[slot.value], in_float32), make_link(start, slot.value))
+            so_far = next_so_far
         return 0
 
-    cdef int emit(self, const uint8_t* word, size_t origin, size_t end, const Cell* cells,
-                  Tokens* out) except -1 nogil:
+    cdef int emit(self, const uint8_t* word, const Letter* letters, const Cell* cells, size_t origin,
+                  size_t end, Tokens* out) except -1 nogil:
         cdef size_t first = count_tokens(out), start
-        cdef uint32_t gap_id = self.gap_id, unk_id = self.unk_id
+        cdef int32_t id, unk_id = self.unk_id
         while end > origin:
-            start = cells[end].start
-            if unlikely(cells[end].id == gap_id or cells[end].id == unk_id):
-                while start > origin and (cells[start].id == gap_id or cells[start].id == unk_id):
-                    start = cells[start].start
-                self._emit_unknown(word, start, end, out)
+            start, id = start_of(cells[end].link), id_of(cells[end].link)
+            if unlikely(id == GAP or id == unk_id):
+                start = start_of_unknowns(cells, origin, start, unk_id)
+                self._emit_unknown(word, letters[start].offset, letters[end].offset, letters[start].label, out)
             else:
-                add_token(out, cells[end].id, start, end)
+                add_token(out, id, letters[start].offset, letters[end].offset)
             end = start
         reverse_tokens(out, first)
         return 0
 
-    cdef int _emit_unknown(self, const uint8_t* word, size_t start, size_t end, Tokens* out) except -1 nogil:
+    cdef int _emit_unknown(self, const uint8_t* word, size_t start, size_t end, bint may_be_piece,
+                           Tokens* out) except -1 nogil:
         # Append, last token first, what stands for a run of unknowns.
         cdef size_t at = end, char_at
         cdef int32_t id
-        if not self.is_sentencepiece:
+        if may_be_piece and not self.is_sentencepiece:
             # tokenizers looks the run up again, and may find a piece that lost to it on score.
-            if match_longest(self._trie.view.nodes, self._trie.view.root, word + start, end - start,
-                             &id) == end - start:
+            id = find_id(&self._vocabulary.view, word + start, end - start)
+            if id >= 0:
                 return add_token(out, id, start, end)
-        if not has_byte_ids(self.byte_ids, word + start, end - start):
+        if not (self.byte_fallback and has_byte_ids(self.byte_ids, word + start, end - start)):
             if self.unk_id < 0:
                 self.refuse_unknown()
             return add_token(out, self.unk_id, start, end)
@@ -157,14 +137,39 @@ cdef class UnigramSegmenter(Segmenter):
             raise ValueError("the text has a character outside the vocabulary, and the model has no unk_id")
 
 
-cdef Cell* open_cells(Buffer* buffer, size_t n_bytes) except NULL nogil:
-    if unlikely(n_bytes >= UINT32_MAX):
-        with gil:
-            raise ValueError(f"a Unigram model takes words under 4 GB; this one has {n_bytes:,} bytes")
-    cdef size_t size = (n_bytes + 1) * sizeof(Cell)
-    cdef Cell* cells = <Cell*>memset(reuse(buffer, size), 0xFF, size)
-    cells[0].score = 0
+cdef Cell* open_cells(Buffer* buffer, size_t n_letters) except NULL nogil:
+    # The links lead back to 0 even where sums overflow and no piece ever wins.
+    cdef Cell* cells = <Cell*>reuse(buffer, (n_letters + 1) * sizeof(Cell))
+    cdef size_t i
+    cells[0] = Cell(0, 0)
+    for i in range(n_letters):
+        cells[i + 1] = Cell(-INFINITY, make_link(i, GAP))
     return cells
+
+
+cdef inline double add(double a, double b, bint in_float32) noexcept nogil:
+    # A float64 sum of two float32 values rounds to just their float32 sum.
+    return <float>(a + b) if unlikely(in_float32) else a + b
+
+
+cdef inline double offer(Cell* cell, double score, uint64_t link) noexcept nogil:
+    # Return the cell's new score. A tie keeps the earlier offer, which is the longer piece. A mask, since
+    # a branch would mispredict.
+    cdef uint64_t is_better = -<uint64_t>(score > cell.score)
+    cell.link ^= (cell.link ^ link) & is_better
+    cell.score = score if score > cell.score else cell.score
+    return cell.score
+
+
+cdef inline size_t start_of_unknowns(const Cell* cells, size_t origin, size_t at, int32_t unk_id) noexcept nogil:
+    while at > origin:
+        if id_of(cells[at].link) == GAP:
+            at -= 1
+        elif id_of(cells[at].link) == unk_id:
+            at = start_of(cells[at].link)
+        else:
+            break
+    return at
 
 
 cdef inline void reverse_tokens(Tokens* out, size_t first) noexcept nogil:
@@ -179,8 +184,7 @@ cdef inline void reverse_tokens(Tokens* out, size_t first) noexcept nogil:
             spans[i], spans[n_tokens - 1 - i] = spans[n_tokens - 1 - i], spans[i]
 
 
-cdef void rescale(Cell* cells, size_t n_cells) noexcept nogil:
-    cdef double offset = cells[0].score
+cdef void rescale(Cell* cells, size_t n_cells, double offset) noexcept nogil:
     cdef size_t i
     for i in range(n_cells):
         cells[i].score = <float>(cells[i].score - offset)
@@ -191,4 +195,4 @@ cdef object sentencepiece_scores(scores, kinds, lengths):
     with np.errstate(over="ignore"):
         scores = np.where(kinds == USER_DEFINED, 0.1 * (lengths - 1.0), scores).astype(np.float32)
     lowest = scores[kinds == NORMAL].min(initial=np.finfo(np.float32).max)
-    return np.append(scores, lowest - np.float32(UNKNOWN_PENALTY)).astype(np.float64)
+    return scores.astype(np.float64), lowest - np.float32(UNKNOWN_PENALTY)

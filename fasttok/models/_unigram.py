@@ -17,6 +17,8 @@ from fasttok.models._base import Model
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
+MAX_SCORE = 1e290  # so that no sum of scores overflows
+
 
 @dataclass(frozen=True, init=False)
 class Unigram(Model):
@@ -82,11 +84,9 @@ class Unigram(Model):
         numbers = np.asarray(scores, np.float64)
         if numbers.shape != (len(vocabulary),):
             raise ValueError(f"{len(vocabulary):,} pieces need as many scores, not {numbers.size:,}")
-        if not (is_finite := np.isfinite(numbers)).all():
-            id = int(is_finite.argmin())
-            raise ValueError(
-                f"the score of {vocabulary.token_of(id)!r} is {numbers[id]}, not a finite number"
-            )
+        if not (is_sane := abs(numbers) <= MAX_SCORE).all():
+            id = int(is_sane.argmin())
+            raise ValueError(f"the score of {vocabulary.token_of(id)!r} is {numbers[id]}, not within ±{MAX_SCORE}")
         if unk_id is not None and not 0 <= (unk_id := operator.index(unk_id)) < len(vocabulary):
             raise ValueError(f"unk_id {unk_id} is not among the {len(vocabulary):,} ids of the vocabulary")
         assign = object.__setattr__

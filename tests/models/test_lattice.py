@@ -1,4 +1,4 @@
-"""Ranking and covering, against an enumeration of every segmentation."""
+"""best_segmentations and covering, against an enumeration of every segmentation."""
 
 import random
 
@@ -6,7 +6,7 @@ import pytest
 from models_support import scored_paths, splits
 
 from fasttok import models
-from fasttok._core._sampling import Ranking
+from fasttok._core._sampling import best_segmentations
 from fasttok.models._variants import with_segmentation
 
 
@@ -23,7 +23,7 @@ def test_ranking_lists_the_best_paths_of_all_words_together():
         first, second, third = (draw_text(rng, 5) for _ in range(3))
         n = rng.choice([1, 2, 7, 1024])
         space = model.token_to_id(" ")
-        rows = Ranking(model._segmenter(), [first, space, second, " ", third], n).tolist()
+        rows = best_segmentations(model._segmenter(), [first, space, second, " ", third], n)
         paths = [tuple(map(model.id_to_token, row)) for row in rows]
         expected = scored_paths(f"{first} {second} {third}", scores)
         assert len(set(paths)) == len(paths)
@@ -31,7 +31,7 @@ def test_ranking_lists_the_best_paths_of_all_words_together():
 
 
 def test_ranking_of_no_words_is_one_empty_row():
-    assert Ranking(models.Unigram()._segmenter(), [], 3).tolist() == [[]]
+    assert best_segmentations(models.Unigram()._segmenter(), [], 3) == [[]]
 
 
 @pytest.mark.parametrize("prefix", ["", "##"])

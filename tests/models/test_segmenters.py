@@ -54,7 +54,7 @@ def test_unigram_agrees_with_tokenizers():
         rng = random.Random(seed)
         pieces = ["", "<unk>", *(draw_word(rng, 3) for _ in range(rng.randint(0, 20)))]
         pieces += [f"<0x{byte:02X}>" for byte in (LETTERS + "<unk>").encode() if rng.random() < 0.9]
-        scores = rng.choice([[-1.0, -2.0, -3.0], [-0.1, -0.2, -0.3, -0.7], [30.0, 31.0], [-1e308, -1.0]])
+        scores = rng.choice([[-1.0, -2.0, -3.0], [-0.1, -0.2, -0.3, -0.7], [30.0, 31.0], [-1e280, -1.0]])
         arguments = {
             "vocab": [(piece, rng.choice(scores)) for piece in pieces],
             "unk_id": rng.choice([None, 1, 1, rng.randrange(len(pieces))]),

@@ -1,0 +1,9 @@
+from typing import Self, final
+
+from numpy.typing import ArrayLike
+
+from fasttok._core._vocabulary import Vocabulary
+
+@final
+class CharTrie:
+    def __new__(cls, vocabulary: Vocabulary, wanted: ArrayLike) -> Self: ...
