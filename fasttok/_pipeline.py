@@ -18,6 +18,7 @@ from fasttok._compile.step import Step, compile_steps
 from fasttok._core._encoder import Encoder
 from fasttok._core._parts import Parts, find_cut
 from fasttok._core._seams import SeamMarker
+from fasttok._core._segmenter import Segmenter
 from fasttok._core._tracer import Tracer
 from fasttok._gather import Gatherer
 from fasttok._ragged import PackedTexts, RaggedIds
@@ -74,9 +75,13 @@ class Pipeline:
         return text_steps(self.spec)
 
     @cached_property
+    def segmenter(self) -> Segmenter:
+        return self.spec.model._segmenter()
+
+    @cached_property
     def plan(self) -> Plan:
         model = self.spec.model
-        return plan_ids(self.steps, model._rules() if isinstance(model, BPE) else model._segmenter())
+        return plan_ids(self.steps, model._rules() if isinstance(model, BPE) else self.segmenter)
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -85,7 +90,7 @@ class Pipeline:
 
     @cached_property
     def _tracer(self) -> Tracer:
-        return Tracer(compile_steps(self.steps), self.spec.model._segmenter())
+        return Tracer(compile_steps(self.steps), self.segmenter)
 
     @cached_property
     def _cuts(self) -> SeamMarker | None:

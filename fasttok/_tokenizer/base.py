@@ -258,12 +258,13 @@ class TokenizerBase:
 
     def encode_nbest(self, text: str, n: int, *, add_special_tokens: bool = True) -> list[list[int]]:
         """Return the ids of a text's `n` most probable Unigram segmentations, best first."""
-        from fasttok._core._sampling import Ranking
+        from fasttok._core._sampling import best_segmentations
         from fasttok.models._variants import lattice_of
 
-        ranking = Ranking(lattice_of(self._spec.model, "encode_nbest"), self._pipeline.words(text), n)
+        lattice = lattice_of(self._pipeline.segmenter, "encode_nbest")
+        rows = best_segmentations(lattice, self._pipeline.words(text), n)
         head, *tails = self._pipeline.frame if add_special_tokens else ((), ())
-        return [[*head, *(id for tail in tails for id in (*ids, *tail))] for ids in ranking.tolist()]
+        return [[*head, *(id for tail in tails for id in (*ids, *tail))] for ids in rows]
 
     def train(
         self, files: StrPath | Iterable[StrPath], trainer: Trainer, *, threads: int | None = None

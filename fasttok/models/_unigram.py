@@ -86,7 +86,9 @@ class Unigram(Model):
             raise ValueError(f"{len(vocabulary):,} pieces need as many scores, not {numbers.size:,}")
         if not (is_sane := abs(numbers) <= MAX_SCORE).all():
             id = int(is_sane.argmin())
-            raise ValueError(f"the score of {vocabulary.token_of(id)!r} is {numbers[id]}, not within ±{MAX_SCORE}")
+            raise ValueError(
+                f"the score of {vocabulary.token_of(id)!r} is {numbers[id]}, not within ±{MAX_SCORE}"
+            )
         if unk_id is not None and not 0 <= (unk_id := operator.index(unk_id)) < len(vocabulary):
             raise ValueError(f"unk_id {unk_id} is not among the {len(vocabulary):,} ids of the vocabulary")
         assign = object.__setattr__

@@ -44,7 +44,7 @@ class Sampled(Variant):
     _seed: int | None
 
     def _segmenter(self) -> Segmenter:
-        return UnigramSampler(lattice_of(self.base, "alpha"), self.alpha, self.nbest_size)
+        return UnigramSampler(lattice_of(self.base._segmenter(), "alpha"), self.alpha, self.nbest_size)
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,12 @@ class Resegmented(Variant):
         )
 
 
-def lattice_of(model: Model, purpose: str) -> UnigramSegmenter:
-    """Compile a Unigram model, be it from ``tokenizer.json`` or from SentencePiece."""
-    segmenter = model._base._segmenter()
+def lattice_of(segmenter: Segmenter, purpose: str) -> UnigramSegmenter:
+    """Return the lattice of a Unigram model's kernel, be it from ``tokenizer.json`` or SentencePiece."""
     if isinstance(segmenter, UnigramSampler):
         return segmenter.lattice
     if not isinstance(segmenter, UnigramSegmenter):
-        raise ValueError(f"{purpose} needs a Unigram model, and this one is {type(model._base).__name__}")
+        raise ValueError(f"{purpose} needs a Unigram model")
     return segmenter
 
 
@@ -112,7 +111,7 @@ def with_sampling(
         raise ValueError(
             f"nbest_size must be from 1 to {MAX_PATHS:,}, or -1 or None for all; got {nbest_size}"
         )
-    lattice_of(base, "sampling with alpha or nbest_size")
+    lattice_of(base._segmenter(), "sampling with alpha or nbest_size")
     return Sampled(base, float(alpha), max(nbest_size, 0), seed)
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 import tokenizers
+from parity_support import attempt, compare, draw_pipeline
 
 import fasttok
-from parity_support import attempt, compare, draw_pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
 SEEDS_PER_CASE = 10
@@ -13,7 +13,9 @@ N_QUICK_SEEDS = 300
 
 def first_seeds(stop):
     slow = pytest.mark.slow
-    return [pytest.param(seed, marks=[slow] * (seed >= N_QUICK_SEEDS)) for seed in range(0, stop, SEEDS_PER_CASE)]
+    return [
+        pytest.param(seed, marks=[slow] * (seed >= N_QUICK_SEEDS)) for seed in range(0, stop, SEEDS_PER_CASE)
+    ]
 
 
 @pytest.mark.parametrize("first_seed", first_seeds(5000))
@@ -21,7 +23,10 @@ def test_a_random_pipeline_gives_the_same_results_and_survives_saving(first_seed
     for seed in range(first_seed, first_seed + SEEDS_PER_CASE):
         source, texts = draw_pipeline(seed)
         (tmp_path / "theirs.json").write_text(source, encoding="utf-8")
-        ours, theirs = fasttok.Tokenizer.from_pretrained(tmp_path / "theirs.json"), tokenizers.Tokenizer.from_str(source)
+        ours, theirs = (
+            fasttok.Tokenizer.from_pretrained(tmp_path / "theirs.json"),
+            tokenizers.Tokenizer.from_str(source),
+        )
         assert ours.get_vocab() == theirs.get_vocab(), seed
         for text, pair in zip(texts, reversed(texts), strict=True):
             for name, found, expected in compare(ours, theirs, text, pair):
@@ -31,4 +36,6 @@ def test_a_random_pipeline_gives_the_same_results_and_survives_saving(first_seed
         saved = tokenizers.Tokenizer.from_file(str(tmp_path / "ours.json"))
         assert saved.to_str() == theirs.to_str(), seed
         if (expected := attempt(theirs.encode, texts[-1])) is not None:
-            assert fasttok.Tokenizer.from_pretrained(tmp_path / "ours.json").encode(texts[-1]) == expected.ids, seed
+            assert (
+                fasttok.Tokenizer.from_pretrained(tmp_path / "ours.json").encode(texts[-1]) == expected.ids
+            ), seed

@@ -41,5 +41,7 @@ def test_every_recorded_case_replays(tmp_path):
                 ("offsets", [list(span) for span in detailed.offsets]),
                 ("decoded", tokenizer.decode(case["ids"])),
             ]
-            failures += [(case["id"], name, found, case[name]) for name, found in results if found != case[name]]
+            failures += [
+                (case["id"], name, found, case[name]) for name, found in results if found != case[name]
+            ]
     assert failures == []
