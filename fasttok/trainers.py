@@ -51,12 +51,10 @@ class _MergeTrainer(Trainer):
     n_merges: int | None = None
 
     def __post_init__(self) -> None:
-        check_vocab_size(self.vocab_size, by_merges=True)
+        check_vocab_size(self.vocab_size, by_merges=True, n_merges=self.n_merges)
         check_count("min_frequency", self.min_frequency)
         if self.limit_alphabet is not None:
             check_count("limit_alphabet", self.limit_alphabet, 1)
-        if self.n_merges is not None:
-            check_count("n_merges", self.n_merges)
         for name in ("continuing_subword_prefix", "end_of_word_suffix"):
             if not isinstance(getattr(self, name), str | None):
                 raise TypeError(f"{name} must be a str or None; got {getattr(self, name)!r}")
@@ -71,27 +69,10 @@ class _MergeTrainer(Trainer):
         alphabet = characters.choose(self.initial_alphabet, self.limit_alphabet)
         tokens = list(dict.fromkeys([*map(str, self.special_tokens), *alphabet]))
         spelling = characters.spell({token: id for id, token in enumerate(tokens)}.get)
-
-        def start(n_merges: int) -> MergeRun:
-            return MergeRun(
-                spelling,
-                tokens,
-                n_merges,
-                order=order,
-                prefix=prefix,
-                min_count=self.min_frequency,
-                max_length=max_length,
-            )
-
-        return learn_merges(
-            start,
-            spelling,
-            len(tokens),
-            vocab_size=self.vocab_size,
-            n_merges=self.n_merges,
-            n_word_types=len(words),
-            bar=self._bar,
+        run = MergeRun(
+            spelling, tokens, order=order, prefix=prefix, min_count=self.min_frequency, max_length=max_length
         )
+        return learn_merges(run, self.vocab_size, self.n_merges, len(words), self._bar)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,6 +34,7 @@ cdef class Merger:
     cdef int64_t min_count
     cdef int64_t floor        # rarer pairs are not tracked
     cdef readonly int64_t n_tokens
+    cdef readonly size_t max_merges  # the pairs that the distinct words held at first
     cdef Buffer counts        # int64[], by symbol
     cdef Buffer table         # Pair[]
     cdef size_t n_pairs

@@ -206,18 +206,21 @@ cdef class Merger:
 
     Ties go to the smallest (left, right); or, given the symbols' `texts`, to the pair with the fewest
     characters and then the smallest text. No token grows past `max_length` of the spelling's symbols.
-    `n_merges` is a guess, and affects only time and memory.
     """
 
-    def __init__(self, Spelling spelling not None, size_t n_merges, int64_t min_count, size_t max_length,
-                 texts=None):
+    def __init__(self, Spelling spelling not None, int64_t min_count, size_t max_length, texts=None):
         self.spelling, self.min_count, self.max_length = spelling, max(min_count, 1), max_length
         self.add_symbols(spelling.n_symbols)
         cdef size_t at
         for at in range(spelling.n_cells):
+            if spelling.cells[at] & INSIDE:
+                raise ValueError("the spelling has been merged before")
             if spelling.cells[at] != GAP:
                 (<int64_t*>self.counts.data)[spelling.cells[at]] += weight_at(&spelling.weights, at)
                 self.n_tokens += weight_at(&spelling.weights, at)
+                self.max_merges += spelling.cells[at - 1] != GAP
+        self.floor = self.min_count
+        rebuild_table(self, 0)
         if texts is not None:
             self.queue.by_text = True
             (<size_t*>claim(&self.queue.bounds, sizeof(size_t)))[0] = 0
@@ -225,9 +228,6 @@ cdef class Merger:
                 add_text(&self.queue, text.encode())
             if len(texts) < spelling.n_symbols:
                 raise ValueError(f"{spelling.n_symbols} symbols need as many texts, not {len(texts)}")
-        self.floor = max(self.min_count, self.n_tokens // FLOOR_DIVISOR // <int64_t>max(n_merges, 1))
-        with nogil:
-            self.recount()
 
     def __dealloc__(self):
         release(&self.counts)
@@ -239,6 +239,12 @@ cdef class Merger:
         release(&self.neighbors)
         release(&self.touched)
         release(&self.births)
+
+    def start(self, int64_t n_expected):
+        """Count the pairs. The number of merges that are expected affects only time and memory."""
+        self.floor = max(self.min_count, self.n_tokens // FLOOR_DIVISOR // max(n_expected, 1))
+        with nogil:
+            self.recount()
 
     def count_of(self, size_t symbol):
         """Return how often a symbol now stands in the text."""

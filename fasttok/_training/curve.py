@@ -49,7 +49,7 @@ class MergeTrace:
         return int(self.redundancy.argmin())
 
 
-def _follow(run: MergeRun, merges: list[Merge]) -> Iterator[Point]:
+def _follow(run: MergeRun, merges: list[Merge], n_expected: int) -> Iterator[Point]:
     """Measure the text now, and after each merge, which is added to `merges`."""
     counts: dict[int, int] = {}  # of the types
     weighted_logs = 0.0
@@ -69,7 +69,7 @@ def _follow(run: MergeRun, merges: list[Merge]) -> Iterator[Point]:
         return Point(entropy, max(0.0, 1 - entropy / log2(len(counts))), len(counts), n_tokens)
 
     yield measure(range(len(run.tokens)))
-    for merge in run:
+    for merge in run.steps(n_expected):
         merges.append(merge)
         yield measure(merge[:3])
 
@@ -78,7 +78,7 @@ def merges_to_least_redundancy(run: MergeRun, advance: Callable[[int], object]) 
     """Return the merges up to the turning point. The run itself goes further."""
     merges: list[Merge] = []
     least, turning_point = 2.0, 0
-    for n_done, point in enumerate(_follow(run, merges)):
+    for n_done, point in enumerate(_follow(run, merges, 2 * PATIENCE)):
         if point.redundancy < least:
             least, turning_point = point.redundancy, n_done
         if n_done >= turning_point + max(PATIENCE, turning_point):
@@ -92,9 +92,9 @@ def trace_merges(words: WordCounts, n_merges: int, *, end_of_word: bool = True) 
     check_count("n_merges", n_merges)
     characters = Characters(require_words(words), suffix=END_OF_WORD if end_of_word else None)
     ids = {token: id for id, token in enumerate(characters.choose())}
-    run = MergeRun(characters.spell(ids.get), list(ids), n_merges)
+    run = MergeRun(characters.spell(ids.get), list(ids))
     merges: list[Merge] = []
-    points = [*islice(_follow(run, merges), min(n_merges, len(words.data)) + 1)]
+    points = [*islice(_follow(run, merges, n_merges), min(n_merges, run.merger.max_merges) + 1)]
     entropy, redundancy, n_types, n_tokens = zip(*points, strict=True)
     return MergeTrace(
         [(run.tokens[merge.left], run.tokens[merge.right]) for merge in merges],

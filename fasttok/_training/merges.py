@@ -19,12 +19,10 @@ class Merge(NamedTuple):
 
 
 class MergeRun:
-    """Iterating merges the best pair, again and again. `tokens` grows; a token's index is its id.
+    """Merges the best pair, again and again. `tokens` grows; a token's index is its id.
 
     Parameters
     ----------
-    n_merges : int
-        A guess at how many will be drawn. It affects only time and memory.
     order : {"frequency", "sentencepiece", "likelihood"}
         The first two differ in ties: by ids, or by length and then text.
     prefix : str
@@ -37,7 +35,6 @@ class MergeRun:
         self,
         spelling: Spelling,
         tokens: Sequence[str],
-        n_merges: int,
         *,
         order: str = "frequency",
         prefix: str = "",
@@ -50,9 +47,11 @@ class MergeRun:
         self._prefix, self._only_new = prefix, only_new
         kind = GainMerger if order == "likelihood" else Merger
         texts = self.tokens if order == "sentencepiece" else None
-        self.merger = kind(spelling, min(n_merges, spelling.n_cells), min_count, max_length, texts)
+        self.merger = kind(spelling, min_count, max_length, texts)
 
-    def __iter__(self) -> Iterator[Merge]:
+    def steps(self, n_expected: int) -> Iterator[Merge]:
+        """Yield each merge as it is made. `n_expected` is a guess that affects only time and memory."""
+        self.merger.start(min(n_expected, sys.maxsize))
         tokens, merger = self.tokens, self.merger
         for left, right in iter(merger.take_best, None):
             text = tokens[left] + tokens[right].removeprefix(self._prefix)
@@ -68,7 +67,7 @@ class MergeRun:
     ) -> list[Merge]:
         """Merge until there are so many tokens or merges, or no pair is left."""
         merges: list[Merge] = []
-        steps = iter(self)
+        steps = self.steps(min(n_merges, n_tokens - len(self.tokens)))
         while len(self.tokens) < n_tokens and len(merges) < n_merges and (merge := next(steps, None)):
             merges.append(merge)
             advance(1)

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 import re
-import sys
-from collections.abc import Callable
 
-from fasttok._training._spelling import Spelling
 from fasttok._training.base import MakeBar, check_count, check_size, warn_if_short
-from fasttok._training.curve import PATIENCE, merges_to_least_redundancy
+from fasttok._training.curve import merges_to_least_redundancy
 from fasttok._training.merges import Merge, MergeRun
 
+DEFAULT_SIZE = 32000
 MIN_REDUNDANCY = "min-redundancy"
 _SHARE = re.compile(r"([0-9]{1,9}(\.[0-9]*)?|\.[0-9]+)x")
 
 
-def check_vocab_size(vocab_size: object, *, by_merges: bool) -> None:
+def check_vocab_size(vocab_size: object, *, by_merges: bool, n_merges: int | None = None) -> None:
     """Refuse what is no count, no share such as "0.4x" and, for a model made `by_merges`, no stop rule."""
+    if n_merges is not None:
+        check_count("n_merges", n_merges)
     if not isinstance(vocab_size, str):
         check_count("vocab_size", vocab_size, 1)
     elif not _SHARE.fullmatch(vocab_size) and not (by_merges and vocab_size == MIN_REDUNDANCY):
@@ -35,33 +35,21 @@ def resolve_size(vocab_size: int | str, n_word_types: int) -> int:
 
 
 def learn_merges(
-    start: Callable[[int], MergeRun],
-    spelling: Spelling,
-    n_initial: int,
-    *,
-    vocab_size: int | str,
-    n_merges: int | None,
-    n_word_types: int,
-    bar: MakeBar,
+    run: MergeRun, vocab_size: int | str, n_merges: int | None, n_word_types: int, bar: MakeBar
 ) -> tuple[list[str], list[Merge]]:
-    """Return the tokens and merges of a run that begins with `n_initial` tokens. `n_merges` overrides the size.
-
-    `start` makes the run from a guess at its length.
-    """
-    size = sys.maxsize
-    if n_merges is None and vocab_size != MIN_REDUNDANCY:
-        size = resolve_size(vocab_size, n_word_types)
-        n_pairs = max(0, spelling.n_cells - 2 * n_word_types - 1)
-        check_size(size, n_initial, n_initial + n_pairs)
-    total = n_merges if size == sys.maxsize else size - n_initial
-    with bar("merging", total, " merges") as advance:
-        run = start(2 * PATIENCE if total is None else total)
-        if n_merges is not None:
+    """Return the tokens and merges up to `n_merges`, or without that up to `vocab_size`."""
+    n_initial = len(run.tokens)
+    if n_merges is not None:
+        with bar("merging", n_merges, " merges") as advance:
             merges = run.take(advance, n_merges=n_merges)
-            warn_if_short(n_merges, len(merges), "merges")
-        elif vocab_size == MIN_REDUNDANCY:
+        warn_if_short(n_merges, len(merges), "merges")
+    elif vocab_size == MIN_REDUNDANCY:
+        with bar("merging", None, " merges") as advance:
             merges = merges_to_least_redundancy(run, advance)
-        else:
+    else:
+        size = resolve_size(vocab_size, n_word_types)
+        check_size(size, n_initial, n_initial + run.merger.max_merges)
+        with bar("merging", size - n_initial, " merges") as advance:
             merges = run.take(advance, n_tokens=size)
-            warn_if_short(size, len(run.tokens))
+        warn_if_short(size, len(run.tokens))
     return run.tokens[: max([n_initial, *(merge.result + 1 for merge in merges)])], merges

@@ -1,0 +1,45 @@
+"""``fasttok extend``."""
+
+from __future__ import annotations
+
+import argparse
+
+from fasttok._cli.options import (
+    add_input_arguments,
+    add_tokenizer_arguments,
+    input_options,
+    load_tokenizer,
+    positive_int,
+)
+from fasttok._cli.terminal import say
+from fasttok._cli.train import add_output_argument
+from fasttok._training.extend import extend
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_output_argument(parser)
+    size = parser.add_mutually_exclusive_group(required=True)
+    size.add_argument("--vocab-size", type=positive_int, metavar="N", help="the size afterwards")
+    size.add_argument("--add", type=positive_int, metavar="N", help="how many tokens to add")
+    parser.add_argument(
+        "--min-frequency", type=positive_int, default=0, metavar="N", help="add nothing rarer"
+    )
+    add_tokenizer_arguments(parser)
+    add_input_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    old = load_tokenizer(args)
+    n_old = old._spec.n_ids
+    new = extend(
+        old,
+        args.inputs,
+        vocab_size=args.vocab_size or n_old + args.add,
+        min_frequency=args.min_frequency,
+        output=args.output,
+        threads=args.threads,
+        **input_options(args),
+    )
+    say(
+        f"added {new._spec.n_ids - n_old:,} tokens, from id {n_old}, and wrote the tokenizer to {args.output}"
+    )

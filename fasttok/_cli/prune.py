@@ -1,0 +1,44 @@
+"""``fasttok prune``."""
+
+from __future__ import annotations
+
+import argparse
+
+from fasttok._cli.options import (
+    add_input_arguments,
+    add_tokenizer_arguments,
+    input_options,
+    load_tokenizer,
+    positive_int,
+)
+from fasttok._cli.terminal import say
+from fasttok._cli.train import add_output_argument
+from fasttok._training.output import ID_MAP_FILE
+from fasttok._training.prune import prune
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_output_argument(parser)
+    parser.add_argument(
+        "--vocab-size",
+        type=positive_int,
+        metavar="N",
+        help="how many tokens to keep (default: all that are used)",
+    )
+    add_tokenizer_arguments(parser)
+    add_input_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    old = load_tokenizer(args)
+    new, _ = prune(
+        old,
+        args.inputs,
+        vocab_size=args.vocab_size,
+        output=args.output,
+        threads=args.threads,
+        **input_options(args),
+    )
+    say(
+        f"kept {len(new):,} of {len(old):,} tokens, and wrote the tokenizer and {ID_MAP_FILE} to {args.output}"
+    )

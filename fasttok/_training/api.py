@@ -1,0 +1,98 @@
+"""``fasttok.train``."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from fasttok._config import Config
+from fasttok._files import StrPath
+from fasttok._formats import tokenizer_json
+from fasttok._formats.saving import describe, render
+from fasttok._sources import Inputs
+from fasttok._threads import count_threads
+from fasttok._tokenizer import Tokenizer
+from fasttok._training.base import check_count, read_corpus
+from fasttok._training.output import SENTENCEPIECE_FILE, VOCAB_FILE, check_folder, write_folder
+from fasttok._training.recipes import make_recipe
+from fasttok._training.sampling import sample_texts
+from fasttok.decoders import _SentencePiece
+from fasttok.errors import InexactWarning
+from fasttok.models import WordPiece
+
+
+def train(
+    inputs: Inputs | None = None,
+    *,
+    texts: Iterable[Any] | None = None,
+    model: str = "bpe",
+    vocab_size: int | str | None = None,
+    output: StrPath | None = None,
+    input_sentence_size: int | None = None,
+    seed: int = 0,
+    field: str = "text",
+    split: str | None = None,
+    separator: str | None = None,
+    input_format: str | None = None,
+    on_error: str = "fail",
+    threads: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Tokenizer:
+    """Train a tokenizer. The same text gives the same one, at any number of threads.
+
+    Parameters
+    ----------
+    inputs : path, folder or glob, or a list of them
+        Whatever `encode_corpus` reads. A plain text file is read by line.
+    texts : iterable of str
+        In place of `inputs`.
+    model : str
+        ``"bpe"`` (GPT-2's pipeline), ``"wordpiece"`` (BERT's), ``"unigram"`` or
+        ``"sentencepiece-bpe"`` (SentencePiece's), ``"char-bpe"``, ``"morfessor"``, or one of the
+        baselines ``"word"``, ``"char"`` and ``"char-bigram"``.
+    vocab_size : int or str, optional
+        The number of tokens, 32,000 for most models; or a share of the distinct words, such as
+        ``"0.4x"``; or, for a model made of merges, ``"min-redundancy"``.
+    output : path, optional
+        A folder for ``tokenizer.json``, with ``vocab.txt`` or ``tokenizer.model`` where they apply.
+    input_sentence_size, seed : int, optional
+        Train on a random sample of so many lines or documents, which bounds the memory.
+    field, split, separator, input_format, on_error, threads, progress
+        As in `encode_corpus`.
+    **options
+        The model's own, which ``docs/training.md`` lists.
+
+    Examples
+    --------
+    >>> tok = train(texts=["low lower lowest"], vocab_size=258)
+    >>> [tok.id_to_token(id) for id in tok.encode("slow")]
+    ['s', 'low']
+    """
+    recipe = make_recipe(model, vocab_size, progress, **options)
+    n_threads = count_threads(threads)
+    check_folder(output)
+    reading = {"field": field, "split": split, "separator": separator, "input_format": input_format}
+    blocks = read_corpus(
+        inputs, texts, keep_line_ends=recipe.keeps_line_ends, on_error=on_error, progress=progress, **reading
+    )
+    check_count("seed", seed)
+    if input_sentence_size is not None:
+        check_count("input_sentence_size", input_sentence_size, 1)
+        blocks = sample_texts(blocks, input_sentence_size, seed)
+    spec = recipe.trainer._train(recipe.spec, blocks, n_threads)
+
+    side_files = {}
+    config = Config(special_tokens=dict(recipe.roles))
+    if isinstance(spec.model, WordPiece):
+        side_files[VOCAB_FILE] = render(spec, "vocab")[0]
+        config = Config(
+            config.special_tokens, model_input_names=("input_ids", "token_type_ids", "attention_mask")
+        )
+    elif isinstance(spec.decoder, _SentencePiece):
+        side_files[SENTENCEPIECE_FILE] = render(spec, "sentencepiece")[0]
+        spec, _ = tokenizer_json.to_storable(spec)
+    tok = Tokenizer._from_spec(spec, config)
+    write_folder(output, tok, side_files)
+    return tok

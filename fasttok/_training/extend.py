@@ -1,0 +1,113 @@
+"""``fasttok.extend``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fasttok import pre_tokenizers
+from fasttok._core._vocabulary import Vocabulary
+from fasttok._files import StrPath
+from fasttok._progress import progress_bar
+from fasttok._ragged import PackedTexts
+from fasttok._sources import Inputs
+from fasttok._spec import Spec
+from fasttok._tokenizer import Tokenizer
+from fasttok._training._spelling import Spelling
+from fasttok._training.adapting import count_for, editable, fallback_tokens
+from fasttok._training.alphabet import Characters, most_frequent
+from fasttok._training.base import check_count, read_corpus, warn_if_short
+from fasttok._training.merges import MergeRun
+from fasttok._training.output import check_folder, write_folder
+from fasttok._training.words import WordCounts
+from fasttok.models import BPE
+
+# The share of the text's characters that should have a token of their own, as in SentencePiece.
+_COVERAGE = 0.9995
+
+
+def extend(
+    tok: Tokenizer,
+    inputs: Inputs | None = None,
+    *,
+    texts: Iterable[Any] | None = None,
+    vocab_size: int,
+    min_frequency: int = 0,
+    output: StrPath | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **reading: Any,
+) -> Tokenizer:
+    """Go on with a BPE tokenizer's training, on new text. Every old token keeps its id.
+
+    The new ids go first to common characters that the vocabulary lacks, and then to new merges,
+    which rank after the old ones.
+
+    Parameters
+    ----------
+    tok : Tokenizer
+        It is not changed.
+    vocab_size : int
+        The number of ids afterwards, old ones included.
+    min_frequency : int
+        Stop when the best pair is rarer.
+    inputs, texts, output, threads, progress, **reading
+        As in `train`; `reading` is `field`, `split`, `separator`, `input_format` and `on_error`.
+
+    Examples
+    --------
+    >>> import fasttok
+    >>> old = fasttok.train(texts=["low lower"], vocab_size=258)
+    >>> new = extend(old, texts=["slow", "slow"], vocab_size=259)
+    >>> old.encode("slow"), new.encode("slow")
+    ([82, 257], [258])
+    """
+    spec = editable(tok._spec)
+    model = spec.model
+    if not isinstance(model, BPE):
+        raise ValueError(f"only a BPE tokenizer can be extended, and this one is {type(model).__name__}")
+    check_count("vocab_size, which includes the old tokens,", vocab_size, spec.n_ids + 1)
+    check_count("min_frequency", min_frequency)
+    check_folder(output)
+    words = count_for(spec, read_corpus(inputs, texts, progress=progress, **reading), threads)
+
+    # A reader gives an added token the first id after the vocabulary, unless the vocabulary holds it.
+    ids = model._vocabulary.to_dict() | {token.content: id for id, token in spec.added_tokens}
+    tokens = [""] * spec.n_ids
+    for token, id in ids.items():
+        tokens[id] = token
+    counts = Characters(words, model.continuing_subword_prefix, model.end_of_word_suffix).counts(
+        as_tokens=True
+    )
+    common = [token for token in most_frequent(counts, _COVERAGE) if counts[token] >= min_frequency]
+    tokens += [token for token in common if token not in ids][: vocab_size - spec.n_ids]
+
+    def grown(tokens: list[str], merges: Any, **changes: Any) -> BPE:
+        new_ids = {token: id for id, token in enumerate(tokens[spec.n_ids :], spec.n_ids)}
+        return BPE._from_ids(Vocabulary(ids | new_ids), merges, **model._options() | changes)
+
+    spelling = _segment(grown(tokens, model._merges, dropout=None), words, threads)
+    prefix = model.continuing_subword_prefix or ""
+    run = MergeRun(spelling, tokens, prefix=prefix, min_count=min_frequency, only_new=True)
+    with progress_bar(progress, "merging", vocab_size - len(tokens), " merges") as advance:
+        merges = np.array([merge[:3] for merge in run.take(advance, n_tokens=vocab_size)], np.uint32)
+    warn_if_short(vocab_size, len(run.tokens))
+    spec = replace(spec, model=grown(run.tokens, np.concatenate([model._merges, merges.reshape(-1, 3)])))
+    extended = tok._from_spec(spec, tok._config)
+    write_folder(output, extended, {})
+    return extended
+
+
+def _segment(model: BPE, words: WordCounts, threads: int | None) -> Spelling:
+    """Spell the words in the model's tokens. Nothing may merge with those that stand for unknown text."""
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False) if words.byte_level else None
+    pipeline = Tokenizer._from_spec(Spec(model, pre_tokenizer=to_bytes))._pipeline
+    rows = pipeline.encode_rows(
+        PackedTexts(words.data, words.bounds), add_special_tokens=False, threads=threads
+    )
+    symbols = np.arange(model._vocabulary.n_ids, dtype=np.int32)
+    symbols[np.array(list(map(model.token_to_id, fallback_tokens(model))), np.intp)] = -1
+    return Spelling.from_rows(symbols[rows.ids], rows.bounds, words.counts)

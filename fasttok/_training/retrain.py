@@ -1,0 +1,92 @@
+"""``Tokenizer.train_new_from_iterator``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fasttok import trainers
+from fasttok._added_tokens import AddedToken
+from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._spec import Spec
+from fasttok._training.adapting import (
+    count_for,
+    editable,
+    fallback_tokens,
+    is_byte_level,
+    named_tokens,
+    renumber,
+)
+from fasttok._training.base import as_special
+from fasttok.models import BPE, Unigram, WordLevel, WordPiece
+
+if TYPE_CHECKING:
+    from fasttok._tokenizer.base import TokenizerBase
+
+TokenizerType = TypeVar("TokenizerType", bound="TokenizerBase")
+
+
+def retrain(
+    tok: TokenizerType,
+    texts: Iterable[Any],
+    vocab_size: int | str,
+    length: int | None = None,
+    new_special_tokens: Sequence[str | AddedToken] | None = None,
+    special_tokens_map: Mapping[str, str] | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> TokenizerType:
+    """Return a tokenizer with the pipeline and special tokens of `tok`, and a vocabulary learned from `texts`.
+
+    `length` is a hint for the bar of `transformers`; ours counts bytes. `options` go to the trainer.
+    """
+    spec, names = editable(tok._spec), dict(special_tokens_map or {})
+
+    def rename(token: str) -> str:
+        return names.get(token, token)
+
+    roles = {role: rename(token) for role, token in tok._config.special_tokens.items()}
+    new = as_special(new_special_tokens or ())
+    kept = [replace(token, content=rename(token.content)) for _, token in spec.added_tokens if token.special]
+    special = as_special([*kept, *roles.values(), *new])
+    # These need ids too, but are not matched in text.
+    unmatched = map(rename, [*fallback_tokens(spec.model), *(token for token, _ in named_tokens(spec))])
+    spec, trainer = _trainer_for(
+        spec, names, vocab_size=vocab_size, special_tokens=[*special, *unmatched], **options
+    )
+
+    model = trainer._fit(spec, count_for(spec, trainer._wrap(texts), threads), threads).model
+    if isinstance(model, Unigram) and isinstance(spec.model, Unigram):
+        model = Unigram._from_scores(model._vocabulary, model._scores, model.unk_id, spec.model.byte_fallback)
+    spec = replace(spec, model=model, added_tokens=()).with_added(special)
+    spec = renumber(spec, lambda token, _: (rename(token), model.token_to_id(rename(token)) or 0))
+    extra = tuple(token.content for token in special if token.content not in roles.values())
+    return tok._from_spec(spec, replace(tok._config, special_tokens=roles, extra_special_tokens=extra))
+
+
+def _trainer_for(spec: Spec, names: Mapping[str, str], **options: Any) -> tuple[Spec, trainers.Trainer]:
+    """Return `spec` with its unknown token renamed, and the trainer that keeps its model's conventions."""
+    model = spec.model
+    unknown = None if model._unknown_id is None else model.id_to_token(model._unknown_id)
+    unknown = unknown and names.get(unknown, unknown)
+    if isinstance(model, WordLevel):
+        return replace(
+            spec, model=replace(model, unk_token=unknown or model.unk_token)
+        ), trainers.WordLevelTrainer(**options)
+    if is_byte_level(spec):
+        options.setdefault("initial_alphabet", list(BYTE_CHARS))
+    if isinstance(model, Unigram):
+        return spec, trainers.UnigramTrainer(**{"unk_token": unknown, **options})
+    if isinstance(model, WordPiece):
+        options.setdefault("continuing_subword_prefix", model.continuing_subword_prefix)
+        return replace(
+            spec, model=replace(model, unk_token=unknown or model.unk_token)
+        ), trainers.WordPieceTrainer(**options)
+    if isinstance(model, BPE):
+        options.setdefault("continuing_subword_prefix", model.continuing_subword_prefix)
+        options.setdefault("end_of_word_suffix", model.end_of_word_suffix)
+        return replace(spec, model=BPE(**{**model._options(), "unk_token": unknown})), trainers.BpeTrainer(
+            **options
+        )
+    raise TypeError(f"a {type(model).__name__} model cannot be trained")

@@ -1,0 +1,248 @@
+"""Training from raw sentences, with the options and the ids of SentencePiece."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from fasttok import pre_tokenizers
+from fasttok._charset import CharSet
+from fasttok._compile import charsmap
+from fasttok._compile.pattern import Regex
+from fasttok._compile.step import compile_steps
+from fasttok._core._classes import ClassTable
+from fasttok._files import StrPath
+from fasttok._formats import sentencepiece
+from fasttok._formats.files import read_bytes
+from fasttok._ragged import PackedTexts
+from fasttok._spec import Spec
+from fasttok._training._scripts import ALONE, FIRST_SCRIPT, INHERITS, JOINS_ANY, STARTS, ScriptMarker
+from fasttok._training.alphabet import Characters, most_frequent
+from fasttok._training.base import Recipe, Trainer, check_count, require_words
+from fasttok._training.merges import MergeRun
+from fasttok._training.sizes import DEFAULT_SIZE, check_vocab_size, learn_merges, resolve_size
+from fasttok._training.unigram import UnigramSettings, train_unigram
+from fasttok._training.words import Splitter, WordCounts, count_words
+from fasttok._unicode import charset, script_runs
+from fasttok.models import BPE
+
+SPACE = "▁"
+_DIGITS = CharSet.between("0", "9") | CharSet.between("０", "９")
+# No piece may hold these: the end of a C string, and SentencePiece's marks for a cut and an unknown character.
+_RESERVED_CHARACTERS = "\0\t\u2585"
+_ROLES = ("unk", "bos", "eos", "pad")
+_NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _BYTE = 1, 2, 3, 4, 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class SentencePieceTrainer(Trainer):
+    """Makes a whole tokenizer, pipeline included. The fields have SentencePiece's names and defaults."""
+
+    vocab_size: int | str = DEFAULT_SIZE
+    show_progress: bool | None = None
+    normalization_rule_name: str | None = None
+    normalization_rule_tsv: StrPath | None = None
+    add_dummy_prefix: bool = True
+    remove_extra_whitespaces: bool = True
+    character_coverage: float = 0.9995
+    required_chars: str = ""
+    byte_fallback: bool = False
+    max_sentencepiece_length: int = UnigramSettings().max_piece_length
+    split_by_unicode_script: bool = True
+    split_by_number: bool = True
+    split_digits: bool = False
+    unk_id: int = 0
+    bos_id: int = 1
+    eos_id: int = 2
+    pad_id: int = -1
+    unk_piece: str = "<unk>"
+    bos_piece: str = "<s>"
+    eos_piece: str = "</s>"
+    pad_piece: str = "<pad>"
+    control_symbols: Sequence[str] = ()
+    user_defined_symbols: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 < self.character_coverage <= 1:
+            raise ValueError(
+                f"character_coverage must be above 0 and at most 1; got {self.character_coverage!r}"
+            )
+        if self.normalization_rule_name is not None and self.normalization_rule_tsv is not None:
+            raise ValueError("give normalization_rule_name or normalization_rule_tsv, not both")
+        for name in ("control_symbols", "user_defined_symbols"):
+            symbols = getattr(self, name)  # SentencePiece also takes one string with commas.
+            object.__setattr__(self, name, tuple(symbols.split(",") if isinstance(symbols, str) else symbols))
+        UnigramSettings(self.max_sentencepiece_length)
+        self._fixed_pieces()
+
+    def _learn(
+        self,
+        characters: Characters,
+        alphabet: list[str],
+        reserved: list[str],
+        n_word_types: int,
+        threads: int | None,
+    ) -> tuple[str, list[tuple[str, float]]]:
+        """Return the model's type, and the pieces that are not `reserved` with their scores."""
+        raise NotImplementedError
+
+    def recipe(self) -> Recipe:
+        return Recipe(Spec(BPE()), self, {f"{role}_token": text for role, _, text in self._roles()}, False)
+
+    def _roles(self) -> list[tuple[str, int, str]]:
+        for role in _ROLES:
+            check_count(f"{role}_id", getattr(self, f"{role}_id"), 0 if role == "unk" else -1)
+        named = ((role, getattr(self, f"{role}_id"), getattr(self, f"{role}_piece")) for role in _ROLES)
+        return [(role, id, text) for role, id, text in named if id >= 0]
+
+    def _fixed_pieces(self) -> dict[int, tuple[str, int]]:
+        """Return the text and kind of each id that is not learned."""
+        pieces: dict[int, tuple[str, int]] = {}
+        for role, id, text in self._roles():
+            if id in pieces:
+                raise ValueError(f"{role}_id is {id}, which is the id of {pieces[id][0]!r} too")
+            pieces[id] = text, _UNKNOWN if role == "unk" else _CONTROL
+        # Listing the text of bos, eos or pad as a symbol only changes its kind.
+        role_ids = {text: id for id, (text, kind) in pieces.items() if kind == _CONTROL}
+        free_ids = (id for id in count() if id not in pieces)
+        byte_pieces = [f"<0x{byte:02X}>" for byte in range(256 * bool(self.byte_fallback))]
+        for texts, kind in (
+            (self.control_symbols, _CONTROL),
+            (self.user_defined_symbols, _USER_DEFINED),
+            (byte_pieces, _BYTE),
+        ):
+            for text in texts:
+                pieces[role_ids.pop(text) if text in role_ids else next(free_ids)] = text, kind
+        seen = set()
+        for text, _ in pieces.values():
+            if not isinstance(text, str) or not text or "\0" in text:
+                raise ValueError(f"a symbol must be text that is not empty and holds no NUL; got {text!r}")
+            if text in seen:
+                raise ValueError(f"the symbol {text!r} is defined twice")
+            seen.add(text)
+        return pieces
+
+    def _charsmap(self) -> bytes:
+        if self.normalization_rule_tsv is None:
+            return charsmap.builtin_map(self.normalization_rule_name or "nmt_nfkc")
+        path = self.normalization_rule_tsv
+        return charsmap.compile_rules(charsmap.parse_rules(read_bytes(path), str(path)))
+
+    def _train(self, spec: Spec, blocks: Iterable[PackedTexts], threads: int | None = None) -> Spec:
+        """Learn from the texts alone: nothing of `spec` is kept."""
+        settings = {
+            "charsmap": self._charsmap(),
+            "add_dummy_prefix": self.add_dummy_prefix,
+            "remove_extra_whitespaces": self.remove_extra_whitespaces,
+        }
+        pipeline = Spec(
+            BPE(), sentencepiece.text_normalizer(**settings), pre_tokenizers.Split(SPACE, "merged_with_next")
+        )
+        return self._fit(pipeline, require_words(count_words(pipeline, blocks, threads)), threads)
+
+    def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
+        fixed = self._fixed_pieces()
+        reserved = [text for text, _ in fixed.values()]
+        n_word_types = len(words)
+        words = words.split(self._piece_splitter(reserved), threads)
+        characters = Characters(words)
+        counts = characters.counts()
+        kept = {
+            *most_frequent(counts, self.character_coverage),
+            *self.required_chars.replace(" ", SPACE),
+            SPACE,
+        }
+        kept -= {*_RESERVED_CHARACTERS, *reserved}
+        alphabet = sorted(kept, key=lambda character: (-counts.get(character, 0), character))
+        model_type, learned = self._learn(characters, alphabet, reserved, n_word_types, threads)
+        n_pieces = len(fixed) + len(learned)
+        if max(fixed) >= n_pieces:
+            raise ValueError(
+                f"the id of {fixed[max(fixed)][0]!r} is {max(fixed)}, but there are only {n_pieces} pieces"
+            )
+        others = ((text, score, _NORMAL) for text, score in learned)
+        pieces = [
+            (fixed[id][0], 0.0, fixed[id][1]) if id in fixed else next(others) for id in range(n_pieces)
+        ]
+        return sentencepiece.build(pieces, model_type, byte_fallback=self.byte_fallback)
+
+    def _piece_splitter(self, symbols: list[str]) -> Splitter:
+        """Cut the symbols out of words, and cut words wherever no piece may span.
+
+        This leaves the trainers no rule to check, and far fewer distinct words.
+        """
+        scripts, lengths = script_runs()
+        classes = np.repeat(scripts.astype(np.uint8) + FIRST_SCRIPT, lengths)
+        classes[classes == FIRST_SCRIPT] = classes[ord("!")]
+        classes[charset("Inherited").mask()] = INHERITS
+        if not self.split_by_unicode_script:
+            classes[:] = JOINS_ANY
+        if self.split_digits or not self.split_by_number:
+            classes[_DIGITS.mask()] = ALONE if self.split_digits else JOINS_ANY
+        classes[ord(SPACE)] = STARTS
+        longest_first = sorted(symbols, key=len, reverse=True)
+        pattern = "|".join("".join(f"\\x{{{ord(c):X}}}" for c in symbol) for symbol in longest_first)
+        cut_out = pre_tokenizers.Split(Regex(pattern), "removed")
+        return Splitter(compile_steps(cut_out._steps()), ScriptMarker(ClassTable(classes)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnigramPieces(SentencePieceTrainer):
+    seed_sentencepiece_size: int = UnigramSettings().seed_size
+    shrinking_factor: float = UnigramSettings().shrinking_factor
+    num_sub_iterations: int = UnigramSettings().n_sub_iterations
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_vocab_size(self.vocab_size, by_merges=False)
+        self._settings()
+
+    def _settings(self) -> UnigramSettings:
+        return UnigramSettings(
+            self.max_sentencepiece_length,
+            self.seed_sentencepiece_size,
+            self.shrinking_factor,
+            self.num_sub_iterations,
+        )
+
+    def _learn(
+        self,
+        characters: Characters,
+        alphabet: list[str],
+        reserved: list[str],
+        n_word_types: int,
+        threads: int | None,
+    ) -> tuple[str, list[tuple[str, float]]]:
+        spelling = characters.spell({text: id for id, text in enumerate(alphabet)}.get, cut_unknown=True)
+        size = resolve_size(self.vocab_size, n_word_types)
+        return "unigram", train_unigram(
+            spelling, alphabet, set(reserved), size, self._settings(), threads, self._bar
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BpePieces(SentencePieceTrainer):
+    n_merges: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_vocab_size(self.vocab_size, by_merges=True, n_merges=self.n_merges)
+
+    def _learn(
+        self,
+        characters: Characters,
+        alphabet: list[str],
+        reserved: list[str],
+        n_word_types: int,
+        threads: int | None,
+    ) -> tuple[str, list[tuple[str, float]]]:
+        spelling = characters.spell({text: id for id, text in enumerate(alphabet)}.get, cut_unknown=True)
+        initial = [*alphabet, *reserved]
+        run = MergeRun(
+            spelling, initial, order="sentencepiece", max_length=self.max_sentencepiece_length, only_new=True
+        )
+        tokens, _ = learn_merges(run, self.vocab_size, self.n_merges, n_word_types, self._bar)
+        return "bpe", [(text, -float(rank)) for rank, text in enumerate(tokens[len(initial) :] + alphabet)]
