@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from fasttok import analysis, trainers
     from fasttok._corpus import Corpus, CorpusSummary, encode_corpus, open_corpus
     from fasttok._training.api import train
+    from fasttok._training.extend import extend
+    from fasttok._training.prune import prune
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,11 +36,13 @@ __all__ = [
     "decoders",
     "encode_corpus",
     "errors",
+    "extend",
     "models",
     "normalizers",
     "open_corpus",
     "pre_tokenizers",
     "processors",
+    "prune",
     "train",
     "trainers",
 ]
@@ -49,7 +53,9 @@ _LAZY_NAMES = {
     "Corpus": "_corpus",
     "CorpusSummary": "_corpus",
     "encode_corpus": "_corpus",
+    "extend": "_training.extend",
     "open_corpus": "_corpus",
+    "prune": "_training.prune",
     "train": "_training.api",
 }
 

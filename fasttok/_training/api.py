@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 from fasttok._config import Config
 from fasttok._files import StrPath
 from fasttok._formats import tokenizer_json
-from fasttok._formats.saving import describe, render
+from fasttok._formats.saving import render
 from fasttok._sources import Inputs
 from fasttok._threads import count_threads
 from fasttok._tokenizer import Tokenizer
@@ -18,7 +17,6 @@ from fasttok._training.output import SENTENCEPIECE_FILE, VOCAB_FILE, check_folde
 from fasttok._training.recipes import make_recipe
 from fasttok._training.sampling import sample_texts
 from fasttok.decoders import _SentencePiece
-from fasttok.errors import InexactWarning
 from fasttok.models import WordPiece
 
 

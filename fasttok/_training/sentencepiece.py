@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +20,16 @@ from fasttok._core._classes import ClassTable
 from fasttok._files import StrPath
 from fasttok._formats import sentencepiece
 from fasttok._formats.files import read_bytes
-from fasttok._ragged import PackedTexts
+from fasttok._formats.sentencepiece import Kind
 from fasttok._spec import Spec
 from fasttok._training._scripts import ALONE, FIRST_SCRIPT, INHERITS, JOINS_ANY, STARTS, ScriptMarker
+from fasttok._training._spelling import Spelling
 from fasttok._training.alphabet import Characters, most_frequent
-from fasttok._training.base import Recipe, Trainer, check_count, require_words
+from fasttok._training.base import Recipe, Trainer, check_count
 from fasttok._training.merges import MergeRun
 from fasttok._training.sizes import DEFAULT_SIZE, check_vocab_size, learn_merges, resolve_size
 from fasttok._training.unigram import UnigramSettings, train_unigram
-from fasttok._training.words import Splitter, WordCounts, count_words
+from fasttok._training.words import Splitter, WordCounts
 from fasttok._unicode import charset, script_runs
 from fasttok.models import BPE
 
@@ -33,8 +37,8 @@ SPACE = "▁"
 _DIGITS = CharSet.between("0", "9") | CharSet.between("０", "９")
 # No piece may hold these: the end of a C string, and SentencePiece's marks for a cut and an unknown character.
 _RESERVED_CHARACTERS = "\0\t\u2585"
+_DEFAULT_RULE = "nmt_nfkc"
 _ROLES = ("unk", "bos", "eos", "pad")
-_NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _BYTE = 1, 2, 3, 4, 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,19 +82,22 @@ class SentencePieceTrainer(Trainer):
         UnigramSettings(self.max_sentencepiece_length)
         self._fixed_pieces()
 
+    @abstractmethod
     def _learn(
         self,
-        characters: Characters,
+        spelling: Spelling,
         alphabet: list[str],
         reserved: list[str],
         n_word_types: int,
         threads: int | None,
     ) -> tuple[str, list[tuple[str, float]]]:
         """Return the model's type, and the pieces that are not `reserved` with their scores."""
-        raise NotImplementedError
 
     def recipe(self) -> Recipe:
-        return Recipe(Spec(BPE()), self, {f"{role}_token": text for role, _, text in self._roles()}, False)
+        normalizer = sentencepiece.text_normalizer(**self._text_settings)
+        spec = Spec(BPE(), normalizer, pre_tokenizers.Split(SPACE, "merged_with_next"))
+        roles = {f"{role}_token": text for role, _, text in self._roles()}
+        return Recipe(spec, self, roles, keeps_line_ends=False)
 
     def _roles(self) -> list[tuple[str, int, str]]:
         for role in _ROLES:
@@ -98,21 +105,21 @@ class SentencePieceTrainer(Trainer):
         named = ((role, getattr(self, f"{role}_id"), getattr(self, f"{role}_piece")) for role in _ROLES)
         return [(role, id, text) for role, id, text in named if id >= 0]
 
-    def _fixed_pieces(self) -> dict[int, tuple[str, int]]:
+    def _fixed_pieces(self) -> dict[int, tuple[str, Kind]]:
         """Return the text and kind of each id that is not learned."""
-        pieces: dict[int, tuple[str, int]] = {}
+        pieces: dict[int, tuple[str, Kind]] = {}
         for role, id, text in self._roles():
             if id in pieces:
                 raise ValueError(f"{role}_id is {id}, which is the id of {pieces[id][0]!r} too")
-            pieces[id] = text, _UNKNOWN if role == "unk" else _CONTROL
+            pieces[id] = text, Kind.UNKNOWN if role == "unk" else Kind.CONTROL
         # Listing the text of bos, eos or pad as a symbol only changes its kind.
-        role_ids = {text: id for id, (text, kind) in pieces.items() if kind == _CONTROL}
+        role_ids = {text: id for id, (text, kind) in pieces.items() if kind == Kind.CONTROL}
         free_ids = (id for id in count() if id not in pieces)
         byte_pieces = [f"<0x{byte:02X}>" for byte in range(256 * bool(self.byte_fallback))]
         for texts, kind in (
-            (self.control_symbols, _CONTROL),
-            (self.user_defined_symbols, _USER_DEFINED),
-            (byte_pieces, _BYTE),
+            (self.control_symbols, Kind.CONTROL),
+            (self.user_defined_symbols, Kind.USER_DEFINED),
+            (byte_pieces, Kind.BYTE),
         ):
             for text in texts:
                 pieces[role_ids.pop(text) if text in role_ids else next(free_ids)] = text, kind
@@ -125,23 +132,17 @@ class SentencePieceTrainer(Trainer):
             seen.add(text)
         return pieces
 
-    def _charsmap(self) -> bytes:
-        if self.normalization_rule_tsv is None:
-            return charsmap.builtin_map(self.normalization_rule_name or "nmt_nfkc")
-        path = self.normalization_rule_tsv
-        return charsmap.compile_rules(charsmap.parse_rules(read_bytes(path), str(path)))
-
-    def _train(self, spec: Spec, blocks: Iterable[PackedTexts], threads: int | None = None) -> Spec:
-        """Learn from the texts alone: nothing of `spec` is kept."""
-        settings = {
-            "charsmap": self._charsmap(),
+    @cached_property
+    def _text_settings(self) -> dict[str, Any]:
+        if (path := self.normalization_rule_tsv) is None:
+            rules = charsmap.builtin_map(self.normalization_rule_name or _DEFAULT_RULE)
+        else:
+            rules = charsmap.compile_rules(charsmap.parse_rules(read_bytes(path), str(path)))
+        return {
+            "charsmap": rules,
             "add_dummy_prefix": self.add_dummy_prefix,
             "remove_extra_whitespaces": self.remove_extra_whitespaces,
         }
-        pipeline = Spec(
-            BPE(), sentencepiece.text_normalizer(**settings), pre_tokenizers.Split(SPACE, "merged_with_next")
-        )
-        return self._fit(pipeline, require_words(count_words(pipeline, blocks, threads)), threads)
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         fixed = self._fixed_pieces()
@@ -157,17 +158,25 @@ class SentencePieceTrainer(Trainer):
         }
         kept -= {*_RESERVED_CHARACTERS, *reserved}
         alphabet = sorted(kept, key=lambda character: (-counts.get(character, 0), character))
-        model_type, learned = self._learn(characters, alphabet, reserved, n_word_types, threads)
+        spelling = characters.spell({text: id for id, text in enumerate(alphabet)}.get, cut_unknown=True)
+        model_type, learned = self._learn(spelling, alphabet, reserved, n_word_types, threads)
         n_pieces = len(fixed) + len(learned)
         if max(fixed) >= n_pieces:
             raise ValueError(
                 f"the id of {fixed[max(fixed)][0]!r} is {max(fixed)}, but there are only {n_pieces} pieces"
             )
-        others = ((text, score, _NORMAL) for text, score in learned)
+        others = ((text, score, Kind.NORMAL) for text, score in learned)
         pieces = [
             (fixed[id][0], 0.0, fixed[id][1]) if id in fixed else next(others) for id in range(n_pieces)
         ]
-        return sentencepiece.build(pieces, model_type, byte_fallback=self.byte_fallback)
+        return sentencepiece.build(
+            pieces,
+            model_type,
+            rule_name=None if self.normalization_rule_tsv else self.normalization_rule_name or _DEFAULT_RULE,
+            byte_fallback=self.byte_fallback,
+            roles={role: getattr(self, f"{role}_piece") for role in _ROLES},
+            **self._text_settings,
+        )
 
     def _piece_splitter(self, symbols: list[str]) -> Splitter:
         """Cut the symbols out of words, and cut words wherever no piece may span.
@@ -210,13 +219,12 @@ class UnigramPieces(SentencePieceTrainer):
 
     def _learn(
         self,
-        characters: Characters,
+        spelling: Spelling,
         alphabet: list[str],
         reserved: list[str],
         n_word_types: int,
         threads: int | None,
     ) -> tuple[str, list[tuple[str, float]]]:
-        spelling = characters.spell({text: id for id, text in enumerate(alphabet)}.get, cut_unknown=True)
         size = resolve_size(self.vocab_size, n_word_types)
         return "unigram", train_unigram(
             spelling, alphabet, set(reserved), size, self._settings(), threads, self._bar
@@ -233,13 +241,12 @@ class BpePieces(SentencePieceTrainer):
 
     def _learn(
         self,
-        characters: Characters,
+        spelling: Spelling,
         alphabet: list[str],
         reserved: list[str],
         n_word_types: int,
         threads: int | None,
     ) -> tuple[str, list[tuple[str, float]]]:
-        spelling = characters.spell({text: id for id, text in enumerate(alphabet)}.get, cut_unknown=True)
         initial = [*alphabet, *reserved]
         run = MergeRun(
             spelling, initial, order="sentencepiece", max_length=self.max_sentencepiece_length, only_new=True

@@ -13,7 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._compile.plan import needs_spans, plan_marked_words, plan_words
+from fasttok._compile.step import compile_steps
 from fasttok._core._stage import Marker, StageList
+from fasttok._pipeline import text_steps
 from fasttok._ragged import PackedTexts
 from fasttok._threads import count_threads
 from fasttok._training._count import WordCounter, WordTable
@@ -90,14 +93,16 @@ class WordCounts:
 
 def count_words(spec: Spec, blocks: Iterable[PackedTexts], threads: int | None = None) -> WordCounts:
     """Count the words that the normalizer and pre-tokenizer of `spec` make of the texts."""
-    from fasttok._compile.plan import plan_words
-    from fasttok._pipeline import text_steps
-
-    steps = text_steps(spec)
-    stages, marker, byte_level = plan_words(steps)
-    splitter = Splitter(stages, marker, any(step.needs_spans for step in steps))
+    words, byte_level = plan_words(text_steps(spec))
+    if words.back and spec.added_tokens:  # They count as words, as in `tokenizers`, but are not normalized.
+        words = plan_marked_words(text_steps(spec))
+    splitter = Splitter(compile_steps(words.front), words.marker, needs_spans(words.front))
     batches = ((block.data, block.bounds, None) for block in blocks)
-    return WordCounts(*_count(batches, splitter, count_threads(threads)).arrays(), byte_level)
+    counts = WordCounts(*_count(batches, splitter, count_threads(threads)).arrays(), byte_level)
+    if not words.back:
+        return counts
+    back = plan_marked_words(words.back)
+    return counts.split(Splitter(compile_steps(back.front), back.marker), threads)
 
 
 def _count(batches: Iterable[_Batch], splitter: Splitter, n_threads: int) -> WordTable:
