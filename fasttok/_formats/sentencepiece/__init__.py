@@ -1,0 +1,9 @@
+"""SentencePiece's ``.model`` files."""
+
+from fasttok._formats.sentencepiece.components import text_normalizer
+from fasttok._formats.sentencepiece.portable import to_portable
+from fasttok._formats.sentencepiece.reading import build, read
+from fasttok._formats.sentencepiece.writing import write
+from fasttok.models._pieces import Kind
+
+__all__ = ["Kind", "build", "read", "text_normalizer", "to_portable", "write"]

@@ -1,0 +1,131 @@
+"""The nearest ``tokenizer.json`` components to those of a ``.model`` file."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from fasttok import decoders, normalizers, pre_tokenizers
+from fasttok._added_tokens import AddedToken
+from fasttok._compile.pattern import Regex
+from fasttok._formats.scores import storable
+from fasttok._formats.sentencepiece.components import SPACE, PieceNormalizer, PieceSymbols
+from fasttok._spec import Spec
+from fasttok.models import Model, Unigram, WordLevel
+from fasttok.models._pieces import Kind, Pieces, RespelledBPE, pieces_of, plain_bpe
+
+# What differs between the two libraries, whichever way a tokenizer is converted.
+MAP_DIFFERS = (
+    "`tokenizers` applies the character map to whole graphemes and `sentencepiece` by the longest rule, "
+    "so text with combining marks or CR LF can differ"
+)
+TIES_DIFFER = (
+    "`tokenizers` and `sentencepiece` round Unigram scores differently, so they can break ties differently"
+)
+SPECIAL_DIFFERS = (
+    "`tokenizers` matches and decodes special tokens such as <s> as text, and `sentencepiece` does not"
+)
+SPACES_DIFFER = 'whitespace other than single spaces, and "▁" in the text, can be treated differently'
+SYMBOLS_DIFFER = (
+    'after a user-defined piece or added token, `tokenizers` starts anew, with a "▁" if the text gets one'
+)
+
+
+def to_portable(spec: Spec) -> tuple[Spec, list[str]]:
+    """Return a tokenizer without private components, and a sentence for each way in which it differs."""
+    problems: list[str] = []
+    pieces = pieces_of(spec.model)
+    if pieces is not None:
+        spec = _with_tokens(replace(spec, model=_model(spec.model._base, pieces, problems)), pieces, problems)
+    if isinstance(spec.pre_tokenizer, PieceSymbols):
+        spec = replace(spec, pre_tokenizer=None)
+    if isinstance(spec.normalizer, PieceNormalizer):
+        spec = _with_text_rules(spec, spec.normalizer, problems)
+    if isinstance(spec.decoder, decoders._SentencePiece):
+        spec = replace(spec, decoder=_decoder(spec.decoder, problems))
+    return spec, problems
+
+
+def _model(model: Model, pieces: Pieces, problems: list[str]) -> Model:
+    if pieces.are(Kind.UNUSED).any() or isinstance(model, RespelledBPE):
+        problems.append("unused pieces become ordinary ones, and characters that are no piece do not merge")
+    if pieces.model_type == "word":
+        problems.append("each unknown word becomes one unknown token, and a run of them is not fused")
+        return WordLevel(pieces.vocabulary, pieces.vocabulary.token_of(pieces.unk_id))
+    if pieces.model_type != "unigram":
+        return plain_bpe(pieces)
+    problems.append(TIES_DIFFER)
+    scores = pieces.scores.astype(np.float64)
+    # `tokenizers` matches every piece, and prices an unknown character by the lowest score of all.
+    scores[pieces.are(Kind.UNUSED, Kind.BYTE)] = scores[pieces.are(Kind.NORMAL)].min(initial=0)
+    for text, id in pieces.of_kind(Kind.USER_DEFINED).items():
+        scores[id] = 0.1 * (len(text.encode()) - 1)
+    return Unigram._from_scores(pieces.vocabulary, storable(scores), pieces.unk_id, pieces.byte_fallback)
+
+
+def _with_tokens(spec: Spec, pieces: Pieces, problems: list[str]) -> Spec:
+    tokens = [AddedToken(text, special=True) for text in pieces.of_kind(Kind.UNKNOWN, Kind.CONTROL)]
+    problems.append(SPECIAL_DIFFERS)
+    if pieces.model_type in ("bpe", "char") and (symbols := pieces.of_kind(Kind.USER_DEFINED)):
+        tokens += [AddedToken(text, normalized=False) for text in symbols if SPACE not in text]
+        problems.append(SYMBOLS_DIFFER)
+        if any(SPACE in text for text in symbols):
+            problems.append('user-defined pieces that hold "▁" are not matched')
+    known = {token.content for _, token in spec.added_tokens}
+    return spec.with_added(token for token in tokens if token.content not in known)
+
+
+def _with_text_rules(spec: Spec, rules: PieceNormalizer, problems: list[str]) -> Spec:
+    chain: list[normalizers.Normalizer] = []
+    if rules.charsmap:
+        chain.append(normalizers.Precompiled(rules.charsmap))
+        problems.append(MAP_DIFFERS)
+    if rules.remove_extra_whitespaces:
+        problems.append(SPACES_DIFFER)
+    has_words = spec.pre_tokenizer is None and _has_words(spec.model, rules)
+    words: pre_tokenizers.PreTokenizer = pre_tokenizers.Metaspace(prepend_scheme="never")
+    if has_words and rules.normalize_str("\ta\n\r b▁▁c") == "▁a▁b▁c":
+        # As in T5's file. This form can be cut into words before it is normalized, which is the fastest.
+        words = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
+    else:
+        chain += _space_rules(rules)
+    if has_words and rules.treat_whitespace_as_suffix and not isinstance(spec.model, WordLevel):
+        words = pre_tokenizers.Split(SPACE, "merged_with_previous")
+    normalizer = chain[0] if len(chain) == 1 else normalizers.Sequence(chain) if chain else None
+    return replace(spec, normalizer=normalizer, pre_tokenizer=words if has_words else spec.pre_tokenizer)
+
+
+def _has_words(model: Model, rules: PieceNormalizer) -> bool:
+    """Tell whether cutting the text at each "▁" changes no token."""
+    if isinstance(model, WordLevel):
+        return True
+    inside = slice(-1) if rules.treat_whitespace_as_suffix else slice(1, None)
+    texts = model._vocabulary.tokens()
+    return SPACE in texts and not any(SPACE in text[inside] for text in texts)
+
+
+def _space_rules(rules: PieceNormalizer) -> list[normalizers.Normalizer]:
+    chain: list[normalizers.Normalizer] = []
+    if rules.remove_extra_whitespaces:
+        chain += normalizers.Replace(Regex(" {2,}"), " "), normalizers.Replace(Regex(r"\A | \z"), "")
+    space = SPACE if rules.escape_whitespaces else " "
+    if rules.add_dummy_prefix and rules.treat_whitespace_as_suffix:
+        chain.append(normalizers.Replace(Regex(r"\z"), space))
+    elif rules.add_dummy_prefix:
+        chain.append(normalizers.Prepend(space))
+    if rules.escape_whitespaces:
+        chain.append(normalizers.Replace(" ", SPACE))
+    return chain
+
+
+def _decoder(decoder: decoders._SentencePiece, problems: list[str]) -> decoders.Decoder:
+    if decoder.denormalizer is not None:
+        problems.append("the rules for denormalizing decoded text are left out")
+    chain: list[decoders.Decoder] = [decoders.Replace(SPACE, " ")]
+    if decoder.byte_fallback:
+        chain.append(decoders.ByteFallback())
+    chain.append(decoders.Fuse())
+    if decoder.add_dummy_prefix or decoder.remove_extra_whitespaces:
+        chain.append(decoders.Strip(" ", 1, 0))
+    return decoders.Sequence(chain)

@@ -1,0 +1,141 @@
+"""From a ``.model`` file, or from a trainer's pieces, to a Spec."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fasttok import decoders
+from fasttok._core._vocabulary import Vocabulary
+from fasttok._formats.sentencepiece import proto
+from fasttok._formats.sentencepiece.components import PieceNormalizer, PieceSymbols, text_normalizer
+from fasttok._spec import Spec
+from fasttok.models._pieces import Kind, Pieces, model_of
+
+MAX_PIECE_BYTES = 7999  # as in sentencepiece
+BYTE_PIECES = frozenset(f"<0x{byte:02X}>" for byte in range(256))
+
+
+def read(data: bytes) -> Spec:
+    """Read a file, or raise ValueError. What `sentencepiece` refuses is refused."""
+    message = proto.parse(data)
+    # The settings come last, so a file that is cut between two fields lacks some. A trainer writes both kinds.
+    if not message.HasField("normalizer") and (
+        message.trainer.HasField("vocab_size") or not message.HasField("trainer")
+    ):
+        raise ValueError("this SentencePiece model is cut short: its normalizer's settings are missing")
+    pieces = _read_pieces(message, data)
+    symbols = pieces.of_kind(Kind.USER_DEFINED)
+    normalizer = _read_normalizer(
+        message.normalizer,
+        treat_whitespace_as_suffix=message.trainer.treat_whitespace_as_suffix,
+        user_defined_symbols=symbols,
+    )
+    decoder = decoders._SentencePiece(
+        control=tuple(pieces.of_kind(Kind.CONTROL)),
+        unknown=next(iter(pieces.of_kind(Kind.UNKNOWN))),
+        unknown_surface=_decode(message.trainer.unk_surface, "unk_surface"),
+        add_dummy_prefix=normalizer.add_dummy_prefix,
+        remove_extra_whitespaces=normalizer.remove_extra_whitespaces,
+        byte_fallback=pieces.byte_fallback,
+        denormalizer=_read_normalizer(message.denormalizer) if message.denormalizer.charsmap else None,
+    )
+    cuts_symbols = symbols and pieces.model_type in ("bpe", "char")
+    pre_tokenizer = PieceSymbols(tuple(symbols.items())) if cuts_symbols else None
+    return Spec(model_of(pieces), normalizer, pre_tokenizer, decoder=decoder)
+
+
+def _read_normalizer(message: Any, **options: Any) -> PieceNormalizer:
+    return text_normalizer(
+        message.charsmap,
+        add_dummy_prefix=message.add_dummy_prefix,
+        remove_extra_whitespaces=message.remove_extra_whitespaces,
+        escape_whitespaces=message.escape_whitespaces,
+        **options,
+    )
+
+
+def _decode(text: bytes, name: str) -> str:
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        raise ValueError(f"{name} is not UTF-8: {text[:40]!r}") from None
+
+
+def _read_pieces(message: Any, source: bytes) -> Pieces:
+    if message.trainer.model_type not in proto.MODEL_TYPES:
+        raise ValueError(f"the model type {message.trainer.model_type} is unknown")
+    entries = list(message.pieces)
+    kinds = [entry.kind for entry in entries]
+    if unknown := set(kinds).difference(Kind):
+        raise ValueError(f"piece {kinds.index(min(unknown))} has the unknown type {min(unknown)}")
+    scores = np.array([entry.score for entry in entries], "<f4")
+    if not (is_finite := np.isfinite(scores)).all():
+        raise ValueError(f"the score of piece {is_finite.argmin()} is not a finite number")
+    vocabulary = _read_texts([entry.text for entry in entries])
+    model_type = proto.MODEL_TYPES[message.trainer.model_type]
+    pieces = Pieces(vocabulary, scores.tobytes(), bytes(kinds), model_type, source)
+    if (n_unknown := kinds.count(Kind.UNKNOWN)) != 1:
+        raise ValueError(f"a SentencePiece model needs one unknown piece, and this has {n_unknown}")
+    if pieces.of_kind(Kind.BYTE).keys() != (BYTE_PIECES if message.trainer.byte_fallback else set()):
+        raise ValueError("the byte pieces must be <0x00> to <0xFF> with byte_fallback, and absent without it")
+    return pieces
+
+
+def _read_texts(texts: list[bytes]) -> Vocabulary:
+    for id, text in enumerate(texts):
+        if not 0 < len(text) <= MAX_PIECE_BYTES or 0 in text:
+            raise ValueError(f"piece {id} must have 1 to {MAX_PIECE_BYTES:,} bytes, and none of them zero")
+    if len(set(texts)) < len(texts):
+        raise ValueError(
+            f"the piece {_decode(Counter(texts).most_common(1)[0][0], 'a piece')!r} is listed twice"
+        )
+    return Vocabulary(_decode(text, "a piece") for text in texts)
+
+
+def build(
+    pieces: Iterable[tuple[str, float, int]],
+    model_type: str,
+    *,
+    charsmap: bytes = b"",
+    rule_name: str | None = None,
+    add_dummy_prefix: bool = True,
+    remove_extra_whitespaces: bool = True,
+    escape_whitespaces: bool = True,
+    treat_whitespace_as_suffix: bool = False,
+    byte_fallback: bool = False,
+    unk_surface: str = " ⁇ ",
+    roles: dict[str, str] | None = None,
+) -> Spec:
+    """Return the tokenizer of the file that holds these pieces: text, score and `Kind`, in the order of ids.
+
+    `roles` names the pieces for "bos", "eos" and "pad", where they are not ``<s>``, ``</s>`` and ``<pad>``.
+    """
+    numbers = {name: number for number, name in proto.MODEL_TYPES.items()}
+    if model_type not in numbers:
+        raise ValueError(f"the model type must be one of {', '.join(numbers)}; got {model_type!r}")
+    message = proto.parse()
+    trainer, normalizer = message.trainer, message.normalizer
+    controls = {}
+    for id, (text, score, kind) in enumerate(pieces):
+        message.pieces.add(text=text.encode(), score=score, kind=None if kind == Kind.NORMAL else int(kind))
+        if kind == Kind.UNKNOWN:
+            trainer.unk_id, trainer.unk_piece = id, text.encode()
+        elif kind == Kind.CONTROL:
+            controls[text] = id
+    for role in ("bos", "eos", "pad"):
+        text = (roles or {}).get(role, getattr(trainer, f"{role}_piece").decode())
+        setattr(trainer, f"{role}_piece", text.encode())
+        setattr(trainer, f"{role}_id", controls.get(text, -1))
+    trainer.model_type, trainer.vocab_size = numbers[model_type], len(message.pieces)
+    trainer.byte_fallback, trainer.unk_surface = byte_fallback, unk_surface.encode()
+    trainer.treat_whitespace_as_suffix = treat_whitespace_as_suffix
+    normalizer.name = (rule_name or ("user_defined" if charsmap else "identity")).encode()
+    normalizer.charsmap = charsmap
+    normalizer.add_dummy_prefix = add_dummy_prefix
+    normalizer.remove_extra_whitespaces = remove_extra_whitespaces
+    normalizer.escape_whitespaces = escape_whitespaces
+    return read(message.SerializeToString())
