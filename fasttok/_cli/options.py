@@ -43,14 +43,16 @@ def input_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
 
 
-def add_tokenizer_arguments(parser: argparse.ArgumentParser, *, positional: bool = False) -> None:
+def add_tokenizer_arguments(
+    parser: argparse.ArgumentParser, *, positional: bool = False, required: bool = True
+) -> None:
     """Add ``-t TOKENIZER`` (or a positional TOKENIZER) and the flags that say how to load it."""
     add = parser.add_argument_group("tokenizer").add_argument
     what = "a hub name, a folder or a file"
     if positional:
         add("tokenizer", metavar="TOKENIZER", help=what)
     else:
-        add("-t", "--tokenizer", required=True, help=what)
+        add("-t", "--tokenizer", required=required, help=what)
     add("--revision", help="the branch, tag or commit on the hub")
     add("--pattern", help="the split pattern of a tiktoken rank file")
 

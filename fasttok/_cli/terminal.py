@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
+
+from fasttok._sources.blocks import MAX_RECORD_BYTES, BadRecord, decode
+from fasttok.errors import InputError
 
 # C0 and C1 controls, bidirectional overrides, and the surrogates that stand for a file name's stray bytes.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -23,3 +27,24 @@ def say(line: str) -> None:
     """Write one line to standard error."""
     with suppress(OSError):
         print(printable(line), file=sys.stderr)
+
+
+def write_line(text: str, *, is_safe: bool = False) -> None:
+    """Write to standard output: as it is, in UTF-8, except that a terminal gets no control characters."""
+    if sys.stdout.isatty():
+        print(text if is_safe else printable(text, keep="\n\t"), flush=True)
+    else:
+        sys.stdout.buffer.write(text.encode() + b"\n")
+
+
+def input_lines() -> Iterator[tuple[int, str]]:
+    """Number the lines of standard input. The answer to one is flushed before the next is awaited."""
+    for number, line in enumerate(iter(lambda: sys.stdin.buffer.readline(MAX_RECORD_BYTES + 1), b""), 1):
+        try:
+            if len(line) > MAX_RECORD_BYTES:
+                raise BadRecord(f"the line is longer than the limit of {MAX_RECORD_BYTES:,} bytes")
+            text = decode(line).removesuffix("\n").removesuffix("\r")
+        except BadRecord as error:
+            raise InputError(f"standard input, line {number}: {error}") from None
+        yield number, text.removeprefix("\ufeff") if number == 1 else text
+        sys.stdout.flush()

@@ -45,9 +45,13 @@ def _take_block(items: Iterator[Any], options: ReadOptions) -> Block:
             rejects.append(Reject(line, str(error)))
         if n_bytes + line * _ITEM_BYTES >= blocks.BLOCK_BYTES:
             break
+    return Block(pack(texts), np.array(lines, np.int64), len(lines) + len(rejects), rejects)
+
+
+def pack(texts: list[bytes]) -> PackedTexts:
+    """Join texts that are known to be UTF-8."""
     bounds = np.cumsum([0, *map(len, texts)], dtype=np.int64)
-    packed = PackedTexts(np.frombuffer(b"".join(texts), np.uint8), bounds)
-    return Block(packed, np.array(lines, np.int64), len(lines) + len(rejects), rejects)
+    return PackedTexts(np.frombuffer(b"".join(texts), np.uint8), bounds)
 
 
 def _text_of(item: Any, options: ReadOptions) -> bytes:

@@ -1,0 +1,30 @@
+"""``fasttok count``."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import time
+
+from fasttok._cli.jobs import add_document_arguments, job_options, report
+from fasttok._cli.options import load_tokenizer
+from fasttok._corpus.execute import count_corpus
+from fasttok._corpus.summary import Tally
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_document_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print every count, not only that of tokens")
+
+
+def run(args: argparse.Namespace) -> None:
+    options, how = job_options(args)
+    tok = load_tokenizer(args)
+    start = time.perf_counter()
+    summary = count_corpus(tok, args.inputs, options, how)
+    report(summary, time.perf_counter() - start)
+    print(
+        json.dumps({name: getattr(summary, name) for name in Tally._fields})
+        if args.json
+        else summary.n_tokens
+    )

@@ -1,0 +1,29 @@
+"""``fasttok verify``."""
+
+from __future__ import annotations
+
+import argparse
+
+from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
+from fasttok._cli.terminal import say
+from fasttok._corpus.manifest import find_manifest, read_manifest
+from fasttok._corpus.verify import find_problems, require_same_tokenizer
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", metavar="CORPUS", help="the output of `fasttok encode`, or its manifest")
+    add_tokenizer_arguments(parser, required=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    path, _ = find_manifest(args.corpus)
+    manifest = read_manifest(path)
+    if args.tokenizer:
+        require_same_tokenizer(manifest, load_tokenizer(args), args.corpus)
+    if problems := find_problems(path, manifest):
+        for problem in problems:
+            say(f"fasttok: {path}: {problem}")
+        return 1
+    counts, n_files = manifest["counts"], len(manifest["files"])
+    say(f"ok: {n_files:,} files, {counts['n_documents']:,} documents, {counts['n_tokens']:,} tokens")
+    return 0

@@ -1,0 +1,216 @@
+"""A job from start to end: on one machine, as one rank of many, or on Dask."""
+
+from __future__ import annotations
+
+import errno
+import os
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fasttok._corpus.encoder import DocumentEncoder, make_encoder
+from fasttok._corpus.finish import stage_result, total_tally
+from fasttok._corpus.manifest import Manifest, read_manifest
+from fasttok._corpus.names import OutputNames
+from fasttok._corpus.options import JobOptions, whole_number
+from fasttok._corpus.part import Part, PartState
+from fasttok._corpus.plan import Unit, plan_units, share_of
+from fasttok._corpus.runner import run_shared_unit, run_unit
+from fasttok._corpus.summary import CorpusSummary
+from fasttok._corpus.workspace import Workspace
+from fasttok._files import StrPath
+from fasttok._progress import progress_bar
+from fasttok._sources.files import Inputs, Source, find_sources
+from fasttok._sources.reader import total_size
+from fasttok._threads import count_threads
+from fasttok.errors import InputError
+
+if TYPE_CHECKING:
+    from fasttok._tokenizer import Tokenizer
+
+MAX_WORLD_SIZE = 1 << 20
+
+
+class RunOptions(NamedTuple):
+    """The keywords of `encode_corpus` that leave the stored bytes alone."""
+
+    threads: int | None = None
+    overwrite: bool = False
+    resume: bool = False
+    progress: bool | None = None
+    scheduler: str | None = None
+    client: Any = None
+    rank: int | None = None
+    world_size: int | None = None
+
+    @property
+    def uses_dask(self) -> bool:
+        return self.scheduler is not None or self.client is not None
+
+    @property
+    def is_shared(self) -> bool:
+        return self.uses_dask or self.rank is not None
+
+    def check(self) -> None:
+        count_threads(self.threads)
+        if (self.rank is None) != (self.world_size is None):
+            raise ValueError("rank and world_size go together")
+        if self.world_size is not None:
+            whole_number(
+                "rank", self.rank, 0, whole_number("world_size", self.world_size, 1, MAX_WORLD_SIZE) - 1
+            )
+        if sum(value is not None for value in (self.scheduler, self.client, self.rank)) > 1:
+            raise ValueError("give only one of scheduler, client and rank")
+
+
+def run_job(
+    tok: Tokenizer,
+    inputs: Inputs | None,
+    texts: Iterable[Any] | None,
+    output: StrPath,
+    options: JobOptions,
+    run: RunOptions,
+) -> CorpusSummary:
+    run.check()
+    names = OutputNames(output, options.format)
+    sources = find_sources(inputs, texts, names.owns)
+    if (run.resume or run.is_shared) and (once := [source for source in sources if source.size is None]):
+        need = "resumed" if run.resume else "shared between machines"
+        raise ValueError(
+            f"{once[0].name} cannot be read twice, so the job cannot be {need}; save it to a file"
+        )
+    encoder = make_encoder(tok, options)
+    job = {
+        "output": names.name(names.suffix),
+        "tokenizer": encoder.describe(),
+        "options": options._asdict(),
+        "inputs": [source.identity() for source in sources],
+    }
+    work = Workspace(names, job)
+    try:
+        if not names.folder.exists():
+            names.folder.mkdir(parents=True, exist_ok=True)
+        with work.held(run.rank):
+            summary = _Job(work, encoder, sources, run).complete()
+    except OSError as error:
+        is_ours = error.filename is None or str(error.filename).startswith(str(work.folder))
+        if is_ours and error.errno in (
+            errno.ENOSPC,
+            errno.EDQUOT,
+            errno.EFBIG,
+            errno.EACCES,
+            errno.EROFS,
+            errno.ENOENT,
+            errno.ENOTDIR,
+        ):
+            hint = "; make room, then pass --resume" if work.folder.exists() else ""
+            raise type(error)(error.errno, os.strerror(error.errno) + hint, names.given) from None
+        raise
+    _warn_of_end_ids(summary, encoder)
+    return summary
+
+
+def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOptions) -> CorpusSummary:
+    """Run a job that stores nothing."""
+    encoder, sources = make_encoder(tok, options), find_sources(inputs, None)
+    with progress_bar(run.progress, "counting", total_size(sources)) as advance:
+        state = run_unit(
+            encoder, Unit(0, sources), None, count_threads(run.threads), advance, checkpoints=False
+        )
+    return CorpusSummary(**state.tally._asdict(), eos_token=encoder.frame.eos_token if options.eos else None)
+
+
+def _warn_of_end_ids(summary: CorpusSummary, encoder: DocumentEncoder) -> None:
+    if summary.n_with_end_id and encoder.options.special_text == "text":
+        warnings.warn(
+            f"the text of {summary.n_with_end_id:,} documents gives the id of {encoder.frame.eos_token!r} even as "
+            "plain text, which a reader may take for their end; --special-text error refuses them",
+            stacklevel=4,
+        )
+
+
+class _Job:
+    def __init__(
+        self, work: Workspace, encoder: DocumentEncoder, sources: list[Source], run: RunOptions
+    ) -> None:
+        self._work, self._encoder, self._sources, self._run = work, encoder, sources, run
+        self._n_threads = count_threads(run.threads)
+
+    def complete(self) -> CorpusSummary:
+        work, run = self._work, self._run
+        with work.alone():
+            if run.resume and (manifest := work.finished(overwrite=run.overwrite)):
+                return self._summary(manifest)
+            # A rank cannot tell a leftover from the work of another that started first, so it always joins.
+            resume = run.resume or run.rank is not None
+            is_shared = work.begin(is_shared=run.is_shared, resume=resume, overwrite=run.overwrite)
+        try:
+            if work.is_staged:
+                with work.alone():
+                    work.publish()
+            elif not is_shared:
+                self._run_here()
+            elif (share := self._run_shared()) is not None:
+                return share
+        except BaseException as error:
+            # Bad input must be mended, after which no resumption is allowed anyway.
+            is_lost = isinstance(error, InputError) or not (work.has_progress() or work.is_staged)
+            if is_lost and run.rank is None:
+                work.clear()
+            raise
+        return self._summary(read_manifest(work.names.manifest))
+
+    def _run_here(self) -> None:
+        unit, folder, size = Unit(0, self._sources), self._work.part_folder(0), total_size(self._sources)
+        with progress_bar(self._run.progress, "encoding", size) as advance:
+            state = run_unit(
+                self._encoder, unit, folder, self._n_threads, advance, checkpoints=size is not None
+            )
+        self._finish([unit], [Part(folder, state)])
+
+    def _run_shared(self) -> CorpusSummary | None:
+        """Run this process's units. Return their counts if other ranks are still at work."""
+        work, run = self._work, self._run
+        units = plan_units(self._sources, self._encoder.reading)
+        rank, world_size = run.rank or 0, run.world_size or 1
+        share = share_of(units, rank, world_size)
+        tasks = {work.part_folder(n): units[n] for n in share if not work.part_folder(n).exists()}
+        with progress_bar(run.progress, "encoding", sum(unit.size for unit in tasks.values())) as advance:
+            if run.uses_dask:
+                from fasttok._corpus.cluster import connected, run_on_dask
+
+                with connected(run.client, run.scheduler) as client:
+                    run_on_dask(client, self._encoder, tasks, run.threads, advance)
+            else:
+                for folder, unit in tasks.items():
+                    run_shared_unit(self._encoder, unit, folder, self._n_threads, advance)
+        with work.alone():
+            # The last rank finishes, not the last unit: a late rank must not find the job gone.
+            if work.report_done(rank, world_size):
+                self._finish(units, self._load_parts(range(len(units))))
+                return None
+            return CorpusSummary(**total_tally(self._load_parts(share))._asdict(), is_complete=False)
+
+    def _load_parts(self, numbers: Iterable[int]) -> list[Part]:
+        parts = []
+        for folder in map(self._work.part_folder, numbers):
+            if (state := PartState.load(folder)) is None:
+                raise FileNotFoundError(
+                    f"{folder} is missing; is the output on storage that all machines share?"
+                )
+            parts.append(Part(folder, state))
+        return parts
+
+    def _finish(self, units: list[Unit], parts: list[Part]) -> None:
+        stage_result(self._work, self._encoder, units, parts, self._run.progress)
+        self._work.publish()
+
+    def _summary(self, manifest: Manifest) -> CorpusSummary:
+        names, splits = self._work.names, manifest["splits"]
+        return CorpusSummary(
+            **manifest["counts"],
+            n_val_documents=splits["val"]["n_documents"] if "val" in splits else 0,
+            n_padding=sum(split["n_padding"] for split in splits.values()),
+            eos_token=manifest["tokenizer"]["eos_token"],
+            files=tuple(str(names.folder / name) for name in (*manifest["files"], names.manifest.name)),
+        )

@@ -1,0 +1,91 @@
+"""The finishing pass: from parts to the files of a layout, and their manifest."""
+
+from __future__ import annotations
+
+import json
+from contextlib import closing
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from fasttok._corpus.arrange import PartStore, arrange
+from fasttok._corpus.encoder import DocumentEncoder
+from fasttok._corpus.manifest import KIND, VERSION
+from fasttok._corpus.part import BOUNDS, IDS, MASK, REJECTS, Part
+from fasttok._corpus.plan import Unit
+from fasttok._corpus.shards import SplitWriter, Staging, shard_entry, split_entry
+from fasttok._corpus.stored import NPY_HEADER_BYTES, Appender, npy_header
+from fasttok._corpus.summary import Tally
+from fasttok._corpus.workspace import Workspace
+from fasttok._progress import progress_bar
+
+
+def total_tally(parts: list[Part]) -> Tally:
+    return reduce(Tally.plus, (part.state.tally for part in parts), Tally())
+
+
+def stage_result(
+    work: Workspace, encoder: DocumentEncoder, units: list[Unit], parts: list[Part], progress: bool | None
+) -> None:
+    """Write the result inside the workspace. The parts stay usable, so a killed pass can start again."""
+    options, tally = encoder.options, total_tally(parts)
+    staging = Staging(work.folder / "result", work.names)
+    staging.folder.mkdir(exist_ok=True)
+    is_plain = options.format == "npy" and not (
+        options.is_reordered or options.shard_tokens or options.seq_len
+    )
+    splits = {}
+    if is_plain and len(parts) == 1:
+        splits["train"] = _adopt(staging, parts[0], encoder)
+    else:
+        store = PartStore(parts)
+        with progress_bar(progress, "laying out", tally.n_tokens, " tokens") as advance:
+            for split in ("train", "val") if options.val_fraction else ("train",):
+                with closing(SplitWriter(staging, split, store, encoder, advance)) as writer:
+                    for batch in arrange(store, split, options):
+                        writer.add(batch)
+                    splits[split] = writer.finish()
+    if tally.n_skipped:
+        _join_rejects(staging, units, parts)
+    manifest = {
+        "kind": KIND,
+        "version": VERSION,
+        **work.job,
+        "dtype": encoder.dtype.name,
+        "counts": tally._asdict(),
+        "splits": splits,
+        "files": {name: mark._asdict() for name, mark in sorted(staging.marks.items())},
+    }
+    work.stage(manifest, staging.paths)
+
+
+def _adopt(staging: Staging, part: Part, encoder: DocumentEncoder) -> dict[str, Any]:
+    """Make a lone part's own files the result, by filling in their headers."""
+    names, tally = staging.names, part.state.tally
+
+    def adopt(name: str, suffix: str, dtype: Any, n_items: int) -> str:
+        with closing(Appender(part.folder / name, NPY_HEADER_BYTES, part.state.marks[name])) as file:
+            return staging.seal(file, npy_header(dtype, (n_items,)), names.name(suffix))
+
+    ids = adopt(IDS, names.suffix, encoder.dtype, tally.n_tokens)
+    mask = adopt(MASK, names.mask_suffix, np.uint8, tally.n_tokens) if encoder.options.chat else None
+    bounds = adopt(BOUNDS, ".bounds.npy", np.int64, tally.n_documents + 1)
+    return split_entry(
+        tally.n_documents, tally.n_tokens, [shard_entry("npy", ids, tally.n_tokens, mask)], bounds
+    )
+
+
+def _join_rejects(staging: Staging, units: list[Unit], parts: list[Part]) -> None:
+    """A part of a byte range numbered its lines from its own start; only now is that line known."""
+    with closing(staging.create(staging.names.name(".rejects.jsonl"))) as joined:
+        first_line = 0
+        for unit, part in zip(units, parts, strict=True):
+            first_line = first_line if unit.start else 0
+            with (part.folder / REJECTS).open("rb") as file:
+                file.seek(NPY_HEADER_BYTES)
+                for reject in map(json.loads, file):
+                    reject["line"] += first_line
+                    joined.write(json.dumps(reject).encode() + b"\n")
+            first_line += part.state.cursor.line
+        staging.seal(joined)

@@ -1,0 +1,66 @@
+"""The names of a job's files."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from fasttok._corpus.options import FORMATS
+from fasttok._files import StrPath
+
+MANIFEST_SUFFIX = ".meta.json"
+_DATA_SUFFIXES = (".npy", ".bin", ".idx", ".ds")
+_SIDE_FILES = r"\.(bounds\.npy|order\.npy|lengths\.npy|rejects\.jsonl|meta\.json)"
+
+
+def split_name(path: Path) -> tuple[str, str]:
+    """Cut a name into the stem that all of a job's files share, and a data file's suffix if it has one."""
+    return (path.stem, path.suffix) if path.suffix in _DATA_SUFFIXES else (path.name, "")
+
+
+def guess_format(output: StrPath) -> str:
+    suffix = split_name(Path(output))[1]
+    if suffix in (".bin", ".idx"):
+        raise ValueError(f"a {suffix} file has several layouts: choose the format raw, llmc or megatron")
+    return "datatrove" if suffix == ".ds" else "npy"
+
+
+class OutputNames:
+    """Every name is ``STEM[.val][.SHARD]`` and a suffix."""
+
+    def __init__(self, output: StrPath, format: str) -> None:
+        if "://" in os.fspath(output) or os.fspath(output) == "-":
+            raise ValueError(f"the output must be a file on a mounted file system; got {os.fspath(output)}")
+        if os.path.isdir(output) or os.fspath(output).endswith(("/", os.sep)):
+            raise IsADirectoryError(f"{output} is a folder; name a file in it, such as out.npy")
+        self.given = os.fspath(output)
+        path = Path(os.path.abspath(output))
+        self.folder = path.parent
+        self.stem, suffix = split_name(path)
+        self.suffix = suffix if suffix and not FORMATS[format].has_index else FORMATS[format].suffix
+        self.mask_suffix = {"raw": ".mask" + self.suffix, "datatrove": ".ds.loss"}.get(format, ".mask.npy")
+        self.manifest = self.folder / (self.stem + MANIFEST_SUFFIX)
+        self.work = self.folder / f".{self.stem}.partial"
+        indexes = {"megatron": [".idx"], "datatrove": [".ds.index", ".ds.metadata"]}.get(format, [])
+        self._shard_suffixes = (self.suffix, self.mask_suffix, *indexes)
+
+    def name(self, suffix: str, split: str = "train", shard: int | None = None) -> str:
+        return (
+            self.stem
+            + (".val" if split == "val" else "")
+            + ("" if shard is None else f".{shard:05}")
+            + suffix
+        )
+
+    def owns(self, path: str) -> bool:
+        """Tell whether a job with this output, under any options, might write the absolute `path`."""
+        folder, name = os.path.split(path)
+        if not name.startswith(self.stem + ".") or folder != str(self.folder):
+            return False
+        shard = rf"(\.\d{{5,}})?({'|'.join(map(re.escape, self._shard_suffixes))})"
+        return re.fullmatch(rf"(\.val)?({shard}|{_SIDE_FILES})", name[len(self.stem) :]) is not None
+
+    def existing(self) -> list[Path]:
+        paths = (self.folder / name for name in sorted(os.listdir(self.folder)) if name.startswith(self.stem))
+        return [path for path in paths if self.owns(str(path))]

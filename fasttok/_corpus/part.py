@@ -1,0 +1,139 @@
+"""A part: one unit's documents in input order, in files that only grow, and a checkpoint.
+
+Whatever lies past the checkpoint's marks is cut off on resuming, so a kill at any moment is safe.
+"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fasttok._corpus.encoder import Encoded
+from fasttok._corpus.options import JobOptions
+from fasttok._corpus.stored import NPY_HEADER_BYTES, Appender, Mark, load_json, save_json
+from fasttok._corpus.summary import Tally
+
+CHECKPOINT = "checkpoint.json"
+# Each has room for a header, so that the plain job ends by renaming them and copies nothing.
+IDS, BOUNDS, MASK, IS_VAL, REJECTS = "ids", "bounds", "mask", "is_val", "rejects"
+
+
+class Cursor(NamedTuple):
+    """Where reading goes on."""
+
+    source: int = 0  # within the unit
+    position: int = 0
+    line: int = 0  # lines since the start of the source, or of the unit's range
+
+
+class PartState(NamedTuple):
+    cursor: Cursor
+    marks: dict[str, Mark]
+    tally: Tally
+    # While a long document is unfinished: its counts so far (None once it is rejected), and the marks before it.
+    open_tally: Tally | None = None
+    open_marks: dict[str, Mark] | None = None
+    is_done: bool = False
+
+    @classmethod
+    def load(cls, folder: Path) -> PartState | None:
+        if (stored := load_json(folder / CHECKPOINT)) is None:
+            return None
+        cursor, marks, tally, open_tally, open_marks, is_done = stored
+        return cls(
+            Cursor(*cursor),
+            _as_marks(marks),
+            Tally(*tally),
+            open_tally and Tally(*open_tally),
+            open_marks and _as_marks(open_marks),
+            is_done,
+        )
+
+
+def _as_marks(stored: dict[str, Any]) -> dict[str, Mark]:
+    return {name: Mark(*mark) for name, mark in stored.items()}
+
+
+class Part(NamedTuple):
+    folder: Path
+    state: PartState
+
+
+class PartWriter:
+    """Appends encoded blocks. `state` changes in one step, after the bytes that it describes.
+
+    Without a folder it only counts.
+    """
+
+    def __init__(self, folder: Path | None, options: JobOptions, start: int) -> None:
+        self.folder = folder
+        self._files: dict[str, Appender] = {}
+        self._saved = folder and PartState.load(folder)
+        self.state = self._saved or PartState(Cursor(0, start), {}, Tally())
+        if folder is None:
+            return
+        folder.mkdir(exist_ok=True)
+        optional = {MASK: options.chat, IS_VAL: options.val_fraction, REJECTS: options.on_error == "skip"}
+        for name in (IDS, BOUNDS, *filter(optional.get, optional)):
+            self._files[name] = Appender(folder / name, NPY_HEADER_BYTES, self.state.marks.get(name))
+        if not self._saved:
+            self._write(BOUNDS, np.zeros(1, np.int64))
+            self.state = self.state._replace(marks=self._marks())
+
+    def _marks(self) -> dict[str, Mark]:
+        return {name: file.mark for name, file in self._files.items()}
+
+    def _write(self, name: str, data: Any) -> None:
+        if name in self._files:
+            self._files[name].write(data)
+
+    def append(self, encoded: Encoded, rejects: list[dict[str, Any]], after: Cursor) -> None:
+        state = self.state
+        if encoded.continues and state.open_tally is None:  # the rest of a rejected document
+            self.state = state._replace(cursor=after)
+            return
+        if encoded.continues and rejects:
+            state = self._drop_open_document()
+        self._write(IDS, encoded.ids)
+        self._write(MASK, encoded.mask)
+        self._write(REJECTS, "".join(json.dumps(reject) + "\n" for reject in rejects).encode())
+        if not encoded.continues:
+            self._write(IS_VAL, encoded.is_val)
+        added = (
+            encoded.tally
+            if state.open_tally is None
+            else state.open_tally.plus(encoded.tally).as_one_document()
+        )
+        if encoded.is_unfinished and not rejects:
+            open_marks = state.open_marks or state.marks
+            self.state = PartState(after, self._marks(), state.tally, added, open_marks)
+        else:
+            self._write(BOUNDS, encoded.ends + (state.tally.n_tokens + added.n_tokens - len(encoded.ids)))
+            self.state = PartState(after, self._marks(), state.tally.plus(added))
+
+    def _drop_open_document(self) -> PartState:
+        """Take back the parts of a document that proved bad, first from the checkpoint, which may hold some."""
+        marks = self.state.open_marks or {}
+        self.state = PartState(Cursor(self.state.cursor.source), marks, self.state.tally)
+        if self._saved:
+            self.checkpoint()
+        for name, mark in marks.items():
+            self._files[name].rewind(mark)
+        return self.state
+
+    def checkpoint(self) -> None:
+        if self.folder is not None and self.state != self._saved:
+            for file in self._files.values():
+                file.sync()
+            save_json(self.folder / CHECKPOINT, self.state)
+            self._saved = self.state
+
+    def finish(self) -> None:
+        self.state = self.state._replace(is_done=True)
+
+    def close(self) -> None:
+        for file in self._files.values():
+            file.close()

@@ -1,0 +1,155 @@
+"""Running one unit: this thread reads and writes, and any number of others parse and encode."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from fasttok._corpus.encoder import DocumentEncoder, Encoded
+from fasttok._corpus.part import Cursor, PartState, PartWriter
+from fasttok._corpus.plan import Unit
+from fasttok._sources.blocks import BadRecord, Chunk, Reject
+from fasttok._sources.reader import fatal_error, read_chunks
+from fasttok._sources.stream import BadFile
+
+CHECKPOINT_SECONDS = 1.0
+Advance = Callable[[int], object]
+Task, Result = TypeVar("Task"), TypeVar("Result")
+
+
+def run_unit(
+    encoder: DocumentEncoder,
+    unit: Unit,
+    folder: Path | None,
+    n_threads: int,
+    advance: Advance,
+    *,
+    checkpoints: bool,
+) -> PartState:
+    """Encode what `folder` still lacks of a unit. Only `checkpoints` make it durable and resumable."""
+    with closing(PartWriter(folder, encoder.options, unit.start)) as writer:
+        if not writer.state.is_done:
+            advance(sum(source.size or 0 for source in unit.sources[: writer.state.cursor.source]))
+            try:
+                _fill(writer, encoder, unit, n_threads, advance, checkpoints)
+            except (KeyboardInterrupt, OSError):
+                if checkpoints and writer.state.tally.n_read:
+                    with suppress(OSError):
+                        writer.checkpoint()
+                raise
+            writer.finish()
+        if checkpoints:
+            writer.checkpoint()
+        return writer.state
+
+
+def run_shared_unit(
+    encoder: DocumentEncoder, unit: Unit, folder: Path, n_threads: int, advance: Advance
+) -> None:
+    """Encode a unit that another machine may be running too: the first to rename its part wins."""
+    if folder.exists():
+        advance(unit.size)
+        return
+    attempt = folder.with_name(f"{folder.name}.{os.urandom(6).hex()}")
+    try:
+        run_unit(encoder, unit, attempt, n_threads, advance, checkpoints=True)
+        attempt.rename(folder)
+    except OSError:
+        if not folder.exists():
+            raise
+    finally:
+        shutil.rmtree(attempt, ignore_errors=True)
+
+
+def _fill(
+    writer: PartWriter,
+    encoder: DocumentEncoder,
+    unit: Unit,
+    n_threads: int,
+    advance: Advance,
+    checkpoints: bool,
+) -> None:
+    def encode(task: tuple[int, Chunk]) -> tuple[int, Chunk, Encoded | BadFile | BadRecord]:
+        number, chunk = task
+        # A chunk's end is the same for every reader, so it can stand for the row numbers, which are not known yet.
+        first_row = ((unit.first_source + number << 44) + (chunk.end or 0)) * 0x9E3779B97F4A7C15 % (1 << 62)
+        try:
+            return number, chunk, encoder.encode(chunk.parse(), first_row)
+        except (BadFile, BadRecord) as error:
+            return number, chunk, error
+
+    _keep_freed_memory()
+    due = time.monotonic() + CHECKPOINT_SECONDS
+    with closing(_map_in_order(encode, _chunks(encoder, unit, writer.state.cursor), n_threads)) as results:
+        for number, chunk, encoded in results:
+            source, cursor = unit.sources[number], writer.state.cursor
+            line = cursor.line if cursor.source == number else 0
+            if isinstance(encoded, Exception) or (encoded.rejects and encoder.options.on_error == "fail"):
+                fault: Reject | BadFile | BadRecord = (
+                    encoded if isinstance(encoded, Exception) else encoded.rejects[0]
+                )
+                raise fatal_error(source, chunk.place, _lines_before(encoder, unit) + line, fault)
+            path = source.identity()["path"]
+            rejects = [{"file": path, "line": line + at + 1, "cause": cause} for at, cause in encoded.rejects]
+            after = (
+                Cursor(number + 1) if chunk.end is None else Cursor(number, chunk.end, line + encoded.n_lines)
+            )
+            writer.append(encoded, rejects, after)
+            advance(encoded.tally.n_text_bytes if source.size is None else chunk.n_stored_bytes)
+            if checkpoints and time.monotonic() >= due:
+                writer.checkpoint()
+                due = time.monotonic() + CHECKPOINT_SECONDS
+
+
+def _chunks(encoder: DocumentEncoder, unit: Unit, cursor: Cursor) -> Iterator[tuple[int, Chunk]]:
+    for number in range(cursor.source, len(unit.sources)):
+        start = cursor.position if number == cursor.source else 0
+        for chunk in read_chunks(unit.sources[number], encoder.reading, start, unit.stop):
+            yield number, chunk
+
+
+def _lines_before(encoder: DocumentEncoder, unit: Unit) -> int:
+    """Count the lines before a byte range. Only an error message is worth that."""
+    if not unit.start:
+        return 0
+    return sum(
+        chunk.parse().n_lines for chunk in read_chunks(unit.sources[0], encoder.reading, 0, unit.start)
+    )
+
+
+def _keep_freed_memory() -> None:
+    """Make glibc reuse each block's buffers instead of mapping fresh pages for the next.
+
+    Its thresholds for mapping and for trimming rise to the largest mapped chunk freed so far.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
+def _map_in_order(
+    function: Callable[[Task], Result], tasks: Iterator[Task], n_threads: int
+) -> Generator[Result, None, None]:
+    """Map on threads, with only a few tasks ahead. `tasks` is read on this thread, where Ctrl-C is heard."""
+    if n_threads == 1:
+        yield from map(function, tasks)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(n_threads)
+    running: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            running.append(pool.submit(function, task))
+            while running and (len(running) > n_threads + 4 or running[0].done()):
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
