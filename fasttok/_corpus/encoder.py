@@ -42,7 +42,7 @@ class DocumentEncoder:
         self._pipe = tok._pipeline
         self._unknown_id = tok._spec.model._unknown_id
         self.reading = options.reading
-        if not self.frame.is_in_pipeline and not self._pipe.is_random:
+        if not self.frame.is_in_pipeline:
             self.reading = self.reading._replace(find_cut=self._pipe.find_cut)
 
     def describe(self) -> dict[str, Any]:
