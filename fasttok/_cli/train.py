@@ -12,6 +12,7 @@ from typing import Any
 from fasttok._cli.options import add_input_arguments, input_options, positive_int
 from fasttok._cli.terminal import UsageError, say
 from fasttok._training.api import train
+from fasttok._training.morphs import DAMPENINGS
 from fasttok._training.recipes import MODELS, make_recipe, options_of
 from fasttok._training.unigram import LOG
 
@@ -63,6 +64,8 @@ MODEL_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
         {"type": float, "metavar": "SHARE"},
     ),
     "num_sub_iterations": ("EM rounds between prunings (default: 2)", _NUMBER),
+    "corpus_weight": ("higher gives longer morphs (default: 1)", {"type": float, "metavar": "WEIGHT"}),
+    "dampening": ("how a word's count is flattened (default: ones)", {"choices": DAMPENINGS}),
 }
 
 
@@ -89,7 +92,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a count (default: 32000), a share of the distinct words such as 0.4x, or min-redundancy",
     )
     add("--input-sentence-size", type=positive_int, metavar="N", help="train on a sample of so many texts")
-    add("--seed", type=int, default=0, metavar="N", help="for that sample (default: 0)")
+    add("--seed", type=int, default=0, metavar="N", help="for that sample, and for morfessor (default: 0)")
     add_input_arguments(parser)
     known = {model: options_of(model) for model in MODELS}
     groups: dict[str, Any] = {}

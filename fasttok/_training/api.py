@@ -14,7 +14,7 @@ from fasttok._threads import count_threads
 from fasttok._tokenizer import Tokenizer
 from fasttok._training.base import check_count, read_corpus
 from fasttok._training.output import SENTENCEPIECE_FILE, VOCAB_FILE, check_folder, write_folder
-from fasttok._training.recipes import make_recipe
+from fasttok._training.recipes import make_recipe, options_of
 from fasttok._training.sampling import sample_texts
 from fasttok.decoders import _SentencePiece
 from fasttok.models import WordPiece
@@ -68,6 +68,8 @@ def train(
     >>> [tok.id_to_token(id) for id in tok.encode("slow")]
     ['s', 'low']
     """
+    if "seed" in options_of(model):
+        options["seed"] = seed
     recipe = make_recipe(model, vocab_size, progress, **options)
     n_threads = count_threads(threads)
     check_folder(output)

@@ -24,6 +24,10 @@ MODELS = {
     "sentencepiece-bpe": "fasttok._training.sentencepiece:BpePieces",
     "wordpiece": "fasttok._training.recipes:bert_wordpiece",
     "unigram": "fasttok._training.sentencepiece:UnigramPieces",
+    "morfessor": "fasttok._training.morfessor:recipe",
+    "word": "fasttok._training.baselines:word",
+    "char": "fasttok._training.baselines:char",
+    "char-bigram": "fasttok._training.baselines:char_bigram",
 }
 _BERT_ROLES = {
     "pad_token": "[PAD]",
