@@ -1,0 +1,86 @@
+"""Short passages of the corpus, cut into tokens for display."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from fasttok._ragged import PackedTexts
+
+if TYPE_CHECKING:
+    from fasttok import Tokenizer
+
+PASSAGE_BYTES = 280
+MIN_PASSAGES, MAX_PASSAGES = 2, 4
+LOOKS_PER_BLOCK = 16  # for a script not seen yet
+SEARCH_BYTES = 1 << 16  # into a document
+
+
+class Passages:
+    """Keeps the first passage in each script, as blocks pass through `watch`."""
+
+    def __init__(self) -> None:
+        self._by_script: dict[str, str] = {}
+        self._spare: list[str] = []
+
+    def watch(self, blocks: Iterable[PackedTexts]) -> Iterator[PackedTexts]:
+        for block in blocks:
+            for passage in _openings(block):
+                self._consider(passage)
+            yield block
+
+    def chosen(self) -> list[str]:
+        passages = list(self._by_script.values())
+        return passages + self._spare[: max(0, MIN_PASSAGES - len(passages))]
+
+    def _consider(self, passage: str) -> None:
+        if not passage or len(self._by_script) == MAX_PASSAGES:
+            return
+        script = _main_script(passage)
+        if script not in self._by_script:
+            self._by_script[script] = passage
+        elif len(self._spare) < MIN_PASSAGES:
+            self._spare.append(passage)
+
+
+def _openings(block: PackedTexts) -> Iterator[str]:
+    """Yield the start of the first documents; where they are few, of later lines in them too."""
+    for row in range(min(len(block), LOOKS_PER_BLOCK)):
+        data = block.data[block.bounds[row] : block.bounds[row + 1]][:SEARCH_BYTES].tobytes()
+        for _ in range(max(1, LOOKS_PER_BLOCK // len(block))):
+            text = data[:PASSAGE_BYTES].decode(errors="ignore")  # drops a character that the cut broke
+            last_space = text.rfind(" ")
+            if len(data) > PASSAGE_BYTES and last_space > len(text) // 2:
+                text = text[:last_space]
+            yield text.strip()
+            data = data[PASSAGE_BYTES:].partition(b"\n")[2]
+
+
+def _main_script(text: str) -> str:
+    # A letter's name begins with its script: "ARABIC LETTER BEH".
+    scripts = Counter(unicodedata.name(char, "").partition(" ")[0] for char in text if char.isalpha())
+    return max(scripts, key=scripts.__getitem__, default="")
+
+
+def cut_passage(tokenizer: Tokenizer, text: str) -> list[dict[str, Any]]:
+    """Return runs that join to `text`: a token, tokens that share characters, or text without a token."""
+    trace = tokenizer._pipeline.trace_rows([text], split_special=True)
+    spans: list[tuple[int, int, list[int]]] = []
+    position = 0
+    for id, (start, end) in zip(trace.ids.tolist(), trace.offsets.tolist(), strict=True):
+        if spans and (start < position or spans[-1][0] == position):
+            first, _, ids = spans.pop()
+            spans.append((first, max(position, end), [*ids, id]))
+        else:
+            if start > position:
+                spans.append((position, start, []))
+            spans.append((start, end, [id]))
+        position = spans[-1][1]
+    if position < len(text):
+        spans.append((position, len(text), []))
+    unknown_id = tokenizer._spec.model._unknown_id
+    return [
+        {"text": text[start:end], "ids": ids, "is_unknown": unknown_id in ids} for start, end, ids in spans
+    ]

@@ -1,0 +1,152 @@
+import json
+import random
+import sys
+from html.parser import HTMLParser
+
+import pytest
+
+from fasttok import analysis
+from fasttok._cli import main
+from fasttok.analysis._report.samples import cut_passage
+from support import hard_text, load, require, tokenizer_path
+
+MARKUP = '<script>alert("x")</script><img src=x onerror=a> $x^{$ {{ 7*7 }} &amp;'
+TEXTS = [
+    f"Unkindness and tokenization: {MARKUP} \u202eevil",
+    "يولد جميع الناس أحرارًا",
+    "人人生而自由，在尊严和权利上一律平等",
+]
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def write_records(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    require("matplotlib")
+    folder = tmp_path_factory.mktemp("report")
+    write_records(folder / "in.jsonl", [{"text": text} for text in TEXTS])
+    languages = [("eng", "English", "peace"), ("rus", MARKUP, "мир вам")]
+    write_records(
+        folder / "all.jsonl", [dict(zip(["lang", "name", "text"], row, strict=True)) for row in languages]
+    )
+    (folder / "gold.tsv").write_text("tokenization\ttoken iz ation\nponies\tpony @@s\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        tokenizers = ["-t", str(tokenizer_path("gpt2")), "--name", "gpt2", "-t", "bytes", "--name", MARKUP]
+        flags = "in.jsonl --parallel all.jsonl --gold gold.tsv -o page.html --json figures.json"
+        assert main(["report", *flags.split(), *tokenizers]) == 0
+    return Page(folder / "page.html"), json.loads((folder / "figures.json").read_text())
+
+
+def test_json_has_the_figures_of_the_library(report):
+    figures = report[1]
+    stats = analysis.token_stats(load("gpt2"), texts=TEXTS)
+    gpt2, per_byte = figures["tokenizers"]
+    assert (gpt2["n_tokens"], gpt2["huffman_bits_per_char"]) == (stats.n_tokens, stats.huffman_bits_per_char)
+    assert per_byte["n_tokens"] == figures["corpus"]["n_bytes"] == len("".join(TEXTS).encode())
+    russian = figures["parallel"]["languages"][1]
+    assert (russian["costs"][1], russian["median_word_length"]) == (13 / 5, 3)
+    assert [(row["precision"], row["recall"]) for row in figures["gold"]["tokenizers"]] == [
+        (1, 0.5),
+        (2 / 11, 1),
+    ]
+    assert figures["gold"]["n_skipped"] == 1
+    assert [sample["text"] for sample in figures["samples"]] == TEXTS
+
+
+def test_page_shows_the_same_figures(report):
+    page, figures = report
+    for entry in figures["tokenizers"]:
+        assert f"{entry['bytes_per_token']:.2f} bytes per token" in page.text
+        assert f"{entry['renyi_efficiency']:.3f}" in page.text
+    assert "2.60×" in page.text
+    assert page.tags.count("svg") == page.tags.count("figure") == 12
+
+
+def test_users_text_stays_text(report):
+    page = report[0]
+    assert not {"script", "img", "link", "iframe"}.intersection(page.tags)
+    assert page.text.count(f"Unkindness and tokenization: {MARKUP} ⟨202E⟩evil") == 2
+    assert TEXTS[1] in page.text
+    assert TEXTS[2] in page.text
+
+
+def test_page_refers_only_to_itself(report):
+    attributes = report[0].attributes
+    ids = [value for name, value in attributes if name == "id"]
+    links = {value for name, value in attributes if name.endswith(("href", "src"))}
+    assert len(ids) == len(set(ids))
+    assert links
+    assert links <= {f"#{id}" for id in ids}
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert", "t5"])
+def test_runs_of_a_passage_hold_all_its_text_and_tokens(name):
+    rng = random.Random(0)
+    for text in (hard_text(rng) for _ in range(300)):
+        runs = cut_passage(load(name), text)
+        assert "".join(run["text"] for run in runs) == text
+        assert [id for run in runs for id in run["ids"]] == load(name).encode(text, add_special_tokens=False)
+
+
+@pytest.mark.parametrize(
+    "text", ["a", "12 34", "x" * 5000], ids=["one-letter", "no-letters", "one-long-word"]
+)
+def test_degenerate_text_still_gets_a_page(text, tmp_path, monkeypatch):
+    require("matplotlib")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.txt").write_text(text)
+    assert main(["report", "in.txt", "-t", "bytes"]) == 0
+    assert f"{len(text):,} tokens" in Page(tmp_path / "report.html").text
+
+
+def test_json_needs_no_matplotlib_and_skips_its_own_output(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "matplotlib.style", None)
+    (tmp_path / "in.txt").write_text("some text")
+    assert main(["report", ".", "-t", "bytes"]) == 1
+    assert "pip install matplotlib" in capsys.readouterr().err
+    assert main(["report", ".", "-t", "bytes", "--json"]) == 0
+    printed = capsys.readouterr().out
+    for _ in range(2):
+        assert main(["report", ".", "-t", "bytes", "--json", "out.json"]) == 0
+        assert (tmp_path / "out.json").read_text() == printed
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        ("in.txt --json in.txt", 2, "both an input and an output"),
+        ("in.txt -t bytes --json", 2, "same name"),
+        ("in.txt --name a --name b --json", 2, "one --name for each"),
+        ("in.txt --reference de --json", 2, "needs --parallel"),
+        ("in.txt" + " -t chars" * 8, 2, "at most 8"),
+        ("in.txt --json no/out.json", 1, "no/out.json"),
+        ("in.txt --gold in.txt --json out.json", 1, "line 1"),
+        ("empty.txt --json out.json", 1, "no text"),
+    ],
+)
+def test_mistakes_get_one_line_and_leave_no_file(flags, status, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.txt").write_text("some text")
+    (tmp_path / "empty.txt").touch()
+    assert main(["report", "-t", "bytes", *flags.split()]) == status
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.txt", "in.txt"]
