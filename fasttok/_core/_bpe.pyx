@@ -4,13 +4,14 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 import numpy as np
 
-from fasttok._core._buffer cimport Array, Buffer, append, as_array, claim, reserve, reuse
-from fasttok._core._merge cimport Word, merge_by_heap, merge_word
-from fasttok._core._pairs cimport NO_RANK, PairTable
-from fasttok._core._segmenter cimport Segmenter, Tokens, add_token, count_tokens
+from fasttok._core._bits cimport hash_bytes, prefetch
+from fasttok._core._buffer cimport Array, Buffer, append, as_array, claim, new_array, reserve, reuse
+from fasttok._core._merge cimport MAX_WORDS, Word, merge_by_heap, merge_words
+from fasttok._core._pairs cimport NO_ID, NO_RANK, PairTable, rank_of
+from fasttok._core._segmenter cimport Request, Segmenter, Tokens, add_token, count_tokens
 from fasttok._core._stage cimport Span
 from fasttok._core._utf8 cimport read_char
-from fasttok._core._vocabulary cimport Vocabulary, find_id
+from fasttok._core._vocabulary cimport Vocabulary, VocabularyView, find_id
 
 cdef enum:
     MAX_WORD_BYTES = 1 << 30  # the merger's indexes are 32 bits wide
@@ -34,7 +35,7 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef PairTable pairs
     cdef Vocabulary vocabulary
-    cdef Array unit_ids, reachable, fallback_ids
+    cdef Array unit_ids, reachable, fallback_ids, byte_ranks
     cdef Buffer prefix, suffix
     cdef int32_t unknown
     cdef bint byte_level, fuse_unknown, ignore_merges, lacks_unknown
@@ -64,35 +65,67 @@ cdef class BpeSegmenter(Segmenter):
         self.affixes = prefix, suffix
         self.prefix = Buffer(<uint8_t*><char*>prefix, len(prefix), 0)
         self.suffix = Buffer(<uint8_t*><char*>suffix, len(suffix), 0)
+        self.byte_ranks = new_array(0x10000 if self.byte_level else 0, np.uint32)
+        cdef const uint32_t* units = <const uint32_t*>self.unit_ids.data
+        cdef size_t i
+        for i in range(self.byte_ranks.size):
+            (<uint32_t*>self.byte_ranks.data)[i] = rank_of(
+                &pairs.view, units[i >> 8] & NO_ID, units[i & 0xFF] & NO_ID)
 
     cdef int segment(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
-        cdef int32_t id = -1 if self.is_random else find_id(&self.vocabulary.view, text, n_bytes)
-        if id >= 0:
-            if (<const uint8_t*>self.reachable.data)[id]:
-                return add_token(out, id, 0, n_bytes)
-            if self.ignore_merges:
-                out.is_volatile = True
-                if not out.is_fragment:
-                    return add_token(out, id, 0, n_bytes)
-        if n_bytes > MAX_WORD_BYTES:
-            refuse("a word of over 1 GB is too long for BPE")
-
-        cdef size_t first = count_tokens(out)
-        if self.byte_level:
-            self.spell_bytes(text, n_bytes, out)
-        else:
-            self.spell_characters(text, n_bytes, out)
-        cdef size_t n_symbols = count_tokens(out) - first
-        cdef Word word = Word(<uint32_t*>out.ids.data + first, NULL, n_symbols, NO_RANK)
-        word.firsts = <uint32_t*>reuse(&out.scratch[2], (n_symbols + 1) * sizeof(uint32_t))
+        cdef Request request = Request(text, n_bytes, False, False, 0, 0)
+        if not self.spell(&request, out):
+            return 0
+        cdef uint32_t* firsts = <uint32_t*>reuse(&out.scratch[2], (request.n_tokens + 1) * sizeof(uint32_t))
+        cdef Word word = self.word_of(&request, out, firsts)
         if self.is_random:
             merge_by_heap(&self.pairs.view, &word, self.dropout, &out.random, out.scratch)
         else:
-            merge_word(&self.pairs.view, &word, out.scratch)
-        out.ids.size = (first + word.length) * sizeof(uint32_t)
+            merge_words(&self.pairs.view, <uint32_t*>self.byte_ranks.data, &word, 1, out.scratch)
+        out.ids.size = (request.first + word.length) * sizeof(uint32_t)
         if out.has_spans:
-            join_spans(&out.spans, &word, n_symbols)
+            join_spans(&out.spans, &word, request.n_tokens)
         return 0
+
+    cdef int segment_all(self, Request* requests, size_t n_requests, Tokens* out) except -1 nogil:
+        cdef const VocabularyView* known = &self.vocabulary.view
+        cdef Request* merged[MAX_WORDS]
+        cdef Word words[MAX_WORDS]
+        cdef size_t n_words = 0, i
+        for i in range(n_requests):
+            prefetch(known.slots + (hash_bytes(requests[i].word, requests[i].n_bytes) & known.slot_mask))
+        for i in range(n_requests):
+            merged[n_words] = &requests[i]
+            n_words += self.spell(&requests[i], out)
+        cdef uint32_t* firsts = <uint32_t*>reuse(&out.scratch[2], out.ids.size)
+        for i in range(n_words):
+            words[i] = self.word_of(merged[i], out, firsts + merged[i].first)
+        merge_words(&self.pairs.view, <uint32_t*>self.byte_ranks.data, words, n_words, out.scratch)
+        for i in range(n_words):
+            merged[i].n_tokens = words[i].length
+        return 0
+
+    cdef int spell(self, Request* request, Tokens* out) except -1 nogil:
+        # Append the word's symbols and return 1, or its only token and return 0.
+        cdef int32_t id = -1 if self.is_random else find_id(&self.vocabulary.view, request.word, request.n_bytes)
+        if id >= 0 and not (<const uint8_t*>self.reachable.data)[id]:
+            request.is_volatile = self.ignore_merges
+            id = id if self.ignore_merges and not request.is_fragment else -1
+        request.first = count_tokens(out)
+        if id >= 0:
+            add_token(out, id, 0, request.n_bytes)
+        elif request.n_bytes > MAX_WORD_BYTES:
+            refuse("a word of over 1 GB is too long for BPE")
+        elif self.byte_level:
+            self.spell_bytes(request.word, request.n_bytes, out)
+        else:
+            self.spell_characters(request.word, request.n_bytes, out)
+        request.n_tokens = count_tokens(out) - request.first
+        return id < 0
+
+    cdef inline Word word_of(self, const Request* request, Tokens* out, uint32_t* firsts) noexcept nogil:
+        cdef const uint8_t* bytes = request.word if self.byte_level and request.n_tokens == request.n_bytes else NULL
+        return Word(<uint32_t*>out.ids.data + request.first, firsts, request.n_tokens, NO_RANK, bytes)
 
     cdef int spell_bytes(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
         # A byte that the vocabulary lacks is dropped.

@@ -5,7 +5,7 @@ from libc.string cimport memchr, memmove
 import numpy as np
 
 from fasttok._core._buffer cimport Array, OwnedBuffer, append, append_u32, as_array, new_array, reuse, take_array
-from fasttok._core._merge cimport Word, merge_word
+from fasttok._core._merge cimport MAX_WORDS, Word, merge_words
 from fasttok._core._pairs cimport NO_RANK, PairTable
 from fasttok._core._stage cimport OwnedSheet
 from fasttok._core._utf8 cimport append_str, is_continuation, read_char
@@ -95,31 +95,43 @@ def final_ranks(Vocabulary vocabulary not None, PairTable pairs not None):
     That is -1 for a token of one character, and -2 for one that merging never gives.
     """
     cdef const VocabularyView* view = &vocabulary.view
-    cdef Array ranks = new_array(view.n_entries, np.int32), basic = as_array(character_ids(vocabulary), np.int32)
+    cdef Array ranks = new_array(view.n_entries, np.int32)
+    cdef Array basic_ids = as_array(character_ids(vocabulary), np.int32)
     cdef OwnedSheet scratch = OwnedSheet()
-    cdef size_t entry, position, end, length
+    cdef size_t first = 0, n_words, n_bytes, i
+    cdef uint32_t* symbols
+    cdef Word words[MAX_WORDS]
+    while first < view.n_entries:
+        n_words = min(view.n_entries - first, <size_t>MAX_WORDS)
+        n_bytes = view.bounds[first + n_words] - view.bounds[first]
+        symbols = <uint32_t*>reuse(&scratch.sheet.text, 2 * n_bytes * sizeof(uint32_t))
+        for i in range(n_words):
+            words[i] = Word(symbols, symbols + n_bytes, 0, NO_RANK, NULL)
+            words[i].length = spell(view, <int32_t*>basic_ids.data, first + i, symbols)
+            symbols += words[i].length
+        merge_words(&pairs.view, NULL, words, n_words, scratch.sheet.scratch)
+        for i in range(n_words):
+            (<int32_t*>ranks.data)[first + i] = (
+                -2 if words[i].length != 1 else -1 if words[i].last_rank == NO_RANK else <int>words[i].last_rank)
+        first += n_words
+    return ranks.array
+
+
+cdef size_t spell(const VocabularyView* view, const int32_t* basic_ids, size_t entry,
+                  uint32_t* symbols) noexcept nogil:
+    # Write the ids of a token's characters and return their count, or 0 if one has none.
+    cdef size_t position = view.bounds[entry], n_symbols = 0, length
     cdef uint32_t code
     cdef int32_t id
-    cdef Word word
-    for entry in range(view.n_entries):
-        position, end, id = view.bounds[entry], view.bounds[entry + 1], -1
-        word.ids = <uint32_t*>reuse(&scratch.sheet.text, 8 * (end - position))
-        word = Word(word.ids, word.ids + end - position, 0, NO_RANK)
-        while position < end:
-            length = read_char(view.blob + position, &code)
-            id = (<int32_t*>basic.data)[code] if length < 4 else find_id(view, view.blob + position, length)
-            if id < 0:
-                break
-            word.ids[word.length] = id
-            word.length += 1
-            position += length
-        if id >= 0:
-            merge_word(&pairs.view, &word, scratch.sheet.scratch)
-        if id < 0 or word.length > 1:
-            (<int32_t*>ranks.data)[entry] = -2
-        else:
-            (<int32_t*>ranks.data)[entry] = -1 if word.last_rank == NO_RANK else <int32_t>word.last_rank
-    return ranks.array
+    while position < view.bounds[entry + 1]:
+        length = read_char(view.blob + position, &code)
+        id = basic_ids[code] if length < 4 else find_id(view, view.blob + position, length)
+        if id < 0:
+            return 0
+        symbols[n_symbols] = id
+        n_symbols += 1
+        position += length
+    return n_symbols
 
 
 def respell(Vocabulary vocabulary not None, dict bytes_of not None, bint keeps_others):

@@ -13,8 +13,9 @@ from fasttok._core._buffer cimport (
 )
 from fasttok._core._cache cimport (
     INLINE_IDS, SHORT_WORD, Cache, Entry, Key, fill_key_masks, home_of, open_cache, recall, release_cache,
-    remember, short_key, tidy,
+    short_key, tidy,
 )
+from fasttok._core._misses cimport Misses, Resolver, put_off
 from fasttok._core._parts cimport Part, Parts
 from fasttok._core._segmenter cimport Segmenter, Tokens, count_tokens, release_tokens
 from fasttok._core._stage cimport (
@@ -42,9 +43,9 @@ for _byte in range(256):
 
 cdef struct Work:
     Sheet sheet
-    Sheet word_sheet     # for the stages that run on a miss
     Tokens tokens
     Cache cache
+    Misses misses
     Buffer starts        # the mask of words
     Buffer cuts          # the same, with the cuts inside words
     const uint8_t* text  # the piece that the masks describe, or NULL
@@ -65,7 +66,8 @@ cdef class Workspace:
 
     cdef void release_scratch(self) noexcept:
         release_sheet(&self.work.sheet)
-        release_sheet(&self.work.word_sheet)
+        release_sheet(&self.work.misses.sheet)
+        release_tokens(&self.work.misses.found)
         release_tokens(&self.work.tokens)
         release(&self.work.starts)
         release(&self.work.cuts)
@@ -79,7 +81,8 @@ cdef class Encoder:
     is held across a fork.
     """
 
-    cdef StageList front, back
+    cdef StageList front
+    cdef Resolver resolver
     cdef Marker marker, junctions
     cdef Segmenter segmenter
     cdef bint has_marker, has_junctions, uses_cache, needs_spans
@@ -89,11 +92,14 @@ cdef class Encoder:
 
     def __cinit__(self, StageList front not None, Marker marker, Marker junctions, StageList back not None,
                   Segmenter segmenter not None, bint needs_spans, prefix, suffix):
-        self.front, self.marker, self.junctions, self.back = front, marker, junctions, back
+        self.front, self.marker, self.junctions = front, marker, junctions
+        self.resolver = Resolver(back, segmenter)
         self.segmenter = segmenter
         self.has_marker = marker is not None
         self.has_junctions = junctions is not None
         self.uses_cache = not (segmenter.is_random or segmenter.skips_cache)
+        if back.n_stages and not self.uses_cache:
+            raise ValueError("only a model that uses the cache can have stages behind it")
         self.needs_spans = needs_spans
         self.prefix = as_array(prefix, np.uint32)
         self.suffix = as_array(suffix, np.uint32)
@@ -151,7 +157,7 @@ cdef class Encoder:
     cdef Workspace borrow(self, bint split_special):
         # A call that raises does not give its workspace back, so none is ever seen half-updated.
         cdef Workspace space = self.idle.pop() if self.idle else Workspace()
-        space.work.sheet.split_special = space.work.word_sheet.split_special = split_special
+        space.work.sheet.split_special = space.work.misses.sheet.split_special = split_special
         reuse(&space.work.tokens.ids, 0)
         return space
 
@@ -197,7 +203,7 @@ cdef class Encoder:
     cdef int encode_sheet(self, Work* work) except -1 nogil:
         cdef Piece piece
         cdef size_t i
-        work.sheet.saw_special = False
+        work.sheet.saw_special = work.misses.sheet.saw_special = False
         open_sheet(&work.sheet, self.needs_spans)
         self.front.run(&work.sheet)
         for i in range(count_pieces(&work.sheet)):
@@ -210,6 +216,9 @@ cdef class Encoder:
             else:
                 tidy(&work.cache)
                 self.encode_word(work, work.sheet.text.data + piece.start, piece.end - piece.start)
+        if work.misses.n_gaps:
+            self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
+        work.sheet.saw_special |= work.misses.sheet.saw_special
         return 0
 
     cdef int encode_marked(self, Work* work, const uint8_t* text, size_t n_bytes) except -1 nogil:
@@ -255,38 +264,15 @@ cdef class Encoder:
             i += 1
 
     cdef int encode_word(self, Work* work, const uint8_t* word, size_t n_bytes) except -1 nogil:
-        cdef Tokens* tokens = &work.tokens
-        if self.uses_cache and recall(&work.cache, word, n_bytes, &tokens.ids):
+        if not self.uses_cache:
+            return self.segmenter.segment(word, n_bytes, &work.tokens)
+        if recall(&work.cache, word, n_bytes, &work.tokens.ids):
             return 0
-        cdef size_t first = count_tokens(tokens)
         cdef const uint64_t* starts = <const uint64_t*>work.starts.data
-        tokens.is_volatile = False
-        tokens.is_fragment = work.text != NULL and not (
+        cdef bint is_fragment = work.text != NULL and not (
             test_bit(starts, word - work.text) and test_bit(starts, word - work.text + n_bytes))
-        if self.back.n_stages:
-            self.encode_raw_word(work, word, n_bytes)
-        else:
-            self.segmenter.segment(word, n_bytes, tokens)
-        if self.uses_cache and not tokens.is_volatile:
-            remember(&work.cache, word, n_bytes, <uint32_t*>tokens.ids.data + first, count_tokens(tokens) - first)
-        return 0
-
-    cdef int encode_raw_word(self, Work* work, const uint8_t* word, size_t n_bytes) except -1 nogil:
-        cdef Sheet* sheet = &work.word_sheet
-        cdef Piece piece
-        cdef size_t i
-        memcpy(reuse(&sheet.text, n_bytes), word, n_bytes)
-        sheet.saw_special = False
-        open_sheet(sheet, False)
-        self.back.run(sheet)
-        for i in range(count_pieces(sheet)):
-            piece = piece_at(sheet, i)
-            if piece.token == NO_TOKEN:
-                self.segmenter.segment(sheet.text.data + piece.start, piece.end - piece.start, &work.tokens)
-            else:
-                append_u32(&work.tokens.ids, piece.token)
-        if sheet.saw_special:  # The ids depend on the call's split_special.
-            work.sheet.saw_special = work.tokens.is_volatile = True
+        if put_off(&work.misses, word, n_bytes, is_fragment, work.tokens.ids.size):
+            self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
         return 0
 
 

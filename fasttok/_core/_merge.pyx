@@ -1,14 +1,28 @@
 """The BPE merger: a scan for short words, and a priority queue for long ones."""
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from fasttok._core._bits cimport highest_bit, lowest_bit, next_uniform
+from fasttok._core._bits cimport highest_bit, lowest_bit, next_uniform, prefetch
 from fasttok._core._buffer cimport reuse
-from fasttok._core._pairs cimport NO_RANK, rank_of
+from fasttok._core._pairs cimport NO_ID, NO_RANK, locate, pair_key, rank_in, rank_of
 
 cdef enum:
-    SCAN_LIMIT = 48  # symbols; up to here a scan for the least rank is quicker than a heap
+    SCAN_LIMIT = 62  # symbols; up to here a scan for the least rank is quicker than a heap
+    GROUP = 16       # keys are scanned in groups of a fixed size, which compilers vectorize
+    NO_KEY = NO_RANK << 6
     WINDOW = 2048    # symbols whose heap fits the first-level cache
     MARGIN = 256     # the end of a window, where tokens may still change with what follows
+
+cdef struct Lane:                  # a short word being merged
+    int32_t keys[SCAN_LIMIT + 2]   # rank << 6 | index of the pair that starts here: one minimum finds both
+    uint32_t ids[SCAN_LIMIT + 2]   # with NO_ID at both ends, so that every symbol has neighbours
+    uint64_t alive                 # a bit per symbol that is left
+    Word* word
+    size_t n_groups
+    uint32_t best                  # the key being merged
+    uint32_t left                  # the index of the symbol before it
+    uint64_t pairs[2]              # the two new pairs, and their slots
+    const uint64_t* slots[2]
 
 cdef struct Node:
     uint32_t previous  # these two are indexes; out of range at the word's ends
@@ -16,53 +30,103 @@ cdef struct Node:
     uint32_t rank      # of the pair that starts here
 
 
-cdef int merge_word(const PairView* pairs, Word* word, Buffer* scratch) except -1 nogil:
-    if word.length <= SCAN_LIMIT and merge_by_scan(pairs, word):
-        return 0
-    if word.length > 2 * WINDOW and merge_by_window(pairs, word, scratch):
-        return 0
-    return merge_by_heap(pairs, word, 0, NULL, scratch)
+cdef int merge_words(const PairView* pairs, const uint32_t* byte_ranks, Word* words, size_t n_words,
+                     Buffer* scratch) except -1 nogil:
+    cdef Lane lanes[MAX_WORDS]
+    cdef size_t n_lanes = 0, i
+    for i in range(n_words):
+        if words[i].length <= SCAN_LIMIT:
+            open_lane(pairs, byte_ranks, &lanes[n_lanes], &words[i])
+            n_lanes += 1
+        elif words[i].length <= 2 * WINDOW or not merge_by_window(pairs, &words[i], scratch):
+            merge_by_heap(pairs, &words[i], 0, NULL, scratch)
+    merge_in_step(pairs[0], lanes, n_lanes)
+    for i in range(n_lanes):
+        if lanes[i].best >> 6 == NO_RANK:
+            close_lane(&lanes[i])
+        else:  # It met ranks of equal priority, which only the heap orders.
+            merge_by_heap(pairs, lanes[i].word, 0, NULL, scratch)
+    return 0
 
 
-cdef inline bint merge_by_scan(const PairView* pairs, Word* word) noexcept nogil:
-    # False, with the word unchanged, if it meets ranks of equal priority, which only the heap orders.
-    cdef uint32_t ids[SCAN_LIMIT]
-    cdef uint32_t keys[SCAN_LIMIT]  # rank << 6 | index, so that one minimum finds both
-    cdef size_t n = word.length, i, right
-    cdef uint64_t alive = ((<uint64_t>1) << n) - 1, others
-    cdef uint32_t best, id
-    for i in range(n):
-        ids[i] = word.ids[i]
-        keys[i] = rank_of(pairs, word.ids[i], word.ids[i + 1]) << 6 | i if i + 1 < n else NO_RANK << 6
-    while True:
-        best = NO_RANK << 6
-        for i in range(n):
-            best = min(best, keys[i])
-        if best >> 6 >= pairs.first_tied:
-            break
-        word.last_rank = best >> 6
-        i = best & 63
-        id = ids[i] = pairs.results[best >> 6]
-        others = alive >> i >> 1
-        right = i + 1 + lowest_bit(others)
-        alive ^= (<uint64_t>1) << right
-        keys[right] = keys[i] = NO_RANK << 6
-        others &= others - 1
-        if others:
-            keys[i] = rank_of(pairs, id, ids[i + 1 + lowest_bit(others)]) << 6 | i
-        if i:
-            i = highest_bit(alive & (((<uint64_t>1) << i) - 1))
-            keys[i] = rank_of(pairs, ids[i], id) << 6 | i
-    if best >> 6 != NO_RANK:
-        return False
-    n = 0
-    while alive:
-        word.firsts[n] = lowest_bit(alive)
-        word.ids[n] = ids[word.firsts[n]]
+cdef inline void open_lane(const PairView* pairs, const uint32_t* byte_ranks, Lane* lane,
+                           Word* word) noexcept nogil:
+    cdef size_t n = word.length, i, group
+    lane.word = word
+    lane.alive = ~(<uint64_t>0) >> (SCAN_LIMIT - n)
+    lane.n_groups = n // GROUP + 1
+    for group in range(lane.n_groups):
+        for i in range(GROUP):
+            lane.keys[GROUP * group + i] = NO_KEY
+    lane.ids[0] = lane.ids[n + 1] = NO_ID
+    memcpy(lane.ids + 1, word.ids, n * sizeof(uint32_t))
+    if word.bytes:
+        for i in range(1, n):
+            lane.keys[i] = byte_ranks[word.bytes[i - 1] << 8 | word.bytes[i]] << 6 | i
+    else:
+        for i in range(1, n):
+            lane.keys[i] = rank_of(pairs, word.ids[i - 1], word.ids[i]) << 6 | i
+
+
+cdef inline void merge_in_step(PairView pairs, Lane* lanes, size_t n_lanes) noexcept nogil:
+    # A merge waits for two loads in a row that miss the processor's cache. Each round makes one merge
+    # in every word, in three loops without branches, so that the waits of all the words overlap.
+    cdef Lane* active[MAX_WORDS]
+    cdef Lane* lane
+    cdef size_t n_active = n_lanes, i
+    for i in range(n_lanes):
+        active[i] = &lanes[i]
+    while n_active:
+        n_lanes, n_active = n_active, 0
+        for i in range(n_lanes):
+            lane = active[n_active] = active[i]
+            lane.best = least_key(lane)
+            prefetch(pairs.results + (lane.best >> 6 if lane.best < NO_KEY else 0))
+            n_active += lane.best >> 6 < pairs.first_tied
+        for i in range(n_active):
+            merge_best(&pairs, active[i])
+        for i in range(n_active):
+            lane = active[i]
+            lane.keys[lane.left] = rank_in(lane.slots[0], lane.pairs[0]) << 6 | lane.left
+            lane.keys[lane.best & 63] = rank_in(lane.slots[1], lane.pairs[1]) << 6 | (lane.best & 63)
+
+
+cdef inline int32_t least_key(const Lane* lane) noexcept nogil:
+    cdef int32_t least = NO_KEY
+    cdef size_t group, i
+    for group in range(lane.n_groups):
+        for i in range(GROUP):
+            least = min(least, lane.keys[GROUP * group + i])
+    return least
+
+
+cdef inline void merge_best(const PairView* pairs, Lane* lane) noexcept nogil:
+    cdef size_t at = lane.best & 63
+    cdef uint64_t after = lane.alive >> at >> 1
+    cdef size_t right = at + 1 + lowest_bit(after), beyond = at + 1 + lowest_bit(after & (after - 1))
+    cdef uint32_t id = pairs.results[lane.best >> 6]
+    lane.word.last_rank = lane.best >> 6
+    lane.ids[at] = id
+    lane.keys[right] = NO_KEY
+    lane.alive ^= (<uint64_t>1) << right
+    lane.left = highest_bit(lane.alive & (((<uint64_t>1) << at) - 1))
+    lane.pairs[0] = pair_key(lane.ids[lane.left], id)
+    lane.pairs[1] = pair_key(id, lane.ids[beyond])
+    lane.slots[0] = locate(pairs, lane.pairs[0])
+    lane.slots[1] = locate(pairs, lane.pairs[1])
+    prefetch(lane.slots[0])
+    prefetch(lane.slots[1])
+
+
+cdef inline void close_lane(const Lane* lane) noexcept nogil:
+    cdef uint64_t alive = lane.alive >> 1
+    cdef size_t n = 0
+    while alive & (alive - 1):  # The last bit is the end's NO_ID.
+        lane.word.firsts[n] = lowest_bit(alive)
+        lane.word.ids[n] = lane.ids[lowest_bit(alive) + 1]
         alive &= alive - 1
         n += 1
-    word.length = n
-    return True
+    lane.word.length = n
 
 
 cdef int merge_by_window(const PairView* pairs, Word* word, Buffer* scratch) except -1 nogil:
@@ -77,7 +141,7 @@ cdef int merge_by_window(const PairView* pairs, Word* word, Buffer* scratch) exc
     cdef Word window
     while not is_last:
         is_last = word.length - start <= WINDOW
-        window = Word(&ids[0], &firsts[0], min(word.length - start, <size_t>WINDOW), NO_RANK)
+        window = Word(&ids[0], &firsts[0], min(word.length - start, <size_t>WINDOW), NO_RANK, NULL)
         memcpy(ids, word.ids + start, window.length * sizeof(uint32_t))
         merge_by_heap(pairs, &window, 0, NULL, scratch)
         n_kept = window.length

@@ -6,6 +6,7 @@ from fasttok._core._buffer cimport Array
 cdef enum:
     ID_BITS = 21    # two ids and a rank fill one 64-bit slot
     RANK_BITS = 22
+    NO_ID = (1 << ID_BITS) - 1  # merges with nothing
     NO_RANK = (1 << RANK_BITS) - 1
 
 cdef struct PairView:  # borrowed: keep the PairTable alive while using it
@@ -33,10 +34,17 @@ cdef inline size_t slot_of(const PairView* view, uint64_t hashed, uint64_t nudge
     return ((hashed ^ nudge) * 0x9E3779B97F4A7C15ULL >> 32) * view.n_slots >> 32
 
 
+cdef inline const uint64_t* locate(const PairView* view, uint64_t key) noexcept nogil:
+    cdef uint64_t hashed = key * view.multiplier
+    return view.slots + slot_of(view, hashed, view.nudges[bucket_of(view, hashed)])
+
+
+cdef inline uint32_t rank_in(const uint64_t* slot, uint64_t key) noexcept nogil:
+    return min(slot[0] ^ (key << RANK_BITS), <uint64_t>NO_RANK)
+
+
 cdef inline uint32_t rank_of(const PairView* view, uint32_t left, uint32_t right) noexcept nogil:
-    cdef uint64_t key = pair_key(left, right), hashed = key * view.multiplier
-    cdef uint64_t slot = view.slots[slot_of(view, hashed, view.nudges[bucket_of(view, hashed)])]
-    return min(slot ^ (key << RANK_BITS), <uint64_t>NO_RANK)
+    return rank_in(locate(view, pair_key(left, right)), pair_key(left, right))
 
 
 @cython.final

@@ -10,7 +10,7 @@ from fasttok._core._buffer cimport as_array, new_array
 cdef uint64_t EMPTY = 0xFFFFFFFFFFFFFFFFULL
 cdef uint32_t END = 0xFFFFFFFFU
 
-MAX_BPE_ID = (1 << ID_BITS) - 1
+MAX_BPE_ID = NO_ID - 1
 MAX_MERGES = NO_RANK
 
 

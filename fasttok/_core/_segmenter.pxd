@@ -9,8 +9,17 @@ cdef struct Tokens:     # where a segmenter appends its result
     Buffer spans        # with has_spans: for each id, the Span of the word that it covers
     uint64_t random     # state for next_random, seeded anew for each text
     Buffer scratch[4]   # free for the segmenter
-    bint is_fragment    # the word is a part of a longer one, cut where no merge can cross
-    bint is_volatile    # set by a segmenter whose answer depended on is_fragment, to keep it uncached
+
+cdef enum:
+    MAX_REQUESTS = 32
+
+cdef struct Request:      # a word that the cache lacks
+    const uint8_t* word
+    size_t n_bytes
+    bint is_fragment      # it is a part of a longer word, cut where no merge can cross
+    bint is_volatile      # out: the answer holds for this place only, and must not be cached
+    size_t first          # out: its tokens are Tokens.ids[first:first + n_tokens]
+    size_t n_tokens
 
 
 cdef class Segmenter:
@@ -21,6 +30,9 @@ cdef class Segmenter:
 
     # Append the tokens of one word: non-empty UTF-8, padded like a Buffer.
     cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil
+    # Append the tokens of up to MAX_REQUESTS words, in any order and without spans. A segmenter that
+    # waits on memory can override this, and work on all of them at once.
+    cdef int segment_all(self, Request* requests, size_t n_requests, Tokens* out) except -1 nogil
 
 
 cdef void release_tokens(Tokens* tokens) noexcept nogil

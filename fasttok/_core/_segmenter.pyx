@@ -20,6 +20,14 @@ cdef class Segmenter:
         with gil:
             raise NotImplementedError(type(self).__name__)
 
+    cdef int segment_all(self, Request* requests, size_t n_requests, Tokens* out) except -1 nogil:
+        cdef size_t i
+        for i in range(n_requests):
+            requests[i].first = count_tokens(out)
+            self.segment(requests[i].word, requests[i].n_bytes, out)
+            requests[i].n_tokens = count_tokens(out) - requests[i].first
+        return 0
+
     def tokenize(self, word, uint64_t seed=0):
         """Return the id and byte range of each token of one word."""
         cdef OwnedBuffer text = OwnedBuffer()

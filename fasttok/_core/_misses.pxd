@@ -1,0 +1,39 @@
+# Words that the cache lacks are put off and segmented together, so that their waits on memory overlap
+# and the stages before the model run once for all of them.
+cimport cython
+from libc.stdint cimport uint8_t, uint64_t
+
+from fasttok._core._buffer cimport Buffer
+from fasttok._core._cache cimport Cache
+from fasttok._core._segmenter cimport MAX_REQUESTS, Request, Segmenter, Tokens
+from fasttok._core._stage cimport Sheet, StageList
+
+cdef enum:
+    MAX_GAPS = 4 * MAX_REQUESTS
+
+cdef struct Gap:  # where the ids of a request belong
+    size_t position  # in bytes of the output as it is without any of them
+    size_t request
+
+cdef struct Misses:
+    size_t n_requests
+    size_t n_gaps
+    uint64_t heads[MAX_REQUESTS]  # tell most requests apart without a look at their text
+    Request requests[MAX_REQUESTS]
+    Gap gaps[MAX_GAPS]
+    Sheet sheet                   # split_special comes in, and saw_special goes out
+    Tokens found
+
+# Note a word whose ids belong at `position`, and return whether the list is full. The word's text must
+# stay where it is until the list is resolved.
+cdef bint put_off(Misses* misses, const uint8_t* word, size_t n_bytes, bint is_fragment,
+                  size_t position) noexcept nogil
+
+
+@cython.final
+cdef class Resolver:
+    cdef StageList stages
+    cdef Segmenter segmenter
+    # Segment the words, cache them, and insert their ids into `ids`.
+    cdef int resolve(self, Misses* misses, Cache* cache, Buffer* ids) except -1 nogil
+    cdef int run_stages(self, Misses* misses) except -1 nogil

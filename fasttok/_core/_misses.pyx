@@ -1,0 +1,104 @@
+"""What happens to words that the cache lacks."""
+cimport cython
+from libc.stdint cimport uint32_t
+from libc.string cimport memcmp, memcpy, memmove
+
+from fasttok._core._bits cimport hash_bytes
+from fasttok._core._buffer cimport append, append_u32, claim, reuse
+from fasttok._core._cache cimport remember
+from fasttok._core._segmenter cimport count_tokens
+from fasttok._core._stage cimport NO_TOKEN, Piece, add_piece, commit_pieces, count_pieces, piece_at
+from fasttok._core._vocabulary cimport ID_LIMIT
+
+cdef enum:
+    END_OF_WORD = ID_LIMIT  # stages pass it on as they do an added token
+
+
+cdef bint put_off(Misses* misses, const uint8_t* word, size_t n_bytes, bint is_fragment,
+                  size_t position) noexcept nogil:
+    # A new word tends to come again at once, so each is asked for only once.
+    cdef uint64_t head = hash_bytes(word, n_bytes) << 1 | is_fragment
+    cdef size_t index = 0
+    misses.heads[misses.n_requests] = head
+    while misses.heads[index] != head:
+        index += 1
+    if (index == misses.n_requests or misses.requests[index].n_bytes != n_bytes
+            or memcmp(misses.requests[index].word, word, n_bytes) != 0):
+        index = misses.n_requests
+        misses.requests[index] = Request(word, n_bytes, is_fragment, False, 0, 0)
+        misses.n_requests += 1
+    misses.gaps[misses.n_gaps] = Gap(position, index)
+    misses.n_gaps += 1
+    return misses.n_requests == MAX_REQUESTS or misses.n_gaps == MAX_GAPS
+
+
+@cython.final
+cdef class Resolver:
+    """The part of a plan behind the cache. Immutable, so threads share one."""
+
+    def __cinit__(self, StageList stages not None, Segmenter segmenter not None):
+        self.stages = stages
+        self.segmenter = segmenter
+
+    cdef int resolve(self, Misses* misses, Cache* cache, Buffer* ids) except -1 nogil:
+        cdef const Request* request
+        cdef size_t i
+        reuse(&misses.found.ids, 0)
+        if self.stages.n_stages:
+            self.run_stages(misses)
+        else:
+            self.segmenter.segment_all(misses.requests, misses.n_requests, &misses.found)
+        for i in range(misses.n_requests):
+            request = &misses.requests[i]
+            if not request.is_volatile:
+                remember(cache, request.word, request.n_bytes,
+                         <uint32_t*>misses.found.ids.data + request.first, request.n_tokens)
+        fill_gaps(misses, ids)
+        misses.n_requests = misses.n_gaps = 0
+        return 0
+
+    cdef int run_stages(self, Misses* misses) except -1 nogil:
+        cdef Sheet* sheet = &misses.sheet
+        cdef Tokens* found = &misses.found
+        cdef Request* requests = misses.requests
+        cdef bint saw_special = sheet.saw_special
+        cdef size_t i, index = 0, first = count_tokens(found)
+        cdef Piece piece
+        sheet.text.size = sheet.next_pieces.size = 0
+        for i in range(misses.n_requests):
+            add_piece(sheet, sheet.text.size, sheet.text.size + requests[i].n_bytes, NO_TOKEN)
+            append(&sheet.text, requests[i].word, requests[i].n_bytes)
+            add_piece(sheet, sheet.text.size, sheet.text.size + 1, END_OF_WORD)
+            append(&sheet.text, b"|", 1)
+        commit_pieces(sheet)
+        sheet.saw_special = False
+        self.stages.run(sheet)
+        for i in range(count_pieces(sheet)):
+            piece = piece_at(sheet, i)
+            if piece.token == NO_TOKEN:
+                self.segmenter.segment(sheet.text.data + piece.start, piece.end - piece.start, found)
+            elif piece.token != END_OF_WORD:
+                append_u32(&found.ids, piece.token)
+            else:
+                requests[index].first, requests[index].n_tokens = first, count_tokens(found) - first
+                requests[index].is_volatile = sheet.saw_special  # Its ids depend on split_special.
+                first = count_tokens(found)
+                index += 1
+        sheet.saw_special |= saw_special
+        return 0
+
+
+cdef int fill_gaps(const Misses* misses, Buffer* ids) except -1 nogil:
+    cdef size_t end = ids.size, shift = 0, i, position
+    cdef const Request* request
+    for i in range(misses.n_gaps):
+        shift += 4 * misses.requests[misses.gaps[i].request].n_tokens
+    claim(ids, shift)
+    for i in reversed(range(misses.n_gaps)):
+        position = misses.gaps[i].position
+        request = &misses.requests[misses.gaps[i].request]
+        memmove(ids.data + position + shift, ids.data + position, end - position)
+        shift -= 4 * request.n_tokens
+        memcpy(ids.data + position + shift, misses.found.ids.data + 4 * request.first, 4 * request.n_tokens)
+        end = position
+    return 0
