@@ -5,6 +5,7 @@ Names and arguments are those of the ``tokenizers`` package. Each is a frozen va
 
 from __future__ import annotations
 
+import functools
 import itertools
 import sys
 from abc import ABC, abstractmethod
@@ -36,6 +37,8 @@ __all__ = [
     "Whitespace",
     "WhitespaceSplit",
 ]
+
+_compiled = functools.lru_cache(maxsize=16)(compile_steps)
 
 
 def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -80,7 +83,7 @@ class PreTokenizer(ABC):
         >>> Whitespace().pre_tokenize_str("Ça va?")
         [('Ça', (0, 2)), ('va', (3, 5)), ('?', (5, 6))]
         """
-        words = compile_steps(self._steps()).apply(sequence)
+        words = _compiled(self._steps()).apply(sequence)
         edges = itertools.accumulate(map(len, map(str.encode, sequence)), initial=0)
         char_at = dict(zip(edges, itertools.count()))
         return [(word, (char_at[start], char_at[end])) for word, (start, end) in words]

@@ -69,13 +69,16 @@ ZERO_WIDTH = ["^", "$", r"\A", r"\z", r"\b", r"\B", r"(?!\S)", "(?=a)", "(?<=b)"
 REPEATS = ["?", "*", "+", "+", "??", "*?", "+?", "{2}", "{1,3}", "{2,}", "{0,2}?", "?+", "*+", "++", "{1,2}+"]
 
 
-def random_pattern(rng, zero_width=ZERO_WIDTH, depth=2):
+def random_pattern(rng, zero_width=ZERO_WIDTH, nested=True):
     def item():
         if rng.random() < 0.12:
             return rng.choice(zero_width)
-        nested = depth and rng.random() < 0.2
-        atom = f"({random_pattern(rng, zero_width, depth - 1)})" if nested else rng.choice(ATOMS)
-        return atom + (rng.choice(REPEATS) if rng.random() < 0.5 else "")
+        if nested and rng.random() < 0.2:
+            group = f"({random_pattern(rng, zero_width, nested=False)})"
+            # A group that can be empty takes no counts.
+            counted = f"(?:{group}{rng.choice(ATOMS)}){rng.choice(REPEATS)}"
+            return rng.choice([group, group + "?", group + "*", group + "+?", group + "++", counted])
+        return rng.choice(ATOMS) + (rng.choice(REPEATS) if rng.random() < 0.5 else "")
 
     return "|".join("".join(item() for _ in range(rng.randint(1, 3))) for _ in range(rng.randint(1, 3)))
 

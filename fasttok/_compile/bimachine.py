@@ -23,9 +23,10 @@ MAX_GUESSES = 128
 
 MAX_TABLE_ENTRIES = 1 << 16
 
-# The DFA state of the match under way (DEAD in a gap), and the states of scans that must never accept.
-Guess = tuple[int, frozenset[int]]
-_FRESH: Guess = (DEAD, frozenset())
+# The DFA state of the match under way (DEAD in a gap), the states of scans that must never accept, and
+# the state in which the next scan would start.
+Guess = tuple[int, frozenset[int], int]
+Moves = list[list[list[int]]]  # by state and class: twice each next state, plus one if the move cuts
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -48,17 +49,17 @@ class _Guesser:
     """The guessing automaton of one split."""
 
     def __init__(self, dfa: Dfa, rule: Rule, classes: Partition) -> None:
-        self.dfa, self.rule = dfa, rule
+        self.dfa, self.joins = dfa, rule.joins
         self.columns = dfa.classes.classify(classes.examples)
-        self.edge = len(dfa.starts) - 1
-        self.certain = dfa.sure_states()
+        self.edge = dfa.classes.n_classes
+        self.sure = dfa.sure_states()
+        self.fresh: Guess = (DEAD, frozenset(), dfa.starts[self.edge])
         self.moves = functools.cache(self._moves)
 
     def can_end(self, guess: Guess) -> bool:
-        current, doomed = guess
-        return (current == DEAD or self._accepts([current], self.edge)) and not self._accepts(
-            doomed, self.edge
-        )
+        current, doomed, _ = guess
+        complete = current == DEAD or self._accepts([current], self.edge)
+        return complete and not self._accepts(doomed, self.edge)
 
     def _accepts(self, states: Iterable[int], column: int) -> bool:
         return any(self.dfa.accepts[state] >> column & 1 for state in states)
@@ -66,85 +67,81 @@ class _Guesser:
     def _moves(self, guess: Guess, column: int, cut: bool) -> list[tuple[Guess, bool]]:
         """Return each next guess and whether it cuts; `cut` says that an earlier split does."""
         if cut:
-            return [(new, True) for new, _ in self.moves(_FRESH, column, False) if self.can_end(guess)]
-        current, doomed = guess
+            moves = self.moves(self.fresh, column, False) if self.can_end(guess) else []
+            return [(new, True) for new, _ in moves]
+        current, doomed, start = guess
         if doomed and self._accepts(doomed, column):
             return []
-        targets = self.dfa.targets
+        targets, accepts = self.dfa.targets, self.dfa.accepts
         still = [targets[state][column] for state in doomed]
-        longer, started = targets[current][column], targets[self.dfa.starts[0]][column]
-        options = [(longer, still, False)] if longer != DEAD else []
-        if current == DEAD or self.dfa.accepts[current] >> column & 1:
-            joins = self.rule.joins[current != DEAD]
-            options.append((DEAD, [*still, longer, started], not joins[GAP]))
+        longer, started = targets[current][column], targets[start][column]
+        options = [(longer, still, True)] if longer != DEAD else []
+        if current == DEAD or accepts[current] >> column & 1:
+            joins = self.joins[current != DEAD]
+            if current == DEAD and accepts[start] >> column & 1:  # An empty match lies between two gaps.
+                joins_gap = joins[MATCH] and self.joins[MATCH][GAP]
+            else:
+                joins_gap = joins[GAP]
+            options.append((DEAD, [*still, longer, started], joins_gap))
             if started != DEAD:
-                options.append((started, [*still, longer], not joins[MATCH]))
+                options.append((started, [*still, longer], joins[MATCH]))
         return [
-            ((state, frozenset(filter(None, failing))), cuts)
-            for state, failing, cuts in options
-            if self.certain.isdisjoint(failing) and (state == DEAD or state not in failing)
+            ((state, frozenset(filter(None, failing)), self.dfa.starts[column]), not joined)
+            for state, failing, joined in options
+            if self.sure.isdisjoint(failing) and (state == DEAD or state not in failing)
         ]
 
 
-Moves = list[list[list[tuple[int, bool]]]]  # by state and class: each next state, and whether it cuts
+def compile_table_marker(splits: Sequence[tuple[Dfa, Rule]], classes: Partition) -> TableMarker:
+    """Raise NoTableError if the tables grow too large. What the rules would drop is kept."""
+    moves, can_end = _chain([_Guesser(dfa, rule, classes) for dfa, rule in splits], classes.n_classes)
+    # Each forward state has a twin for "has just cut".
+    n_columns = max(classes.n_classes, 2 * len(moves))
+    backward, chosen = _backward_states(moves, can_end, MAX_TABLE_ENTRIES // n_columns)
+    # Only a stream that guessed its state wrongly meets a dead end. Starting afresh soon puts it right.
+    forward = np.repeat(np.where(chosen < 0, chosen[:, :1], chosen).clip(0), 2, axis=1)
+    tables = np.zeros((2, len(backward), n_columns), np.uint16)
+    tables[0, :, : classes.n_classes], tables[1, :, : forward.shape[1]] = backward, forward
+    return TableMarker(classes.table(), tables[0], tables[1])
 
 
 def _chain(guessers: list[_Guesser], n_classes: int) -> tuple[Moves, list[bool]]:
     """Return the moves of all the splits together, and the states in which a text can end."""
-    number = _Numbering((_FRESH,) * len(guessers), MAX_GUESSES)
+    number = _Numbering(tuple(guesser.fresh for guesser in guessers), MAX_GUESSES)
     moves: Moves = []
     for guesses in number.keys:
+        members = list(zip(guessers, guesses, strict=True))
         moves.append([])
         for kind in range(n_classes):
             paths: list[tuple[tuple[Guess, ...], bool]] = [((), False)]
-            for guesser, guess in zip(guessers, guesses, strict=True):
-                column = guesser.columns[kind]
+            for guesser, guess in members:
                 paths = [
                     ((*path, new), cuts)
                     for path, cut in paths
-                    for new, cuts in guesser.moves(guess, column, cut)
+                    for new, cuts in guesser.moves(guess, guesser.columns[kind], cut)
                 ]
-                if len(paths) > MAX_GUESSES:
-                    raise NoTableError("its tables would be too large")
-            moves[-1].append([(number(path), cut) for path, cut in paths])
+            moves[-1].append([2 * number(path) + cut for path, cut in paths])
     return moves, [all(map(_Guesser.can_end, guessers, guesses)) for guesses in number.keys]
 
 
-def compile_table_marker(splits: Sequence[tuple[Dfa, Rule]], classes: Partition) -> TableMarker:
-    """Raise NoTableError if the tables grow too large. No pattern may match empty text or look behind."""
-    moves, can_end = _chain([_Guesser(dfa, rule, classes) for dfa, rule in splits], classes.n_classes)
-    # Padded with moves to one more state, which never survives.
-    n_states, n_options = len(moves), max(len(options) for row in moves for options in row)
-    padded = [[[2 * state + cut for state, cut in options] + [2 * n_states] * (n_options - len(options))
-               for options in row] for row in moves]  # fmt: skip
-    options = np.array(padded, np.int16).transpose(1, 0, 2)
+def _backward_states(
+    moves: Moves, can_end: list[bool], limit: int
+) -> tuple[list[list[int]], NDArray[np.int16]]:
+    """Return each backward state's successors, and the move that it picks for each forward state.
 
-    # A backward state is the move of each forward state, or -1 for one that cannot survive.
-    number = _Numbering(
-        np.where(can_end, 0, -1).astype(np.int16).tobytes(), MAX_TABLE_ENTRIES // classes.n_classes
-    )
-    rows: dict[bytes, list[int]] = {}
+    That row of moves is what a backward state is. It has -1 for a forward state that cannot survive.
+    """
+    n_options = max(len(options) for row in moves for options in row)
+    padded = [[options + [-1] * (n_options - len(options)) for options in row] for row in moves]
+    options = np.array(padded, np.int16).T.copy()
+    targets = (options >> 1).astype(np.intp)
+    number = _Numbering((np.array(can_end, np.int16) - 1).tobytes(), limit)
+    successors: dict[bytes, list[int]] = {}
     backward = []
     for key in number.keys:
-        survives = np.append(np.frombuffer(key, np.int16) >= 0, False)
-        if (known := survives.tobytes()) not in rows:
-            chosen = np.where(survives[options >> 1], options, np.int16(-1)).max(axis=2)
-            rows[known] = [number(row.tobytes()) for row in chosen]
-        backward.append(rows[known])
-    chosen = np.frombuffer(b"".join(number.keys), np.int16).reshape(-1, n_states)
-    return TableMarker(classes.table(), *_pack(np.array(backward), chosen))
-
-
-def _pack(
-    backward: NDArray[np.intp], chosen: NDArray[np.int16]
-) -> tuple[NDArray[np.intp], NDArray[np.int16]]:
-    """Give each forward state a twin for "has just cut", and both tables one width."""
-    n_columns = max(backward.shape[1], 2 * chosen.shape[1])
-    if len(backward) * n_columns > MAX_TABLE_ENTRIES:
-        raise NoTableError("its tables would be too large")
-    # Only a stream that guessed its state wrongly meets a dead end. Starting afresh soon puts it right.
-    forward = np.repeat(np.where(chosen < 0, chosen[:, :1], chosen).clip(0), 2, axis=1)
-    return (
-        np.pad(backward, [(0, 0), (0, n_columns - backward.shape[1])]),
-        np.pad(forward, [(0, 0), (0, n_columns - forward.shape[1])]),
-    )
+        survives = np.frombuffer(key, np.int16) >= 0
+        if (known := survives.tobytes()) not in successors:
+            chosen = np.where(survives[targets], options, np.int16(-1)).max(axis=0)
+            successors[known] = [number(row.tobytes()) for row in chosen]
+        backward.append(successors[known])
+    return backward, np.frombuffer(b"".join(number.keys), np.int16).reshape(-1, len(moves))

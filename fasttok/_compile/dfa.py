@@ -74,9 +74,10 @@ class Dfa(NamedTuple):
         return sure
 
     def sure_starts(self) -> list[bool]:
-        """Tell for each class whether a match starts at it, whatever follows. Ignores look-behind."""
+        """Tell for each class whether a match starts at it, whatever is around it."""
         sure = self.sure_states()
-        return [target in sure for target in self.targets[self.starts[0]][:-1]]
+        rows = [self.targets[start] for start in set(self.starts)]
+        return [all(row[column] in sure for row in rows) for column in range(self.classes.n_classes)]
 
 
 @functools.lru_cache(maxsize=64)

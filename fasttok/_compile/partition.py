@@ -44,18 +44,14 @@ class Partition:
         return CharSet(self._edges[np.diff(chosen[self._class_of_run], prepend=False, append=False)])
 
     def table(self) -> ClassTable:
-        return table_of_runs(self._class_of_run, np.diff(self._edges))
-
-
-def table_of_runs(classes: ArrayLike, lengths: ArrayLike) -> ClassTable:
-    return ClassTable(np.repeat(np.asarray(classes, np.uint8), np.asarray(lengths)))
+        return ClassTable(self._class_of_run.astype(np.uint8), np.diff(self._edges))
 
 
 def table_of_flags(flags: Sequence[tuple[CharSet, int]]) -> ClassTable:
     """Return the table from each character to the OR of the flags of the sets that hold it."""
     edges = _all_edges([chars for chars, _ in flags])
     runs = np.bitwise_or.reduce([chars.contains(edges[:-1]) * bits for chars, bits in flags])
-    return table_of_runs(runs, np.diff(edges))
+    return ClassTable(runs.astype(np.uint8), np.diff(edges))
 
 
 def _all_edges(sets: Sequence[CharSet]) -> NDArray[np.int64]:

@@ -9,11 +9,13 @@ import time
 
 import regex
 
-from fasttok._compile.pattern_tree import Node, spell
+from fasttok._charset import CharSet
+from fasttok._compile.pattern_tree import Node, spell, walk
 
 # A search may take this much processor time, and that much more for each character of the text.
 TIME_LIMIT_SECONDS = 5.0
 TIME_LIMIT_SECONDS_PER_CHAR = 2e-5
+MAX_RANGES = 30_000  # the regex package compiles these in about a second
 
 
 class Search:
@@ -21,6 +23,8 @@ class Search:
 
     def __init__(self, tree: Node, shown: str) -> None:
         self._shown = shown
+        if sum(len(node.edges) for node in walk(tree) if isinstance(node, CharSet)) > 2 * MAX_RANGES:
+            raise ValueError(f"cannot use the regex {shown}: its classes hold over {MAX_RANGES:,} ranges")
         try:
             self._compiled = regex.compile(spell(tree, oniguruma=False))
         except regex.error as error:

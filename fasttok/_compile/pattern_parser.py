@@ -16,6 +16,7 @@ from fasttok._compile.pattern_tree import (
     Look,
     Node,
     Repeat,
+    can_be_empty,
     choice,
     concat,
     single,
@@ -105,15 +106,13 @@ class _Parser:
                 break
             items.append(self.repeated(self.atom()))
         parts: list[Node] = []
-        for is_text, run in itertools.groupby(items, lambda item: isinstance(item, str)):
-            parts += [self.folded("".join(map(str, run)))] if is_text else map(self.as_node, run)
+        for is_text, group in itertools.groupby(items, lambda item: isinstance(item, str)):
+            run = list(group)
+            parts += map(self.as_node, ["".join(map(str, run))] if is_text else run)
         return concat(parts)
 
-    def folded(self, text: str) -> Node:
-        return sets.text_in_any_case(text, self.oniguruma)
-
     def as_node(self, item: Node | str) -> Node:
-        return self.folded(item) if isinstance(item, str) else item
+        return sets.text_in_any_case(item, self.oniguruma) if isinstance(item, str) else item
 
     def repeated(self, item: Node | str) -> Node | str:
         depth = self.depth
@@ -130,6 +129,9 @@ class _Parser:
             counted = self.oniguruma and spelling[0] == "{"
             lazy = not (counted and "," not in spelling) and self.accept("?")
             item = Repeat(self.as_node(item), *counts, lazy)
+            if (item.most or item.least) > 1 and can_be_empty(item.body):
+                # Whether an empty round counts depends on how an engine happens to compile the loop.
+                self.fail("a counted repeat of something that can be empty is not supported")
             if not counted and not (lazy and self.oniguruma) and self.accept("+"):
                 item = Group(item)
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from fasttok import _unicode
 from fasttok._charset import CharSet
-from fasttok._compile.dfa import Dfa, NoTableError, classes_of, compile_dfa
-from fasttok._compile.partition import table_of_runs
+from fasttok._compile.dfa import NoTableError, classes_of, compile_dfa
+from fasttok._compile.partition import table_of_flags
 from fasttok._compile.pattern import Regex, tree_of
 from fasttok._compile.pattern_sets import union
 from fasttok._compile.pattern_tree import Look, Node, can_be_empty, walk
@@ -45,20 +45,17 @@ class PatternSplit(SplitStep):
 
     def stage(self) -> Stage:
         if isinstance(self.tree, CharSet):
-            return ClassSplitter(ClassTable(self.tree.mask()), *self.rule)
+            return ClassSplitter(table_of_flags([(self.tree, 1)]), *self.rule)
         return MatchSplitter(_finder(self.tree, self.source), *self.rule)
 
     def seams(self, after: list[Seam], alone: bool) -> list[Seam]:
-        dfa = self.plain_dfa()
-        return prove_seams(dfa, self.rule, after, alone) if dfa else []
-
-    def plain_dfa(self) -> Dfa | None:
-        """Return the DFA, if there is one and it neither matches empty text nor looks behind."""
         try:
             dfa = compile_dfa(self.tree)
         except NoTableError:
-            return None
-        return None if dfa.looks_behind or can_be_empty(self.tree) else dfa
+            return []
+        return (
+            [] if dfa.looks_behind or can_be_empty(self.tree) else prove_seams(dfa, self.rule, after, alone)
+        )
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class ScriptSplit(SplitStep):
     """Split where the script changes."""
 
     def stage(self) -> Stage:
-        return ScriptSplitter(table_of_runs(*_unicode.script_runs()))
+        return ScriptSplitter(ClassTable(*_unicode.script_runs()))
 
 
 @dataclass(frozen=True)
@@ -136,13 +133,11 @@ def table_marker(chain: Sequence[PatternSplit]) -> Marker | None:
         return None
     from fasttok._compile.bimachine import compile_table_marker
 
-    splits = []
-    for step in chain:
-        dfa = step.plain_dfa()
-        if dfa is None or (step.rule.drops[GAP] and not all(dfa.sure_starts())):
-            return None
-        splits.append((dfa, step.rule))
     try:
-        return compile_table_marker(splits, classes_of(step.tree for step in chain))
+        splits = [(compile_dfa(step.tree), step.rule) for step in chain]
+        if any(rule.drops[GAP] and not all(dfa.sure_starts()) for dfa, rule in splits):
+            return None
+        classes = splits[0][0].classes if len(chain) == 1 else classes_of(step.tree for step in chain)
+        return compile_table_marker(splits, classes)
     except NoTableError:
         return None

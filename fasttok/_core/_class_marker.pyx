@@ -3,9 +3,9 @@
 Splitting rules then see no difference between scripts, and the character before is always one bit away.
 """
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
-from fasttok._core._bits cimport load32, lowest_bit, unlikely
+from fasttok._core._bits cimport count_bits, load64, lowest_bit
 from fasttok._core._buffer cimport reuse
 from fasttok._core._classes cimport ClassView, class_of
 from fasttok._core._stage cimport mask_words
@@ -13,24 +13,33 @@ from fasttok._core._utf8 cimport read_char
 
 
 cdef extern from "simd_split.h" nogil:
-    void classify "ft_classify"(const uint8_t* text, size_t n_blocks, const uint8_t* table, uint8_t* out,
-                                uint64_t* firsts, uint64_t* leads) noexcept
-    size_t squeeze "ft_squeeze"(uint8_t* data, size_t n_blocks, const uint64_t* kept) noexcept
+    size_t classify "ft_classify"(const uint8_t* text, size_t n_bytes, const uint8_t* table, uint8_t* kinds,
+                                  uint64_t* firsts, int* has_astral) noexcept
     void spread "ft_spread"(const uint64_t* bits, size_t n_blocks, const uint64_t* places,
                             uint64_t* out) noexcept
+    uint64_t gather_bits "ft_gather_bits"(uint64_t eight) noexcept
 
 prepare_split()
 
 
-cdef inline void classify_leads(ClassView view, const uint8_t* text, uint64_t leads,
-                                uint8_t* kinds) noexcept nogil:
-    cdef size_t i
+cdef void classify_astral(const ClassView* view, const uint8_t* text, size_t n_blocks, const uint64_t* firsts,
+                          uint8_t* kinds) noexcept nogil:
+    # Mend the classes of the characters of four bytes, whose first byte has its top four bits set.
+    cdef uint64_t eight, leads
     cdef uint32_t code
-    while leads:
-        i = lowest_bit(leads)
-        leads &= leads - 1
-        read_char(text + i, &code)
-        kinds[i] = class_of(&view, code)
+    cdef size_t k, j, i
+    for k in range(n_blocks):
+        for j in range(0, 64, 8):
+            eight = load64(text + 64 * k + j)
+            eight &= eight << 1
+            eight &= eight << 2 & 0x8080808080808080ULL
+            leads = gather_bits(eight >> 7) << j & firsts[k] if eight else 0
+            while leads:
+                i = lowest_bit(leads)
+                leads &= leads - 1
+                read_char(text + 64 * k + i, &code)
+                kinds[count_bits(firsts[k] & ((<uint64_t>1 << i) - 1))] = class_of(view, code)
+        kinds += count_bits(firsts[k])
 
 
 cdef class ClassMarker(Marker):
@@ -46,25 +55,15 @@ cdef class ClassMarker(Marker):
 
     cdef int mark(self, const uint8_t* text, size_t n_bytes, uint64_t* starts,
                   Buffer* scratch) except -1 nogil:
-        cdef size_t n_blocks = (n_bytes + 63) // 64, n_words = mask_words(n_bytes), n_chars = n_bytes, k
-        cdef uint8_t* kinds = <uint8_t*>reuse(&scratch[0], 64 * n_blocks)
-        cdef uint64_t* firsts = <uint64_t*>reuse(&scratch[1], 8 * (3 * n_words + 1))
-        cdef uint64_t* leads = firsts + n_words
-        cdef uint64_t* marks = leads + n_words + 1
-        cdef uint64_t in_text = ~(<uint64_t>0) >> (64 * n_blocks - n_bytes), any_leads = 0
-        classify(text, n_blocks, self.classes.view.basic, kinds, firsts, leads)
-        firsts[n_blocks - 1] &= in_text
-        leads[n_blocks - 1] &= in_text
-        for k in range(n_blocks):
-            any_leads |= leads[k]
-            classify_leads(self.classes.view, text + 64 * k, leads[k], kinds + 64 * k)
-        if any_leads:
-            n_chars = squeeze(kinds, n_blocks, firsts)
+        cdef size_t n_blocks = (n_bytes + 63) // 64
+        cdef uint8_t* kinds = <uint8_t*>reuse(&scratch[0], n_bytes)
+        cdef uint64_t* firsts = <uint64_t*>reuse(&scratch[1], 8 * (n_blocks + 1 + mask_words(n_bytes)))
+        cdef uint64_t* marks = firsts + n_blocks + 1
+        cdef int has_astral = 0
+        cdef size_t n_chars = classify(text, n_bytes, self.classes.view.basic, kinds, firsts, &has_astral)
+        if has_astral:
+            classify_astral(&self.classes.view, text, n_blocks, firsts, kinds)
         memset(marks - 1, 0, 8 * (mask_words(n_chars) + 1))
         self.mark_classes(kinds, n_chars, marks, &scratch[2])
-        if any_leads:
-            spread(marks, n_blocks, firsts, starts)
-        else:
-            marks[n_blocks - 1] &= in_text
-            memcpy(starts, marks, 8 * n_blocks)
+        spread(marks, n_blocks, firsts, starts)
         return 0

@@ -113,20 +113,22 @@ cdef void unmark_indents(const uint8_t* kinds, uint64_t* word, uint64_t newlines
         word[i >> 6] &= ~(<uint64_t>1 << (i & 63))
 
 
-cdef inline void mark_white(const uint8_t* kinds, uint64_t* word, Masks* now, const Masks* last,
-                            uint64_t solid) noexcept nogil:
-    # [\r\n]* after signs, then \s*[\r\n]+|\s+(?!\S)|\s+. `solid` is what counts as \S.
+cdef inline void sort_newlines(Masks* now, const Masks* last) noexcept nogil:
+    # [\r\n]* after signs.
     cdef uint64_t newline = now.white & ~now.blank
     now.sign_tail = runs_from(after(now.sign & ~now.cjk, last.sign & ~last.cjk | last.sign_tail), newline)
     now.line_end = newline & ~now.sign_tail
+
+
+cdef inline void mark_white(const uint8_t* kinds, uint64_t* word, Masks* now, const Masks* last) noexcept nogil:
+    # \s*[\r\n]+|\s+. Each newline is taken for the last of its run of white space, until another comes.
     cdef uint64_t indent_start = now.blank & after(now.line_end, last.line_end)
-    now.indent = runs_from(indent_start | last.indent >> 63, now.blank)
     cdef uint64_t free = now.blank | now.line_end
+    now.indent = runs_from(indent_start | last.indent >> 63, now.blank)
     word[0] |= free & ~after(free, last.blank | last.line_end) | indent_start
-    mark_before(word, solid & after(now.blank, last.blank))
-    newline &= after(now.indent, last.indent)
-    if unlikely(newline):
-        unmark_indents(kinds, word, newline)
+    cdef uint64_t later_newlines = now.line_end & after(now.indent, last.indent)
+    if unlikely(later_newlines):
+        unmark_indents(kinds, word, later_newlines)
 
 
 cdef inline Masks basic_masks(const Block* block) noexcept nogil:
@@ -204,7 +206,9 @@ cdef class Llama3Marker(ClassMarker):
             joined = after(now.letter | now.blank | now.sign_start, last.letter | last.blank | last.sign_start)
             marks[k] ^= now.sign_start | now.letter & ~joined
             marks[k] |= now.digit if self.single_digits else digit_triples(&now, &last)
-            mark_white(kinds + 64 * k, marks + k, &now, &last, ~now.white)
+            sort_newlines(&now, &last)
+            mark_white(kinds + 64 * k, marks + k, &now, &last)
+            mark_before(marks + k, ~now.white & after(now.blank, last.blank))
             mend_contractions(kinds + 64 * k, marks + k, now.sign_start & block.a, False)
             last = now
         return 0
@@ -240,6 +244,9 @@ cdef class DeepSeekMarker(ClassMarker):
             marks[k] = (edges | now.sign_start | now.letter & ~joined | now.stray & ~after_stray
                         | digit_triples(&now, &last))
             mark_before(marks + k, now.letter & after_stray & ~edges)
-            mark_white(kinds + 64 * k, marks + k, &now, &last, ~(now.white | now.digit | now.cjk))
+            sort_newlines(&now, &last)
+            mark_white(kinds + 64 * k, marks + k, &now, &last)
+            # Before digits and CJK, blanks are at the end of their piece, and stay together.
+            mark_before(marks + k, ~(now.white | now.digit | now.cjk) & after(now.blank, last.blank))
             last, last_lone_signs = now, lone_signs
         return 0

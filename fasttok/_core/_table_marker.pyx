@@ -33,22 +33,32 @@ cdef inline size_t advance(const State* table, size_t state, const Symbol* symbo
     return state
 
 
+cdef inline size_t advance_four(const State* table, size_t state, const Symbol* symbols, State* states,
+                                Py_ssize_t index) noexcept nogil:
+    # Stores that follow one another into one cache line are cheaper than scattered ones.
+    cdef Py_ssize_t step = -1 if sizeof(State) == 2 else 1
+    state = advance(table, state, symbols, states, index)
+    state = advance(table, state, symbols, states, index + step)
+    state = advance(table, state, symbols, states, index + 2 * step)
+    return advance(table, state, symbols, states, index + 3 * step)
+
+
 cdef inline size_t run_streams(const State* table, size_t state, const Symbol* symbols,
                                State* states) noexcept nogil:
     # Each stream but the first guesses its state from a few symbols before it; wrong guesses are redone.
     cdef Py_ssize_t step = -1 if sizeof(State) == 2 else 1, stride = step * STREAM_CHARS, i, j, stream
     cdef size_t s0 = state, s1 = 0, s2 = 0, s3 = 0, s4 = 0, s5 = 0, s6 = 0, s7 = 0
-    for j in range(-WARM_UP_CHARS, STREAM_CHARS):
+    for j in range(-WARM_UP_CHARS, STREAM_CHARS, 4):
         i = j * step
         if j >= 0:
-            s0 = advance(table, s0, symbols, states, i)
-        s1 = advance(table, s1, symbols, states, i + stride)
-        s2 = advance(table, s2, symbols, states, i + 2 * stride)
-        s3 = advance(table, s3, symbols, states, i + 3 * stride)
-        s4 = advance(table, s4, symbols, states, i + 4 * stride)
-        s5 = advance(table, s5, symbols, states, i + 5 * stride)
-        s6 = advance(table, s6, symbols, states, i + 6 * stride)
-        s7 = advance(table, s7, symbols, states, i + 7 * stride)
+            s0 = advance_four(table, s0, symbols, states, i)
+        s1 = advance_four(table, s1, symbols, states, i + stride)
+        s2 = advance_four(table, s2, symbols, states, i + 2 * stride)
+        s3 = advance_four(table, s3, symbols, states, i + 3 * stride)
+        s4 = advance_four(table, s4, symbols, states, i + 4 * stride)
+        s5 = advance_four(table, s5, symbols, states, i + 5 * stride)
+        s6 = advance_four(table, s6, symbols, states, i + 6 * stride)
+        s7 = advance_four(table, s7, symbols, states, i + 7 * stride)
     for stream in range(1, N_STREAMS):
         i = stream * stride
         while i != (stream + 1) * stride and unlikely(table[states[i - step] + symbols[i]] != states[i]):

@@ -48,10 +48,10 @@ def charset(name: str) -> CharSet:
     return CharSet(np.cumsum(_numbers(loose_name(name))))
 
 
-def script_runs() -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def script_runs() -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
     """Return the script numbers of ``UnicodeScripts`` and the length of each run; 0 joins any script."""
     runs = _numbers("=scripts")
-    return runs[::2], runs[1::2]
+    return runs[::2].astype(np.uint8), runs[1::2]
 
 
 @functools.cache

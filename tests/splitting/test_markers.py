@@ -62,11 +62,12 @@ def test_markers_class_every_character_like_the_stages(name):
     assert_marks_like_stages(compile_marker(steps)[0], steps, [text])
 
 
-def test_random_chains_mark_like_the_stages():
-    rng = random.Random(1)
+@pytest.mark.parametrize("n_chains", [250, pytest.param(2500, marks=pytest.mark.slow)])
+def test_random_chains_mark_like_the_stages(n_chains):
+    rng = random.Random(n_chains)
     n_compiled = 0
-    for _ in range(300):
-        patterns = [random_pattern(rng, ["$", r"(?!\S)", "(?=a)"], 1) for _ in range(rng.randint(1, 3))]
+    for _ in range(n_chains):
+        patterns = [random_pattern(rng) for _ in range(rng.randint(1, 3))]
         splits = [pre.Split(Regex(p), rng.choice(BEHAVIORS), rng.random() < 0.3) for p in patterns]
         steps = pre.Sequence(splits)._steps()
         marker, n_steps = compile_marker(steps)
@@ -74,7 +75,7 @@ def test_random_chains_mark_like_the_stages():
             n_compiled += 1
             texts = [small_text(rng, n_chars) for n_chars in [5, 14, 14, 600] * 3]
             assert_marks_like_stages(marker, steps[-n_steps:], texts)
-    assert n_compiled > 80
+    assert n_compiled > n_chains / 3
 
 
 def test_a_family_is_known_by_its_tree_and_rule():

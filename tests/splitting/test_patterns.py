@@ -44,14 +44,16 @@ def assert_matches_like_tiktoken(pattern, texts):
 
 
 TEXTS = [
-    "1234567", "b aab aaab", "one\ntwo\n", "\n\nx\n\n", "fade 0x1F", "'S'ſ K k K", "ß ss SS ſs ẞ", "İ i ı I",
+    "1234567", "b aab aaab", "one\ntwo\n", "\n\nx\n\n", "fade 0x1F", "'S'ſ K k K", "ß ss SS ſs ẞ",
+    "İ i ı I",
     "a²b ½ \u200d_ⓐ", "A-Z]^&[", "ﬆ st test TEST teﬆ", "abab abba", "a{,2} {x}", "$+<.é世カ😀", "a\r\nb\x85\x08",
 ]  # fmt: skip
 SHARED = [
     r"\p{N}{1,3}+", r"a{2}?b", r"^.", r".$", r".\Z", r"\A.|.\z", r"\h+", r"(?m:.)", r"(?i:'s)", r"(?i:k)",
     r"(?i:ss)", r"(?i:ß)", r"(?i:i)", r"(?i)test", r"(?i)[a-z]+", r"(?i)[^s]+", r"(?i)[ßk]", r"(?i)\p{Lu}+",
     r"[a-z&&[^aeiou]]+", r"[[a-c][x-z]]", r"\x{41}|\x62|\u00df", r"\w+", r"[\w]+", r"\W+", r"\b.", r".\B",
-    r"[]^-]", r"[^]a]+", r"[[:alpha:]]+", r"[[:^digit:]]+", r"[[:punct:]]", r"a(?i)b|s", r"(?x) a b  # both",
+    r"[]^-]", r"[^]a]+", r"[[:alpha:]]+", r"[[:^digit:]]+", r"[[:punct:]]", r"a(?i)b|s",
+    r"(?x) a b  # both",
     r"(a)(b)\2\1", r"(?<name>a)b", r"(?>a|ab)a", r"a(?=ab)", r"(?<=ab)a", r"\p{Han}|\p{Katakana}", r"\P{Ll}+",
     r"(?i:a(?-i:b))", r"a(?#note)b", r"a+?b", r"\p{Emoji}", r"\R", r"(?m)^.|.$",
 ]  # fmt: skip
@@ -74,14 +76,14 @@ def test_tiktoken_syntax(pattern):
 def test_random_patterns_match_like_oniguruma(n_patterns):
     rng = random.Random(n_patterns)
     for _ in range(n_patterns):
-        assert_matches_like_oniguruma(random_pattern(rng, depth=1), [small_text(rng, 9) for _ in range(20)])
+        assert_matches_like_oniguruma(random_pattern(rng), [small_text(rng, 9) for _ in range(20)])
 
 
 def test_random_patterns_match_like_tiktoken():
     rng = random.Random(1)
     for _ in range(100):
         # tiktoken cannot take an empty match.
-        pattern = f"{rng.choice(ATOMS)}(?:{random_pattern(rng, depth=0)})"
+        pattern = f"{rng.choice(ATOMS)}(?:{random_pattern(rng, nested=False)})"
         assert_matches_like_tiktoken(pattern, [small_text(rng) for _ in range(20)])
 
 
@@ -118,6 +120,11 @@ def test_fallback_gives_up_on_endless_backtracking(monkeypatch):
         compile_finder(Regex(r"(a|aa)+\1(?=bc)")).find("a" * 200)
 
 
+def test_fallback_refuses_a_pattern_that_would_take_long_to_compile():
+    with pytest.raises(ValueError, match="ranges"):
+        compile_finder(Regex(r"\p{L}" * 100 + "(?=ab)"))
+
+
 def test_scans_that_fail_far_ahead_do_not_repeat():
     # Without the finder's checkpoints this takes 4e10 steps.
     assert len(compile_finder(Regex("a*b|a")).find("a" * 300_000)) == 300_000
@@ -136,9 +143,12 @@ def test_checkpoints_lose_no_match():
     ("pattern", "cause"),
     [
         ("(a", "not closed"), ("a)", "closes no group"), ("[a", "ends where ]"), ("*a", "nothing to repeat"),
-        ("[z-a]", "range"), (r"\p{Nope}", "Nope"), ("(?s:.)", "option 's'"), ("a\\", "ends where"),
-        (r"\X", "not supported"), (r"\xE9", "is a byte"), (r"\x{110000}", "code point"), (r"\1", "backreference"),
-        ("(" * 5000, "nested"), ("a" + "{1}" * 5000, "nested"), ("[" * 5000, "nested"), ("(?i)" * 4000, "nested"),
+        ("[z-a]", "range"), (r"\p{Nope}", "Nope"), ("(?s:.)", "option 's'"),
+        ("(a?){2}", "can be empty"), ("a\\", "ends where"),
+        (r"\X", "not supported"), (r"\xE9", "is a byte"), (r"\x{110000}", "code point"),
+        (r"\1", "backreference"),
+        ("(" * 5000, "nested"), ("a" + "{1}" * 5000, "nested"), ("[" * 5000, "nested"),
+        ("(?i)" * 4000, "nested"),
         ("(?:a{1000}){1000}", "add up"), ("a" * 30_000, "longer than"), (r"\p{=scripts}", "not supported"),
     ],
     ids=lambda value: value[:20],
