@@ -14,6 +14,8 @@ except ImportError as error:
 from fasttok import decoders, errors, models, normalizers, pre_tokenizers, processors
 from fasttok._added_tokens import AddedToken
 from fasttok._compile.pattern import Regex
+from fasttok._inputs.batch_encoding import BatchEncoding
+from fasttok._inputs.encoding import Encoding
 from fasttok._ragged import RaggedIds
 from fasttok._tokenizer import Tokenizer
 
@@ -27,8 +29,10 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "AddedToken",
+    "BatchEncoding",
     "Corpus",
     "CorpusSummary",
+    "Encoding",
     "RaggedIds",
     "Regex",
     "Tokenizer",

@@ -62,3 +62,19 @@ def named_templates(value: Any) -> dict[str, str]:
             raise ValueError("each entry of chat_template needs a 'name' and a 'template'")
         return {entry["name"]: entry.get("template") for entry in value}
     return {"default": value}
+
+
+def choose_template(templates: Mapping[str, str], asked: str | None, has_tools: bool) -> str:
+    """Return a template's source. `asked` is a name or a source of its own."""
+    if asked is not None:
+        if asked not in templates and "{" not in asked:
+            raise ValueError(
+                f"there is no chat template named {asked!r:.60}; the names are {sorted(templates)}"
+            )
+        return templates.get(asked, asked)
+    name = "tool_use" if has_tools and "tool_use" in templates else "default"
+    if not templates:
+        raise ValueError("this tokenizer has no chat template; set tok.chat_template, or pass chat_template")
+    if name not in templates:
+        raise ValueError(f"no chat template is the default; pass one of {sorted(templates)} as chat_template")
+    return templates[name]

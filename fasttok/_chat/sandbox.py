@@ -1,0 +1,186 @@
+"""Jinja's immutable sandbox, with the globals that chat templates expect and limits on size and time."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+import time
+from collections.abc import Callable, Iterator, Sized
+from contextvars import ContextVar
+from datetime import datetime
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+MAX_TEXT_CHARS = 1 << 25  # of the output, and of any string or list on the way to it
+MAX_RENDER_SECONDS = 5.0  # of CPU, for one conversation
+MAX_NUMBER_BITS = 1 << 12
+
+
+class Run:
+    """The state of one rendering."""
+
+    def __init__(self, now: datetime | None, unescaped: str) -> None:
+        self.now = now
+        self.unescaped = unescaped  # characters that `tojson` must leave as they are
+        self.n_chars = 0
+        self._n_buffered = 0
+        self._n_ticks = 0
+        self._deadline = time.thread_time() + MAX_RENDER_SECONDS
+
+    def count_buffered(self, value: Any) -> None:
+        """Count what a macro or block writes; nested ones write the same text several times."""
+        self._n_buffered += len(value) if isinstance(value, str) else _printed_size(value)
+        check_size(self._n_buffered // 8)
+
+    def tick(self, weight: int = 1) -> None:
+        # Reading the clock is a system call.
+        self._n_ticks += weight
+        if self._n_ticks >= 16:
+            self._n_ticks = 0
+            if time.thread_time() > self._deadline:
+                raise jinja2.TemplateError(f"it ran for more than {MAX_RENDER_SECONDS:g} seconds")
+
+
+RUN: ContextVar[Run] = ContextVar("RUN")
+
+
+def check_size(n_items: int) -> None:
+    if n_items > MAX_TEXT_CHARS:
+        raise jinja2.TemplateError(f"it makes a text or list of more than {MAX_TEXT_CHARS:,} items")
+
+
+def limited(value: Any) -> Any:
+    """Pass on a value that a template has built, unless it is too large."""
+    if isinstance(value, str | list | tuple | bytes) and len(value) > 4096:
+        check_size(len(value))
+        if (run := RUN.get(None)) is not None:  # Jinja works constants out while it compiles.
+            run.tick(len(value) >> 12)
+    return value
+
+
+def _printed_size(value: Any) -> int:
+    """Bound the text that a value prints as. A list can hold one large item many times over."""
+    size, pending = 0, [value]
+    while pending and size <= MAX_TEXT_CHARS:
+        item = pending.pop()
+        if isinstance(item, dict):
+            item = [*item, *item.values()]
+        if isinstance(item, list | tuple):
+            size += 8 * len(item)
+            pending += item
+        elif isinstance(item, str):
+            size += len(item)
+    return size
+
+
+def _check_growth(name: str, subject: Any, arguments: list[Any]) -> None:
+    """Refuse a filter or method whose result would be too large, before it takes the memory."""
+    numbers = [abs(argument) for argument in arguments if isinstance(argument, int)]
+    texts = [argument for argument in arguments if isinstance(argument, str)]
+    if name == "join":
+        separator, items = (
+            (subject, arguments[0]) if isinstance(subject, str) and arguments else ("".join(texts), subject)
+        )
+        check_size(len(separator) * len(items) + _printed_size(items) if isinstance(items, Sized) else 0)
+    elif name == "replace":
+        if isinstance(subject, str) and len(texts) > 1:
+            check_size(subject.count(texts[0]) * len(texts[1]))
+    elif name in ("indent", "expandtabs", "wordwrap"):
+        n_places = len(str(subject)) if name == "wordwrap" else len(re.findall("[\t\n]", str(subject))) + 1
+        check_size(n_places * max([*map(len, texts), *([] if name == "wordwrap" else numbers)], default=0))
+    else:
+        if name == "format" and isinstance(subject, str):
+            numbers = [int(digits[:12]) for digits in re.findall(r"[%:][^\w\s]*(\d+)", subject)] + numbers * (
+                "*" in subject
+            )
+        check_size(
+            sum(numbers) + (_printed_size([subject, arguments]) if name in ("format", "string") else 0)
+        )
+
+
+_GROWING = frozenset(
+    ["batch", "center", "expandtabs", "format", "indent", "join", "ljust", "replace", "rjust", "slice",
+     "string", "to_bytes", "wordwrap", "zfill"]
+)  # fmt: skip
+
+
+def _guard_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    n_passed = int(hasattr(function, "jinja_pass_arg"))  # a context or environment comes before the subject
+
+    @functools.wraps(function)
+    def guarded(*arguments: Any, **named: Any) -> Any:
+        subject, *rest = arguments[n_passed:]
+        if isinstance(subject, Iterator):
+            subject = list(subject)
+        _check_growth(name, subject, [*rest, *named.values()])
+        return limited(function(*arguments[:n_passed], subject, *rest, **named))
+
+    return guarded
+
+
+class Sandbox(ImmutableSandboxedEnvironment):
+    """The environment of `transformers`, with limits on a template's memory and time."""
+
+    intercepted_binops = frozenset(["+", "*", "**", "%"])
+
+    def __init__(self, *extensions: Any) -> None:
+        super().__init__(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", *extensions]
+        )
+        self.filters["tojson"] = _to_json
+        for name in _GROWING & self.filters.keys():
+            self.filters[name] = _guard_filter(name, self.filters[name])
+        del self.globals["lipsum"]
+        self.globals.update(raise_exception=_raise_exception, strftime_now=_strftime_now)
+
+    def call(self, context: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        RUN.get().tick()
+        name, subject = getattr(function, "__name__", None), getattr(function, "__self__", None)
+        if name in _GROWING and isinstance(subject, str | bytes | int):
+            _check_growth(name, subject, [*arguments, *named.values()])
+        return limited(super().call(context, function, *arguments, **named))
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        if operator == "+":
+            return limited(left + right)
+        if isinstance(left, int) and isinstance(right, int):
+            n_bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
+            if n_bits > MAX_NUMBER_BITS:
+                raise jinja2.TemplateError(f"it makes a number of more than {MAX_NUMBER_BITS:,} bits")
+        elif operator == "%":
+            _check_growth("format", left, list(right) if isinstance(right, tuple) else [right])
+        elif operator == "*" and isinstance(left, int) != isinstance(right, int):
+            count, items = (left, right) if isinstance(left, int) else (right, left)
+            check_size(count * _printed_size(items))
+        return limited(self.binop_table[operator](left, right))
+
+
+def _raise_exception(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)
+
+
+def _strftime_now(format: str) -> str:
+    return (RUN.get().now or datetime.now()).strftime(format)
+
+
+@jinja2.pass_context  # so that Jinja does not call it while compiling
+def _to_json(
+    context: Any,
+    value: Any,
+    ensure_ascii: bool = False,
+    indent: int | str | None = None,
+    separators: tuple[str, str] | None = None,
+    sort_keys: bool = False,
+) -> str:
+    """Unlike Jinja's own, this keeps non-ASCII text and the order of keys, and escapes no HTML."""
+    spacing = (indent if isinstance(indent, int) else len(indent or "")) + len("".join(separators or ""))
+    check_size(_printed_size(value) * max(1, spacing // 8))
+    text = json.dumps(
+        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    )
+    for character in RUN.get().unescaped if ensure_ascii else "":
+        text = text.replace(json.dumps(character)[1:-1], character)
+    return limited(text)  # type: ignore[no-any-return]

@@ -1,0 +1,225 @@
+"""Rendering a chat template, with a record of which message each stretch of the output came from.
+
+The record comes from hooks put into the template's loops. They write nothing, so the text is the same.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import jinja2
+from jinja2 import nodes
+from jinja2.ext import Extension
+from jinja2.parser import Parser
+from jinja2.visitor import NodeTransformer
+
+from fasttok._chat.sandbox import RUN, Run, Sandbox, check_size, limited
+
+MAX_TEMPLATE_CHARS = 1 << 18
+
+Message = dict[str, Any]
+Span = tuple[int, int]
+
+
+class Rendering(NamedTuple):
+    text: str
+    # Message number -> what was written while a loop was at that message; nothing empty.
+    turns: dict[int, list[Span]]
+    generation_blocks: list[Span]
+
+
+class _Recorder(Run):
+    def __init__(self, messages: Sequence[Message], now: datetime | None, unescaped: str) -> None:
+        super().__init__(now, unescaped)
+        self._numbers = {id(message): number for number, message in enumerate(messages)}
+        self._owners: list[int | None] = [None]  # outside any loop, then for each loop that is running
+        self._since = 0
+        self.turns: dict[int, list[Span]] = {}
+        self.blocks: list[tuple[int, str]] = []
+
+    def switch(self, depth: int, items: Sequence[Any] | None) -> None:
+        """Note that the loop at `depth` has moved on to `items`, or with None that it has ended."""
+        owner = self._owners[-1]
+        if owner is not None and self.n_chars > self._since:
+            spans = self.turns.setdefault(owner, [])
+            start = spans.pop()[0] if spans and spans[-1][1] == self._since else self._since
+            spans.append((start, self.n_chars))
+        self._since = self.n_chars
+        del self._owners[depth:]
+        if items is not None:
+            owner = self._owners[-1]
+            for item in items:
+                owner = self._numbers.get(id(item), owner)
+            self._owners.append(owner)
+
+
+def _recorder() -> _Recorder:
+    return RUN.get()  # type: ignore[return-value]
+
+
+@jinja2.pass_context
+def _on_loop(context: Any, items: Sequence[Any] | None, depth: int) -> None:
+    run = _recorder()
+    run.tick()
+    if depth:
+        run.switch(depth, items)
+
+
+class _Generation(Extension):
+    """``{% generation %}``: the template's own mark around what the assistant writes."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        return nodes.CallBlock(self.call_method("_record"), [], [], body).set_lineno(line)
+
+    def _record(self, caller: Any) -> str:
+        text: str = caller()
+        _recorder().blocks.append((_recorder().n_chars, text))
+        return text
+
+
+class _Hooks(NodeTransformer):
+    """Put a hook at the start of each loop body and after each loop, and a size check on each ``~``."""
+
+    def __init__(self) -> None:
+        self._depth = 0
+        self._is_buffered = False  # output goes to a string, so its final position is not yet known
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        was_buffered = self._is_buffered
+        self._is_buffered |= isinstance(
+            node, nodes.Macro | nodes.CallBlock | nodes.FilterBlock | nodes.AssignBlock
+        )
+        self._is_buffered |= isinstance(node, nodes.For) and node.recursive
+        super().generic_visit(node)
+        if self._is_buffered and isinstance(node, nodes.Output):
+            node.nodes = [_apply("buffered", child) for child in node.nodes]
+        self._is_buffered = was_buffered
+        return _apply("limited", node) if isinstance(node, nodes.Concat) else node
+
+    def visit_For(self, loop: nodes.For) -> list[nodes.Node]:
+        targets = [loop.target] if isinstance(loop.target, nodes.Name) else loop.target.find_all(nodes.Name)
+        items: list[nodes.Expr] = [nodes.Name(target.name, "load") for target in targets]
+        items += _indexed_by(loop)
+        self._depth += 1
+        depth = 0 if self._is_buffered or loop.recursive else self._depth
+        self.generic_visit(loop)
+        self._depth -= 1
+        loop.body.insert(0, nodes.ExprStmt(_apply("loop", nodes.List(items), nodes.Const(depth))))
+        return [loop, nodes.ExprStmt(_apply("loop", nodes.Const(None), nodes.Const(depth)))]
+
+
+def _indexed_by(loop: nodes.For) -> list[nodes.Expr]:
+    """Find ``messages[i]`` in a loop over ``i``; the result gives None where there is no such item."""
+    if not isinstance(loop.target, nodes.Name):
+        return []
+    index = nodes.Name(loop.target.name, "load")
+    for item in loop.find_all(nodes.Getitem):
+        if item.arg == index and isinstance(item.node, nodes.Name):
+            return [_apply("item", nodes.Name(item.node.name, "load"), index)]
+    return []
+
+
+def _item(items: Any, index: Any) -> Any:
+    return (
+        items[index]
+        if isinstance(items, list) and isinstance(index, int) and 0 <= index < len(items)
+        else None
+    )
+
+
+@jinja2.pass_context
+def _on_buffered(context: Any, value: Any) -> Any:
+    _recorder().count_buffered(value)
+    return value
+
+
+def _apply(hook: str, value: Any, *arguments: nodes.Expr) -> nodes.Filter:
+    # The space keeps the hooks' names apart from any that a template can write.
+    return nodes.Filter(value, f"hook {hook}", list(arguments), [], None, None)
+
+
+@functools.cache
+def _environment() -> Sandbox:
+    environment = Sandbox(_Generation)
+    hooks = {"loop": _on_loop, "item": _item, "limited": limited, "buffered": _on_buffered}
+    environment.filters.update({f"hook {name}": hook for name, hook in hooks.items()})
+    return environment
+
+
+class ChatTemplate:
+    """A compiled template. It keeps no state, so threads share one."""
+
+    def __init__(self, source: str) -> None:
+        if len(source) > MAX_TEMPLATE_CHARS:
+            raise ValueError(
+                f"the chat template has {len(source):,} characters; the limit is {MAX_TEMPLATE_CHARS:,}"
+            )
+        self.source = source
+        environment = _environment()
+        try:
+            tree = environment.parse(source)
+            literals = [node.data for node in tree.find_all(nodes.TemplateData)]
+            literals += [node.value for node in tree.find_all(nodes.Const) if isinstance(node.value, str)]
+            self.literal_text = "\0".join(literals)
+            self.marks_generation = any(tree.find_all(nodes.ExtensionAttribute))
+            self.names = {name.name for name in tree.find_all(nodes.Name)}
+            self._compiled = environment.from_string(
+                _Hooks().visit(tree).set_lineno(1).set_environment(environment)
+            )
+        except jinja2.TemplateSyntaxError as error:
+            raise ValueError(f"the chat template is broken at line {error.lineno}: {error.message}") from None
+        except (RecursionError, SyntaxError, MemoryError) as error:
+            raise ValueError(f"the chat template cannot be compiled: {error}") from None
+
+    def render(
+        self,
+        messages: Sequence[Message],
+        variables: Mapping[str, Any],
+        now: datetime | None,
+        unescaped: str = "",
+    ) -> Rendering:
+        """Render one conversation. Whatever goes wrong inside the template becomes a `TemplateFailure`."""
+        run = _Recorder(messages, now, unescaped)
+        pieces = []
+        outer = RUN.set(run)
+        try:
+            for piece in self._compiled.generate(variables, messages=messages):
+                run.n_chars += len(piece)
+                check_size(run.n_chars)
+                pieces.append(piece)
+        except Exception as error:
+            raise TemplateFailure(
+                f"the chat template failed: {str(error) or type(error).__name__}"
+            ) from error
+        finally:
+            RUN.reset(outer)
+        text = "".join(pieces)
+        return Rendering(text, run.turns, _locate(run.blocks, text))
+
+
+class TemplateFailure(jinja2.TemplateError, ValueError):
+    """Also a TemplateError, which code written for `transformers` catches."""
+
+
+def _locate(blocks: list[tuple[int, str]], text: str) -> list[Span]:
+    """A block inside a macro reaches the output later than it runs, so search from where the output stood."""
+    spans = []
+    end = 0
+    for earliest, block in blocks:
+        start = text.find(block, max(earliest, end))
+        if block and start >= 0:
+            end = start + len(block)
+            spans.append((start, end))
+    return spans
+
+
+@functools.lru_cache(maxsize=32)
+def compile_template(source: str) -> ChatTemplate:
+    return ChatTemplate(source)

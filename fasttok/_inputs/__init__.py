@@ -1,0 +1,1 @@
+"""Model inputs in the manner of `transformers`: templates, truncation, padding and their results."""

@@ -1,0 +1,166 @@
+"""The tokens of a call's texts, before a template, truncation or padding."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._charset import WHITESPACE
+from fasttok._inputs.columns import as_texts
+from fasttok._ragged import PackedTexts
+from fasttok._spec import Spec
+from fasttok.processors import layout_of
+
+if TYPE_CHECKING:
+    from fasttok._pipeline import Pipeline, Trace
+
+
+class Texts(NamedTuple):
+    """All first texts, then all second ones. With `word_bounds`, `rows` holds words, and those group them."""
+
+    rows: Sequence[str] | PackedTexts
+    is_pair: bool = False
+    is_batch: bool = False
+    word_bounds: NDArray[np.int64] | None = None
+
+
+def gather_texts(text: Any, text_pair: Any, is_split_into_words: bool) -> Texts:
+    """Read the shapes of input that `transformers` takes. The result shares no list with the caller."""
+    if isinstance(text, str) and not is_split_into_words:
+        if text_pair is not None and not isinstance(text_pair, str):
+            raise TypeError(f"with one text, text_pair must be a str; got {type(text_pair).__name__}")
+        return Texts((text,) if text_pair is None else (text, text_pair), text_pair is not None)
+    first = as_texts(text)
+    second = None if text_pair is None else as_texts(text_pair)
+    is_batch = not is_split_into_words or (len(first) > 0 and not isinstance(first[0], str))
+    if not is_batch:
+        return _join_words([first] if second is None else [first, second], second is not None, False)
+    if second is None and len(first) > 0 and _is_pair(first[0], is_split_into_words):
+        first, second = _unzip(first)
+    if second is not None and len(second) != len(first):
+        raise ValueError(f"there are {len(first)} texts, but {len(second)} in text_pair")
+    if isinstance(first, PackedTexts) and second is None:
+        return Texts(first, False, True)
+    if isinstance(first, PackedTexts) and isinstance(second, PackedTexts):
+        bounds = np.concatenate([first.bounds, second.bounds[1:] + len(first.data)])
+        return Texts(PackedTexts(np.concatenate([first.data, second.data]), bounds), True, True)
+    rows = _listed(first) + _listed(() if second is None else second)
+    return (
+        _join_words(rows, second is not None, True)
+        if is_split_into_words
+        else Texts(rows, second is not None, True)
+    )
+
+
+def _listed(texts: Sequence[Any] | PackedTexts) -> list[Any]:
+    return [texts[row] for row in range(len(texts))] if isinstance(texts, PackedTexts) else list(texts)
+
+
+def _is_pair(item: object, is_split_into_words: bool) -> bool:
+    if not isinstance(item, list | tuple):
+        return False
+    return not is_split_into_words or (len(item) == 2 and isinstance(item[0], list | tuple))
+
+
+def _unzip(pairs: Any) -> tuple[list[Any], list[Any]]:
+    for row, pair in enumerate(pairs):
+        if not isinstance(pair, list | tuple) or len(pair) != 2:
+            raise TypeError(
+                f"row {row} is not a pair of texts; for lists of words, pass is_split_into_words=True"
+            )
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def _join_words(texts: list[Any], is_pair: bool, is_batch: bool) -> Texts:
+    words: list[str] = []
+    lengths = []
+    for text in texts:
+        listed = text if isinstance(text, list) else _listed(as_texts(text))
+        words += listed
+        lengths.append(len(listed))
+    return Texts(words, is_pair, is_batch, np.array([0, *accumulate(lengths)], np.int64))
+
+
+class TokenTable:
+    """Each id's token, and the spaces at its ends."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        # Filled as ids turn up: counting for a whole vocabulary would cost more than loading it.
+        self._spaces: NDArray[np.int32] | None = None
+
+    @cached_property
+    def _added(self) -> dict[int, str]:
+        return {id: token.content for id, token in self.spec.added_tokens}
+
+    @cached_property
+    def has_plain_frame(self) -> bool:
+        """Whether a single text has no type id but 0."""
+        return not any(slot.type_id for slot in layout_of(self.spec.post_processor, False, True).slots)
+
+    def token_of(self, id: int) -> str:
+        return self._added.get(id) or self.spec.model.id_to_token(id) or ""
+
+    def count_spaces(self, trace: Trace) -> NDArray[np.int32]:
+        """Return the number of leading and of trailing spaces in each token."""
+        if self._spaces is None:
+            self._spaces = np.full((self.spec.n_ids, 2), -1, np.int32)
+        table = self._spaces
+        counts = table.take(trace.ids, axis=0)
+        new = list(set(trace.ids[counts[:, 0] < 0].tolist()))
+        if new:
+            table[new] = _count_spaces([self.token_of(id) for id in new])
+            counts = table.take(trace.ids, axis=0)
+        if trace.surfaces:
+            counts[list(trace.surfaces)] = _count_spaces(list(trace.surfaces.values()))
+        return counts
+
+
+def _count_spaces(tokens: list[str]) -> list[tuple[int, int]]:
+    spaces = "".join(chr(code) for span in WHITESPACE.ranges() for code in range(*span)) + BYTE_CHARS[0x20]
+    return [(len(t) - len(t.lstrip(spaces)), len(t) - len(t.rstrip(spaces))) for t in tokens]
+
+
+class Tokens:
+    """The ids of some texts at once, and their offsets and words when those are first asked for."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        texts: Texts,
+        split_special: bool,
+        trace: Trace | None = None,
+        *,
+        traced: bool = False,
+    ) -> None:
+        self.texts = texts
+        self._pipeline = pipeline
+        self._split_special = split_special
+        self._trace = trace
+        # A second run of a sampling tokenizer would give other tokens.
+        if trace is not None or traced or pipeline.plan.segmenter.is_random:
+            rows: Any = self.trace()
+        else:
+            rows = pipeline.encode_rows(texts.rows, add_special_tokens=False, split_special=split_special)
+        self.ids: NDArray[np.uint32] = rows.ids
+        self.bounds: NDArray[np.int64] = (
+            rows.bounds if texts.word_bounds is None else rows.bounds[texts.word_bounds]
+        )
+
+    def trace(self) -> Trace:
+        if self._trace is None:
+            self._trace = self._pipeline.trace_rows(self.texts.rows, split_special=self._split_special)
+        return self._trace
+
+    def word_ids(self) -> NDArray[np.int64]:
+        groups = self.texts.word_bounds
+        if groups is None:
+            return self.trace().word_ids
+        in_text = np.arange(groups[-1]) - np.repeat(groups[:-1], np.diff(groups))
+        return np.repeat(in_text, np.diff(self.trace().bounds))

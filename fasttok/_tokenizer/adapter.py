@@ -1,0 +1,94 @@
+"""A true subclass of the `transformers` base class, for clients that check the type."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fasttok._extras import import_extra
+from fasttok._inputs.batch_encoding import BatchEncoding
+from fasttok._tokenizer import Tokenizer
+
+transformers = import_extra("transformers", "as_transformers")
+
+# What the base class defines must be sent on explicitly; any other name reaches __getattr__.
+_METHODS = (
+    "__call__ _convert_id_to_token add_special_tokens add_tokens apply_chat_template batch_decode "
+    "convert_ids_to_tokens convert_tokens_to_ids convert_tokens_to_string decode encode get_chat_template "
+    "get_special_tokens_mask get_vocab num_special_tokens_to_add pad tokenize"
+)
+_ATTRIBUTES = (
+    "added_tokens_decoder all_special_ids all_special_tokens model_input_names pad_token_type_id "
+    "padding_side special_tokens_map truncation_side vocab_size"
+)
+
+
+class FasttokTokenizer(transformers.PreTrainedTokenizerBase):  # type: ignore[misc, name-defined]
+    """Keeps no settings of its own: it reads and changes those of the fasttok tokenizer."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        # The base constructor is left out: it would overwrite the tokenizer's settings with its defaults.
+        self.__dict__.update(fasttok=tokenizer, deprecation_warnings={}, init_kwargs={}, verbose=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "fasttok":
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self.fasttok, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") and hasattr(Tokenizer, name) and not callable(value):
+            setattr(self.fasttok, name, value)
+        else:
+            self.__dict__[name] = value
+
+    def __len__(self) -> int:
+        return len(self.fasttok)
+
+    def __repr__(self) -> str:
+        return f"{self.fasttok!r}.as_transformers()"
+
+    @classmethod
+    def from_pretrained(cls, name_or_path: Any, **options: Any) -> FasttokTokenizer:
+        return cls(Tokenizer.from_pretrained(name_or_path, **options))
+
+    def save_pretrained(self, save_directory: Any, push_to_hub: bool = False) -> tuple[str, ...]:
+        if push_to_hub:
+            raise ValueError("save the tokenizer, then call push_to_hub")
+        return Tokenizer.save_pretrained(self.fasttok, save_directory)
+
+
+def _theirs(result: Any) -> Any:
+    if not isinstance(result, BatchEncoding):
+        return result
+    converted = transformers.BatchEncoding(result.data)
+    if result.is_fast:
+        converted._encodings = _Rows(result)
+    return converted
+
+
+class _Rows(Sequence[Any]):
+    """A batch's encodings, still made only on first use."""
+
+    def __init__(self, batch: BatchEncoding) -> None:
+        self._batch = batch
+
+    def __len__(self) -> int:
+        return len(self._batch._rows())
+
+    def __getitem__(self, row: Any) -> Any:
+        return self._batch[row]
+
+
+def _forwarded_method(name: str) -> Callable[..., Any]:
+    def method(self: FasttokTokenizer, *arguments: Any, **named: Any) -> Any:
+        return _theirs(getattr(self.fasttok, name)(*arguments, **named))
+
+    method.__name__, method.__doc__ = name, getattr(Tokenizer, name).__doc__
+    return method
+
+
+for _name in _METHODS.split():
+    setattr(FasttokTokenizer, _name, _forwarded_method(_name))
+for _name in _ATTRIBUTES.split():
+    setattr(FasttokTokenizer, _name, property(operator.attrgetter(f"fasttok.{_name}")))

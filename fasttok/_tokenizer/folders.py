@@ -1,0 +1,80 @@
+"""The parts of `from_pretrained` and `save_pretrained` that `transformers` adds to a tokenizer file."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fasttok import pre_tokenizers, processors
+from fasttok._config import ROLES
+from fasttok._files import StrPath, replace_file
+from fasttok._formats import config_files
+
+if TYPE_CHECKING:
+    from fasttok._tokenizer import Tokenizer
+
+_TOKENS = (*ROLES, "extra_special_tokens", "additional_special_tokens")
+_ATTRIBUTES = (
+    *("model_max_length", "model_input_names", "padding_side", "truncation_side", "split_special_tokens"),
+    *("chat_template", "add_bos_token", "add_eos_token"),
+)
+# These choose among the implementations of `transformers`. There is one here, and it runs no downloaded code.
+_IMPLEMENTATION = ("use_fast", "trust_remote_code")
+
+
+def check_overrides(overrides: dict[str, Any]) -> None:
+    if unknown := sorted(overrides.keys() - {*_TOKENS, *_ATTRIBUTES, *_IMPLEMENTATION, "add_prefix_space"}):
+        raise TypeError(f"from_pretrained does not support the argument {', '.join(map(repr, unknown))}")
+
+
+def apply_overrides(tok: Tokenizer, overrides: dict[str, Any]) -> None:
+    """Let the keywords of `from_pretrained` take the place of what the files say."""
+    for name in _TOKENS:
+        if overrides.get(name) is not None:
+            known = isinstance(overrides[name], str) and overrides[name] in tok._added.ids
+            if known:  # It keeps its own options, such as lstrip.
+                setattr(tok, name, overrides[name])
+            else:
+                tok.add_special_tokens({name: overrides[name]})
+        elif name in overrides and name in ROLES:
+            setattr(tok, name, None)
+    for name in _ATTRIBUTES:
+        if overrides.get(name) is not None:
+            setattr(tok, name, overrides[name])
+    if overrides.get("add_prefix_space") is not None:
+        _set_prefix_space(tok, bool(overrides["add_prefix_space"]))
+
+
+def _set_prefix_space(tok: Tokenizer, adds: bool) -> None:
+    if not isinstance(tok.pre_tokenizer, pre_tokenizers.ByteLevel):
+        raise ValueError("add_prefix_space needs a ByteLevel pre-tokenizer; assign tok.pre_tokenizer instead")
+    tok.pre_tokenizer = replace(tok.pre_tokenizer, add_prefix_space=adds)
+    processor = tok.post_processor
+    if isinstance(processor, processors.RobertaProcessing):
+        tok.post_processor = processors.RobertaProcessing(
+            processor.sep, processor.cls, processor.trim_offsets, adds
+        )
+    elif isinstance(processor, processors.ByteLevel):
+        tok.post_processor = replace(processor, add_prefix_space=adds)
+
+
+def save_folder(tok: Tokenizer, path: StrPath) -> tuple[str, ...]:
+    folder = Path(path)
+    if folder.is_file():
+        raise NotADirectoryError(f"{folder} is a file; save_pretrained writes a folder, and save a file")
+    files = config_files.write(tok._spec, tok._config)
+    folder.mkdir(parents=True, exist_ok=True)
+    written = [folder / "tokenizer.json"]
+    tok.save(written[0])
+    for name, content in files.items():
+        if content is None:
+            (folder / name).unlink(missing_ok=True)
+        else:
+            with replace_file(folder / name) as file:
+                file.write(content)
+            written.append(folder / name)
+    # Templates from an earlier save would take the place of ours on loading.
+    for stale in (folder / config_files.TEMPLATE_FOLDER).glob("*.jinja"):
+        stale.unlink()
+    return tuple(map(str, written))
