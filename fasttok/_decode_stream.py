@@ -8,7 +8,6 @@ whether the input ends there, and returns the output that no later input can cha
 from __future__ import annotations
 
 import codecs
-import os
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -105,10 +104,14 @@ class _Ending:
             cut = row.rindex(MARK)
             ready = self.if_more + run_all(self.step.edits, row[:cut])
             more, last = run_all(self.step.edits, row[cut:]), self.step(row[cut:])
-            n_shared = len(os.path.commonprefix([more, last])) if self.eager or more == last else 0
+            n_shared = _count_shared(more, last) if self.eager or more == last else 0
             ready += last[:n_shared]
             self.if_more, self.if_last = more[n_shared:], last[n_shared:]
         return ready + self.if_last if final else ready
+
+
+def _count_shared(a: bytes, b: bytes) -> int:
+    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
 class _Repeats:

@@ -1,4 +1,4 @@
-"""Reading a tokenizer's files: compression, encodings, JSON, and the limits on them."""
+"""Reading a tokenizer's files: compression, encodings, and the limit on their size."""
 
 from __future__ import annotations
 
@@ -7,16 +7,13 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from fasttok._files import StrPath
 from fasttok.errors import TokenizerFileError
 
 MAX_FILE_BYTES = 256_000_000  # unpacked; Gemma 3's tokenizer.json has 33 MB
-MAX_JSON_DEPTH = 128  # as in `tokenizers`
 PACKED_SUFFIXES = (".zst", ".gz")
 
-_TOO_DEEP = f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep"
 _CHUNK_BYTES = 1 << 20
 _ZSTD_STEP = 1024  # this much can unpack to 32 MB
 _BOMS = {
@@ -123,19 +120,19 @@ def _unpack_gzip(data: bytes) -> Iterator[bytes]:
 def to_utf8(data: bytes) -> bytes:
     """Return a text file as UTF-8 without a byte order mark. Other content comes back as it is."""
     encoding = next((name for bom, name in _BOMS.items() if data.startswith(bom)), None)
-    return data if encoding is None else _decode(data, encoding).encode()
+    return data if encoding is None else decode_text(data, encoding).encode()
 
 
 def text_lines(data: bytes) -> list[str]:
     """Return the lines of a UTF-8 file, without their ends and without blank lines at its end."""
-    text = _decode(data, "utf-8")
+    text = decode_text(data)
     lines = text.replace("\r\n", "\n").split("\n" if "\n" in text else "\r")
     while lines and not lines[-1].strip(" \t\r"):
         lines.pop()
     return lines
 
 
-def _decode(data: bytes, encoding: str) -> str:
+def decode_text(data: bytes, encoding: str = "utf-8") -> str:
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -143,33 +140,3 @@ def _decode(data: bytes, encoding: str) -> str:
         raise ValueError(
             f"line {line:,} is not valid {error.encoding.upper()}; save the file as UTF-8"
         ) from None
-
-
-def parse_json(data: Any, expected: Any, place: str = "$") -> Any:
-    """Parse JSON of the `expected` type. `place` says where in its file `data` stands."""
-    import msgspec
-
-    try:
-        return msgspec.json.decode(data, type=expected)
-    except msgspec.ValidationError as error:
-        cause, _, path = str(error).partition(" - at `$")
-        raise ValueError(f"{place}{path.removesuffix('`')}: {cause}".removeprefix("$: ")) from None
-    except msgspec.DecodeError as error:
-        if "truncated" in str(error):
-            raise ValueError("the JSON is cut off; download or copy the file again") from None
-        raise ValueError(str(error)) from None
-    except UnicodeDecodeError:
-        raise ValueError("the JSON is not valid UTF-8; save the file as UTF-8") from None
-    except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
-
-
-def check_depth(value: list[Any]) -> None:
-    """Refuse parsed JSON that is too deep to walk recursively."""
-    level: list[Any] = [value]
-    for _ in range(MAX_JSON_DEPTH):
-        lists = [item.values() if isinstance(item, dict) else item for item in level]
-        level = [item for items in lists for item in items if isinstance(item, dict | list)]
-        if not level:
-            return
-    raise ValueError(_TOO_DEEP)

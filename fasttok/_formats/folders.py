@@ -61,6 +61,8 @@ class HubFolder(Folder):
         self.outage: str | None = None  # why the hub could not be asked; after that, only the cache is
 
     def find(self, name: str) -> str | None:
+        if not self.found and not self.options["local_files_only"]:
+            self._check_connection(name)
         if name not in self.found:
             self.found[name] = path = self._download(name)
             if path is not None and self.snapshot is None:
@@ -68,6 +70,21 @@ class HubFolder(Folder):
                 # All files come from one commit, and cached ones need no further request.
                 self.options["revision"] = self.snapshot.rpartition(f"snapshots{os.sep}")[2].split(os.sep)[0]
         return self.found[name]
+
+    def _check_connection(self, name: str) -> None:
+        """Ask once, because without a network a download retries for half a minute, even of a side file."""
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+        url = hf_hub_url(self.label, name, subfolder=self.subfolder, revision=self.options["revision"])
+        try:
+            get_hf_file_metadata(url, token=self.options["token"])
+        except Exception as error:
+            if _status_of(error) is None and not self.options["force_download"]:
+                self._go_offline(error)
+
+    def _go_offline(self, cause: object) -> None:
+        self.outage = self.outage or _first_line(cause)
+        self.options |= {"local_files_only": True, "force_download": False}
 
     def _download(self, name: str) -> str | None:
         from huggingface_hub import errors, hf_hub_download
@@ -77,8 +94,7 @@ class HubFolder(Folder):
         except errors.LocalEntryNotFoundError as error:
             if (status := _status_of(error.__cause__)) in (401, 403):
                 raise self._refusal(f"the model hub denies access (HTTP {status})") from None
-            self.outage = self.outage or _first_line(error.__cause__ or "local_files_only is set")
-            self.options |= {"local_files_only": True, "force_download": False}
+            self._go_offline(error.__cause__ or "local_files_only is set")
         except errors.EntryNotFoundError:
             pass
         except errors.GatedRepoError:
@@ -101,13 +117,13 @@ class HubFolder(Folder):
 
     def _refusal(self, cause: str) -> OSError:
         return PermissionError(
-            f"{self.label}: {cause}; ask for access on the model's page, then run `hf auth login` or pass token="
+            f"{self.label}: {cause}; ask for access on its page, then run `hf auth login` or pass token="
         )
 
     def names(self, subfolder: str = "") -> list[str]:
-        from huggingface_hub import HfApi, constants
+        from huggingface_hub import HfApi
 
-        if not (self.options["local_files_only"] or constants.HF_HUB_OFFLINE):
+        if not self.options["local_files_only"]:
             folder = "/".join(filter(None, [self.subfolder, subfolder]))
             try:
                 entries = HfApi(token=self.options["token"]).list_repo_tree(
@@ -125,7 +141,7 @@ class HubFolder(Folder):
                 f"and the model hub could not be reached ({self.outage})"
             )
         return FileNotFoundError(
-            f"{self.label}: no such file or folder, and the hub has no tokenizer file under that name ({wanted})"
+            f"{self.label}: no such file or folder, and the hub has no tokenizer file of it ({wanted})"
         )
 
 

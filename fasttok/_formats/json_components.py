@@ -7,13 +7,12 @@ import importlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import msgspec
+from fasttok._formats.json_values import Fields, take
 
 _BYTE_LEVEL = {"add_prefix_space": bool, "trim_offsets": bool, "use_regex": bool}
 _METASPACE = {"replacement": str, "prepend_scheme": str, "split": bool}
 _REPLACE = {"pattern": dict, "content": str}
 _SEP_AND_CLS = {"sep": list, "cls": list}
-Fields = dict[str, Any]
 
 
 class Kind(NamedTuple):
@@ -32,7 +31,7 @@ KINDS = {
             "BertNormalizer": {
                 "clean_text": bool,
                 "handle_chinese_chars": bool,
-                "strip_accents": bool | None,
+                "strip_accents": bool,
                 "lowercase": bool,
             },
             "Strip": {"strip_left": bool, "strip_right": bool},
@@ -103,17 +102,21 @@ _BEHAVIORS = {
 def read(key: str, stored: Any, place: str | None = None) -> Any:
     """Build the component that is stored under `key` of the file; `place` says where, for errors."""
     kind, place = KINDS[key], place or f"$.{key}"
-    if not isinstance(stored, dict):
-        raise ValueError(f"{place}: expected an object, got {stored!r:.40}")
     name = _type_of(kind, stored, place)
-    if name == "Sequence" and isinstance(members := stored.get(kind.members), list):
-        parts = [read(key, member, f"{place}.{kind.members}[{i}]") for i, member in enumerate(members)]
-        return importlib.import_module(kind.module).Sequence(parts)
+    module, named = importlib.import_module(kind.module), f"{place} ({name})"
+    fields = take(stored, kind.types[name], named, _OPTIONAL)
+    if name == "Sequence":
+        members = enumerate(fields[kind.members])
+        return module.Sequence([read(key, member, f"{place}.{kind.members}[{i}]") for i, member in members])
     try:
-        arguments = _arguments(kind.types[name], _modernize(stored) if name == "Metaspace" else stored)
-        return getattr(importlib.import_module(kind.module), name)(**arguments)
+        if name == "Metaspace" and stored.get("add_prefix_space") is False:  # the older spelling of "never"
+            _require_never(fields.setdefault("prepend_scheme", "never"))
+        fields |= {field: _CODECS[field].read(fields[field]) for field in fields.keys() & _CODECS.keys()}
+        return getattr(module, name)(
+            **{_ARGUMENTS.get(field, field): value for field, value in fields.items()}
+        )
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{place} ({name}): {error}") from None
+        raise ValueError(f"{named}: {error}") from None
 
 
 def write(key: str, component: Any) -> dict[str, Any]:
@@ -141,7 +144,7 @@ def is_storable(key: str, component: Any) -> bool:
 
 
 def _type_of(kind: Kind, stored: dict[str, Any], place: str) -> str:
-    name = stored.get("type")
+    name = take(stored, {"type": str | None}, place).get("type")
     # `tokenizers` tells these two apart by their keys alone, as it does components without a type.
     if name in (None, "BertProcessing", "RobertaProcessing"):
         for candidate, fields in kind.types.items():
@@ -149,35 +152,16 @@ def _type_of(kind: Kind, stored: dict[str, Any], place: str) -> str:
                 return candidate
     if name is None:
         raise ValueError(f"{place}: the component has no `type`")
-    if not isinstance(name, str) or _OLDER_NAMES.get(name, name) not in kind.types:
+    if _OLDER_NAMES.get(name, name) not in kind.types:
         raise ValueError(
             f"{place}: unknown type {name!r:.60}; the known ones are {', '.join(sorted(kind.types))}"
         )
-    return _OLDER_NAMES.get(name, name)
+    return str(_OLDER_NAMES.get(name, name))
 
 
-def _modernize(metaspace: dict[str, Any]) -> dict[str, Any]:
-    """Respell `add_prefix_space`, which came before `prepend_scheme`."""
-    stored = {key: value for key, value in metaspace.items() if value is not None}
-    if stored.get("add_prefix_space") is False and stored.setdefault("prepend_scheme", "never") != "never":
-        raise ValueError(f"add_prefix_space is false, but prepend_scheme is {stored['prepend_scheme']!r:.40}")
-    return stored
-
-
-def _arguments(fields: Fields, stored: dict[str, Any]) -> dict[str, Any]:
-    arguments = {}
-    for field, expected in fields.items():
-        if field in stored:
-            try:
-                value = msgspec.convert(stored[field], expected)
-            except msgspec.ValidationError as error:
-                raise ValueError(f"`{field}`: {error}") from None
-            arguments[_ARGUMENTS.get(field, field)] = (
-                _CODECS[field].read(value) if field in _CODECS else value
-            )
-        elif field not in _OPTIONAL:
-            raise ValueError(f"`{field}` is missing")
-    return arguments
+def _require_never(prepend_scheme: str) -> None:
+    if prepend_scheme != "never":
+        raise ValueError(f"add_prefix_space is false, but prepend_scheme is {prepend_scheme!r:.40}")
 
 
 def _read_pattern(stored: dict[str, Any]) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._json_numbers import read_numbers
+from fasttok._core._json_tables import read_numbers
 
 
 def spell(scores: NDArray[np.float64]) -> list[str]:
@@ -31,7 +31,7 @@ def storable(scores: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _read(texts: list[str]) -> NDArray[np.float64]:
-    return read_numbers(",".join(texts).encode())
+    return read_numbers(",".join([*texts, ""]).encode())
 
 
 def _spellings(value: float) -> Iterator[str]:

@@ -6,7 +6,7 @@ import msgspec
 
 from fasttok._config import Config
 from fasttok._formats import ranks
-from fasttok._formats.files import parse_json
+from fasttok._formats.json_values import parse
 from fasttok._spec import Spec
 
 MAX_SPECIAL_TOKENS = 100_000
@@ -44,12 +44,12 @@ class _File(msgspec.Struct):
 
 def read(data: bytes) -> tuple[Spec, Config]:
     """Parse a file. It lists more tokens than its model uses; those are left out."""
-    file: _File = parse_json(data, _File)
+    file = msgspec.convert(parse(data), _File)  # Its errors are ValueErrors that give the place.
     n_special, n_ids = file.config.default_num_special_tokens, file.config.default_vocab_size
     special = _special_tokens(file, n_special)
     if not n_special <= n_ids <= n_special + len(file.vocab):
         raise ValueError(
-            f"default_vocab_size is {n_ids:,}, with {n_special:,} special tokens and {len(file.vocab):,} others"
+            f"default_vocab_size is {n_ids:,}, but there are {n_special:,} + {len(file.vocab):,} tokens"
         )
     used = file.vocab[: n_ids - n_special]
     for position, token in enumerate(used):

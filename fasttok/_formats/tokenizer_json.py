@@ -5,135 +5,112 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 from typing import Any
 
-import msgspec
-from msgspec import Raw
-
 from fasttok import models
 from fasttok._added_tokens import AddedToken, assign_ids
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core._json_tables import Tables
 from fasttok._formats import json_components
-from fasttok._formats.files import check_depth, parse_json, to_utf8
+from fasttok._formats.files import to_utf8
+from fasttok._formats.json_values import MAX_JSON_DEPTH, TOO_DEEP, parse, take
 from fasttok._spec import Spec
 
-_VOCAB = "$.model.vocab"
-_MERGES = "$.model.merges"
-_BPE_OPTIONS = (
-    "dropout",
-    "unk_token",
-    "continuing_subword_prefix",
-    "end_of_word_suffix",
-    "fuse_unk",
-    "byte_fallback",
-    "ignore_merges",
-)
-_WORDPIECE_OPTIONS = ("unk_token", "continuing_subword_prefix", "max_input_chars_per_word")
-
-
-class _Model(msgspec.Struct):
-    """The keys of every model. The large ones wait until the type is known, which older files don't state."""
-
-    vocab: Raw
-    merges: Raw = Raw()
-    type: str | None = None
-    dropout: float | None = None
-    unk_token: str | None = None
-    unk_id: int | None = None
-    continuing_subword_prefix: str | None = None
-    end_of_word_suffix: str | None = None
-    max_input_chars_per_word: int | None = None
-    fuse_unk: bool | None = None
-    byte_fallback: bool | None = None
-    ignore_merges: bool | None = None
-
-
-class _AddedToken(msgspec.Struct):
-    content: str
-    single_word: bool = False
-    lstrip: bool = False
-    rstrip: bool = False
-    normalized: bool | None = None
-    special: bool = False
-
-
-class _File(msgspec.Struct):
-    model: _Model
-    version: str = "1.0"
-    truncation: dict[str, Any] | None = None
-    padding: dict[str, Any] | None = None
-    added_tokens: list[_AddedToken] = []
-    normalizer: dict[str, Any] | None = None
-    pre_tokenizer: dict[str, Any] | None = None
-    post_processor: dict[str, Any] | None = None
-    decoder: dict[str, Any] | None = None
+_FILE = {
+    "model": dict,
+    "version": str | None,
+    "added_tokens": list | None,
+    **dict.fromkeys(["truncation", "padding", *json_components.KINDS], dict | None),
+}
+_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+_ADDED_TOKEN = {"content": str, **dict.fromkeys(_FLAGS, bool | None)}
+# Each model's keys besides its tables.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "BPE": {
+        "dropout": float | int | None,
+        **dict.fromkeys(["unk_token", "continuing_subword_prefix", "end_of_word_suffix"], str | None),
+        **dict.fromkeys(["fuse_unk", "byte_fallback", "ignore_merges"], bool | None),
+    },
+    "Unigram": {"unk_id": int | None, "byte_fallback": bool | None},
+    "WordLevel": {"unk_token": str},
+    "WordPiece": {"unk_token": str, "continuing_subword_prefix": str, "max_input_chars_per_word": int},
+}
 
 
 def read(data: bytes) -> Spec:
     """Parse a file. A ValueError names the place in it and the cause."""
-    file: _File = parse_json(to_utf8(data), _File)
-    if file.version != "1.0":
-        raise ValueError(f"version {file.version!r:.40} of tokenizer.json is unknown; only '1.0' is")
-    stored = {key: value for key in json_components.KINDS if (value := getattr(file, key)) is not None}
-    check_depth([stored, file.padding, file.truncation])
-    components = {key: json_components.read(key, value) for key, value in stored.items()}
-    spec = Spec(_read_model(file.model), **components, padding=file.padding, truncation=file.truncation)
+    file, tables = _parse(to_utf8(data))
+    if file.get("version", "1.0") != "1.0":
+        raise ValueError(f"version {file['version']!r:.40} of tokenizer.json is unknown; only '1.0' is")
+    components = {key: json_components.read(key, file[key]) for key in json_components.KINDS if key in file}
+    model = _read_model(file["model"], tables)
+    spec = Spec(model, **components, padding=file.get("padding"), truncation=file.get("truncation"))
     # The ids that stand beside the added tokens count for nothing, as in `tokenizers`.
-    return spec.with_added(AddedToken(*msgspec.structs.astuple(token)) for token in file.added_tokens)
+    added = enumerate(file.get("added_tokens", ()))
+    return spec.with_added(
+        AddedToken(**take(token, _ADDED_TOKEN, f"$.added_tokens[{i}]")) for i, token in added
+    )
 
 
-def _read_model(stored: _Model) -> models.Model:
-    name = stored.type or _infer_type(stored)
+def _parse(data: bytes) -> tuple[dict[str, Any], Tables]:
+    """Return the file's keys and the tables that the kernel lifted out of them."""
+    tables = Tables(data)
+    if tables.depth > MAX_JSON_DEPTH:
+        raise ValueError(TOO_DEEP)
+    try:
+        file = take(parse(tables.rest), _FILE, "$")
+    except ValueError:
+        parse(data)  # gives the line of a syntax error as it is in the whole file
+        raise
+    model = file["model"]
+    has_prefix = tables.merges is not None and model.get("continuing_subword_prefix")
+    lifted = [
+        key for key, table in [("vocab", tables.vocabulary), ("merges", tables.merges)] if table is not None
+    ]
+    if has_prefix or any(
+        model.get(key, ...) is not None for key in lifted
+    ):  # or a later twin of a key counts
+        return take(parse(data), _FILE, "$"), Tables(b"")
+    return file, tables
+
+
+def _read_model(stored: dict[str, Any], tables: Tables) -> models.Model:
+    name = take(stored, {"type": str | None}, "$.model").get("type") or _infer_type(stored, tables)
+    if name not in _OPTIONS:
+        raise ValueError(f"$.model: unknown type {name!r:.60}; the known ones are {', '.join(_OPTIONS)}")
+    place = f"$.model ({name})"
+    options = take(stored, _OPTIONS[name], place)
     if name == "Unigram":
-        return _read_unigram(stored)
-    if name not in ("BPE", "WordPiece", "WordLevel"):
-        raise ValueError(
-            f"$.model: unknown type {name!r:.60}; the known ones are BPE, Unigram, WordLevel, WordPiece"
-        )
-    vocabulary = Vocabulary(parse_json(stored.vocab, dict[str, int], _VOCAB))
-    if name == "BPE":
-        options = {key: value for key in _BPE_OPTIONS if (value := getattr(stored, key)) is not None}
-        return models.BPE(vocabulary, _read_merges(stored.merges), **options)
-    options = {
-        key: getattr(stored, key) for key in (_WORDPIECE_OPTIONS if name == "WordPiece" else ["unk_token"])
-    }
-    if missing := [key for key, value in options.items() if value is None]:
-        raise ValueError(f"$.model ({name}): `{missing[0]}` is missing")
-    return (models.WordPiece if name == "WordPiece" else models.WordLevel)(vocabulary, **options)
+        if tables.vocabulary is None or tables.scores is None:
+            raise ValueError(f"{place}: `vocab` must be one list of [text, score] pairs{_first_odd(stored)}")
+        return models.Unigram._from_scores(tables.vocabulary, tables.scores, **{"unk_id": None} | options)
+    if tables.scores is not None:
+        raise ValueError(f"{place}: `vocab` must be an object, not a list")
+    vocab = take(stored, {"vocab": dict}, place)["vocab"] if tables.vocabulary is None else tables.vocabulary
+    if name != "BPE":
+        return (models.WordPiece if name == "WordPiece" else models.WordLevel)(vocab, **options)
+    if tables.merges is not None:
+        return models.BPE._from_ids(vocab, tables.merges, **options)
+    return models.BPE(vocab, take(stored, {"merges": list}, place)["merges"], **options)
 
 
-def _infer_type(stored: _Model) -> str:
-    if stored.merges:
+def _infer_type(stored: dict[str, Any], tables: Tables) -> str:
+    """Older files don't state it."""
+    if "merges" in stored:
         return "BPE"
-    if memoryview(stored.vocab)[:1] == b"[":
+    if tables.scores is not None or isinstance(stored.get("vocab"), list):
         return "Unigram"
-    has_all = all(getattr(stored, key) is not None for key in _WORDPIECE_OPTIONS)
-    return "WordPiece" if has_all else "WordLevel"
+    return "WordPiece" if _OPTIONS["WordPiece"].keys() <= stored.keys() else "WordLevel"
 
 
-def _read_merges(stored: Raw) -> list[Any]:
-    if not stored:
-        raise ValueError("$.model (BPE): `merges` is missing")
-    merges: list[Any] = parse_json(stored, list[str | tuple[str, str]], _MERGES)
-    has_header = merges and isinstance(merges[0], str) and merges[0].startswith("#version")
-    return merges[1:] if has_header else merges
-
-
-class _Piece(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
-    text: str
-    score: float
-
-
-def _read_unigram(stored: _Model) -> models.Model:
-    from operator import attrgetter
-
-    from fasttok._core._json_numbers import read_numbers
-
-    vocabulary = Vocabulary(map(attrgetter("text"), parse_json(stored.vocab, list[_Piece], _VOCAB)))
-    scores = read_numbers(bytes(stored.vocab))
-    return models.Unigram._from_scores(vocabulary, scores, stored.unk_id, bool(stored.byte_fallback))
+def _first_odd(stored: dict[str, Any]) -> str:
+    for id, piece in enumerate(stored["vocab"] if isinstance(stored.get("vocab"), list) else ()):
+        if not isinstance(piece, list) or list(map(type, piece)) not in ([str, float], [str, int]):
+            return f"; item {id:,} is {piece!r:.40}"
+    return ""
 
 
 def write(spec: Spec) -> bytes:
     """Return the file. What it cannot hold exactly is left out; `to_storable` says what that is."""
+    import msgspec
+
     spec = to_storable(spec)[0]
     components = {key: getattr(spec, key) for key in json_components.KINDS}
     file = {
@@ -157,7 +134,7 @@ def to_storable(spec: Spec) -> tuple[Spec, list[str]]:
         problems.append("its sampling or rule of segmentation is not stored")
         spec = replace(spec, model=spec.model._base)
     is_storable = all(json_components.is_storable(key, getattr(spec, key)) for key in json_components.KINDS)
-    if not is_storable or type(spec.model).__name__ not in models.__all__:
+    if not is_storable or type(spec.model).__name__ not in _OPTIONS:
         from fasttok._formats import sentencepiece
 
         spec, more = sentencepiece.to_portable(spec)
@@ -174,33 +151,23 @@ def _keeps_added_ids(spec: Spec) -> bool:
 
 
 def _write_model(spec: Spec) -> dict[str, Any]:
-    model = spec.model
+    model, name = spec.model, type(spec.model).__name__
+    if name not in _OPTIONS:
+        raise ValueError(f"tokenizer.json cannot hold the model {name}")
+    stored = {"type": name, **{key: getattr(model, key) for key in _OPTIONS[name]}}
     if isinstance(model, models.Unigram):
+        from msgspec import Raw
+
         from fasttok._formats.scores import spell
 
-        pieces = list(zip(model._vocabulary.tokens(), map(Raw, spell(model._scores)), strict=True))
-        return {
-            "type": "Unigram",
-            "unk_id": model.unk_id,
-            "vocab": pieces,
-            "byte_fallback": model.byte_fallback,
+        return stored | {
+            "vocab": list(zip(model._vocabulary.tokens(), map(Raw, spell(model._scores)), strict=True))
         }
-    if not isinstance(model, models.BPE | models.WordPiece | models.WordLevel):
-        raise ValueError(f"tokenizer.json cannot hold the model {type(model).__name__}")
     ids = model._vocabulary.to_dict()
-    if not _keeps_added_ids(spec):
+    if not _keeps_added_ids(spec):  # A token in the vocabulary keeps its id.
         ids |= {token.content: id for id, token in spec.added_tokens}
-    vocab = dict(sorted(ids.items(), key=lambda entry: entry[1]))
-    if isinstance(model, models.BPE):
-        options = {key: getattr(model, key) for key in _BPE_OPTIONS}
-        return {"type": "BPE", **options, "vocab": vocab, "merges": _ranked_pairs(model)}
-    if isinstance(model, models.WordPiece):
-        return {
-            "type": "WordPiece",
-            **{key: getattr(model, key) for key in _WORDPIECE_OPTIONS},
-            "vocab": vocab,
-        }
-    return {"type": "WordLevel", "vocab": vocab, "unk_token": model.unk_token}
+    stored["vocab"] = dict(sorted(ids.items(), key=lambda entry: entry[1]))
+    return stored | {"merges": _ranked_pairs(model)} if isinstance(model, models.BPE) else stored
 
 
 def _ranked_pairs(model: models.BPE) -> list[tuple[str, str]]:

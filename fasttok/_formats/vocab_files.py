@@ -15,9 +15,11 @@ from fasttok._added_tokens import AddedToken
 from fasttok._charset import WHITESPACE
 from fasttok._compile.pattern import Regex
 from fasttok._config import Config
+from fasttok._core._vocabulary import Vocabulary
 from fasttok._formats import differences
-from fasttok._formats.files import blame, parse_json, plain_name, read_bytes, text_lines, to_utf8
+from fasttok._formats.files import blame, plain_name, read_bytes, text_lines, to_utf8
 from fasttok._formats.folders import Folder
+from fasttok._formats.json_values import parse
 from fasttok._formats.known_ranks import END_OF_TEXT, QWEN_PATTERN
 from fasttok._formats.model_classes import defaults_of, family_of
 from fasttok._spec import Spec
@@ -39,13 +41,19 @@ def read_settings(folder: str, fetch: Callable[[str], bytes | None]) -> Settings
     def read(name: str) -> Settings:
         data = fetch(name)
         with blame(os.path.join(folder, name)):
-            return {} if data is None else dict(parse_json(to_utf8(data), dict[str, Any]))
+            return {} if data is None else _parse_object(to_utf8(data))
 
     settings = read("tokenizer_config.json")
     model = {} if settings.get("tokenizer_class") else read("config.json")
     name = settings.get("tokenizer_class") or model.get("tokenizer_class") or model.get("model_type")
     family = family_of(str(name or ""))
     return defaults_of(family) | settings | {"tokenizer_class": family}
+
+
+def _parse_object(data: bytes) -> dict[str, Any]:
+    if not isinstance(value := parse(data), dict):
+        raise ValueError(f"expected a JSON object, got {value!r:.40}")
+    return value
 
 
 def _roles(settings: Settings, ids: dict[str, int]) -> dict[str, str]:
@@ -143,9 +151,10 @@ def read_bpe(
     with blame(other_path):
         other = to_utf8(read_bytes(other_path))
     with blame(other_path if is_merges else path):
-        ids = parse_json(other if is_merges else data, dict[str, int])
+        ids = _parse_object(other if is_merges else data)
+        vocabulary = Vocabulary(ids)
     with blame(path if is_merges else other_path):
-        return _byte_level(models.BPE(ids, _read_merges(data if is_merges else other)), ids, settings)
+        return _byte_level(models.BPE(vocabulary, _read_merges(data if is_merges else other)), ids, settings)
 
 
 def _read_merges(data: bytes) -> list[tuple[str, str]]:

@@ -1,0 +1,200 @@
+"""Files as people have them: in folders, on the hub, compressed, re-encoded or broken."""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import zstandard
+from formats_support import load_bytes, rank_file, toy_json
+
+import support
+from fasttok import Tokenizer
+from fasttok._formats import files
+from fasttok.errors import TokenizerFileError
+
+SAMPLES = {
+    "json": (toy_json(), {}, "ab é", [2, 3, 4]),
+    "ranks": (rank_file([b"a", b"b", b"ab", b" "]), {"pattern": r"\w+| "}, "ab a", [2, 3, 0]),
+    "wordpiece": ("[UNK]\na\n##b\nÉ\n".encode(), {}, "ab É", [1, 2, 3]),
+    "codes": (b"#version: 0.2\na b</w>\nb a\n", {}, "ab bab", [5, 3, 5]),
+}
+DISGUISES = {
+    "plain": lambda data: data,
+    "bom": lambda data: b"\xef\xbb\xbf" + data,
+    "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "cr": lambda data: data.replace(b"\n", b"\r"),
+    "utf-16": lambda data: data.decode().encode("utf-16"),
+    "blank-lines-after": lambda data: data + b"\n\n",
+    "no-last-newline": lambda data: data.rstrip(),
+    "gzip-members": lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:]),
+    "zstd-frames": lambda data: zstandard.compress(data[:9]) + zstandard.compress(data[9:]),
+}
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_the_content_tells_the_format_however_the_file_was_saved(sample, disguise, tmp_path):
+    data, options, text, ids = SAMPLES[sample]
+    assert load_bytes(tmp_path, DISGUISES[disguise](data), "tokenizer.model", **options).encode(text) == ids
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
+        (b"<!DOCTYPE html><html>", "web page"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "none of the known formats"),
+        (b"Call me Ishmael, said he.\n", "none of the known formats"),
+        (gzip.compress(toy_json())[:-9], "gzip data is cut off"),
+        (gzip.compress(toy_json())[:-8] + bytes(8), "gzip data is damaged"),
+        (zstandard.compress(toy_json())[:-5], "zstd data is cut off"),
+        (zstandard.compress(toy_json()) + b"garbage!", "zstd data is damaged"),
+        (b"[UNK]\ncaf\xe9\n", "line 2 is not valid UTF-8"),
+        (b"\n[UNK]\na\n", "line 1 is blank"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_tokenizer_is_named(data, cause, tmp_path):
+    with pytest.raises(TokenizerFileError, match=f"tokenizer.json: .*{cause}"):
+        load_bytes(tmp_path, data)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstandard.compress])
+def test_the_size_limit_holds_for_unpacked_content(pack, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 2_000_000)
+    assert load_bytes(tmp_path, pack(toy_json().ljust(2_000_000))).encode("ab") == [2]
+    with pytest.raises(TokenizerFileError, match="more than 2 MB"):
+        load_bytes(tmp_path, pack(toy_json().ljust(2_000_001)))
+
+
+def test_a_folder_prefers_tokenizer_json_and_unpacks_its_files(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/vocab.txt").write_bytes(SAMPLES["wordpiece"][0])
+    (tmp_path / "sub/tokenizer.json.zst").write_bytes(zstandard.compress(toy_json()))
+    (tmp_path / "sub/tokenizer_config.json.gz").write_bytes(gzip.compress(b'{"eos_token": "b"}'))
+    tok = Tokenizer.from_pretrained(tmp_path, subfolder="sub")
+    assert (tok.encode("é"), tok.eos_token_id) == ([4], 1)
+    assert Tokenizer.from_pretrained(tmp_path / "sub/tokenizer.json.zst").eos_token is None
+
+
+def test_a_folder_with_no_tokenizer_or_several_says_so(tmp_path):
+    with pytest.raises(FileNotFoundError, match="holds no tokenizer file"):
+        Tokenizer.from_pretrained(tmp_path)
+    (tmp_path / "a.tiktoken").write_bytes(SAMPLES["ranks"][0])
+    assert Tokenizer.from_pretrained(tmp_path, pattern=".+").encode("ab") == [2]
+    (tmp_path / "b.model").write_bytes(b"")
+    with pytest.raises(TokenizerFileError, match=r"a\.tiktoken, b\.model"):
+        Tokenizer.from_pretrained(tmp_path)
+
+
+def test_a_broken_side_file_is_named_with_its_folder(tmp_path):
+    (tmp_path / "tokenizer.json").write_bytes(toy_json())
+    (tmp_path / "tokenizer_config.json").write_text("{")
+    with pytest.raises(TokenizerFileError, match=f"{tmp_path.name}.*tokenizer_config.json"):
+        Tokenizer.from_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["./gpt2", "a/b/c", "out/tokenizer.json", "my model", "/no/such", "", "../x"]
+)
+def test_a_missing_path_is_not_tried_on_the_hub(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    with pytest.raises(FileNotFoundError, match=r"no such file or folder$"):
+        Tokenizer.from_pretrained(name)
+
+
+def test_a_pattern_is_refused_where_it_would_be_ignored(tmp_path):
+    with pytest.raises(ValueError, match="pattern= is for rank files"):
+        load_bytes(tmp_path, toy_json(), pattern=".")
+
+
+def test_a_hub_name_loads_with_its_settings_and_then_from_the_cache():
+    support.hub_file("gpt2")
+    for options in [{}, {"local_files_only": True}]:
+        tok = Tokenizer.from_pretrained(support.HUB["gpt2"], **options)
+        assert (tok.encode("Hello world"), tok.eos_token_id) == ([15496, 995], 50256)
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Answers as the model hub does, for models that are named after their fate."""
+
+    def do_HEAD(self):
+        model, name = self.path.split("/")[2], self.path.rpartition("/")[2]
+        status, code = {"gated": (403, "GatedRepo"), "absent": (401, "RepoNotFound")}.get(
+            model, (404, "EntryNotFound")
+        )
+        if "/no-such-branch/" in self.path:
+            status, code = 404, "RevisionNotFound"
+        elif (model, name) == ("toy", "tokenizer.json"):
+            status, code = 200, ""
+        self.send_response(status)
+        headers = {"X-Error-Code": code, "X-Repo-Commit": "c" * 40, "ETag": '"e"'}
+        for key, value in {**headers, "Content-Length": len(toy_json())}.items():
+            self.send_header(key, str(value))
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(toy_json())
+
+    def log_message(self, *arguments):
+        pass
+
+
+CLIENT = """
+import json, sys
+from fasttok import Tokenizer
+for line in sys.stdin:
+    name, options = json.loads(line)
+    try:
+        print(Tokenizer.from_pretrained(name, **options).encode("ab"), flush=True)
+    except OSError as error:
+        print(type(error).__name__, error, flush=True)
+"""
+
+
+def test_each_failure_of_the_hub_gets_one_line(tmp_path):
+    server = HTTPServer(("127.0.0.1", 0), Hub)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    env = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
+    env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
+    env |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", CLIENT], env=env, **pipes) as client:
+
+        def ask(name, **options):
+            print(json.dumps([name, options]), file=client.stdin, flush=True)
+            return client.stdout.readline()
+
+        try:
+            assert ask("org/toy") == "[2]\n"
+            assert ask("org/gated").startswith("PermissionError org/gated: this model is gated; ask")
+            assert "no such model on the hub" in ask("org/absent")
+            assert "the hub has no tokenizer file" in ask("org/weights")
+            assert "no revision 'no-such-branch'" in ask("org/toy", revision="no-such-branch")
+        finally:
+            server.shutdown()
+            server.server_close()
+        assert ask("org/toy") == "[2]\n"
+        assert ask("org/other").startswith("ConnectionError org/other: no such file or folder, nothing in")
+
+
+def test_loading_a_file_imports_nothing_that_other_formats_need():
+    script = "import sys, fasttok; fasttok.Tokenizer.from_pretrained(sys.argv[1]); print(*sys.modules)"
+    command = [sys.executable, "-c", script, str(support.tokenizer_path("gpt2"))]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    assert "fasttok._formats.tokenizer_json" in loaded
+    assert not loaded & {
+        "huggingface_hub",
+        "zstandard",
+        "google.protobuf",
+        "regex",
+        "msgspec",
+        "fasttok._formats.ranks",
+    }
