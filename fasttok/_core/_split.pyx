@@ -1,6 +1,7 @@
 """The stages that cut pieces into smaller ones."""
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memset
 
 from fasttok._core._buffer cimport Buffer
 from fasttok._core._classes cimport ClassTable, class_of
@@ -8,7 +9,7 @@ from fasttok._core._finder cimport Finder
 from fasttok._core._stage cimport (
     NO_TOKEN, Piece, Sheet, Span, Stage, add_piece, commit_pieces, count_pieces, piece_at,
 )
-from fasttok._core._utf8 cimport char_length, read_char
+from fasttok._core._utf8 cimport char_length, read_char, write_char
 
 cdef struct Rule:  # what becomes of the segments of a piece: 1 is a match, 0 a gap between matches
     bint joins[2][2]  # by the left and the right segment
@@ -97,10 +98,18 @@ cdef class ClassSplitter(Splitter):
 
     cdef ClassTable classes
     cdef Rule rule
+    cdef uint8_t may_start_match[256]  # by byte, so that most of a gap is skipped without decoding it
 
     def __cinit__(self, ClassTable classes not None, joins, drops):
         self.classes = classes
         read_rule(&self.rule, joins, drops)
+        cdef uint8_t encoded[4]
+        cdef uint32_t code
+        for code in range(0x10000):
+            if classes.view.basic[code]:
+                write_char(encoded, code)
+                self.may_start_match[encoded[0]] = True
+        memset(self.may_start_match + 0xF0, True, 0x10)
 
     cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
         cdef const uint8_t* text = sheet.text.data
@@ -108,9 +117,14 @@ cdef class ClassSplitter(Splitter):
         cdef uint32_t code
         cdef size_t length
         while start < end:
-            length = read_char(text + start, &code)
-            begin_segment(sheet, &self.rule, &word, start, class_of(&self.classes.view, code) != 0)
-            start += length
+            if self.may_start_match[text[start]]:
+                length = read_char(text + start, &code)
+                begin_segment(sheet, &self.rule, &word, start, class_of(&self.classes.view, code) != 0)
+                start += length
+                continue
+            begin_segment(sheet, &self.rule, &word, start, False)
+            while start < end and not self.may_start_match[text[start]]:
+                start += 1
         return end_word(sheet, &self.rule, &word, end)
 
 
