@@ -50,8 +50,10 @@ class Partition:
 def table_of_flags(flags: Sequence[tuple[CharSet, int]]) -> ClassTable:
     """Return the table from each character to the OR of the flags of the sets that hold it."""
     edges = _all_edges([chars for chars, _ in flags])
-    runs = np.bitwise_or.reduce([chars.contains(edges[:-1]) * bits for chars, bits in flags])
-    return ClassTable(runs.astype(np.uint8), np.diff(edges))
+    runs = np.zeros(len(edges) - 1, np.uint8)
+    for chars, bits in flags:
+        runs[chars.contains(edges[:-1])] |= bits
+    return ClassTable(runs, np.diff(edges))
 
 
 def _all_edges(sets: Sequence[CharSet]) -> NDArray[np.int64]:
