@@ -308,15 +308,17 @@ class _SentencePiece(Decoder):
     def _steps(self) -> tuple[DecodeStep, ...]:
         space = "▁".encode()
         surfaces = dict.fromkeys(self.control, "") | {self.unknown: self.unknown_surface}
-        # Spaces come first, so that a surface stays as it is written.
-        names = {piece.replace("▁", " ").encode(): surface.encode() for piece, surface in surfaces.items()}
-        edits = swap("▁", " "), steps.Rename(names)
+        # A surface stays as it is written, so its "▁" hides behind a byte that no text has.
+        names = {
+            piece.encode(): surface.encode().replace(space, b"\xfd") for piece, surface in surfaces.items()
+        }
+        rename, spaces = steps.Rename(names), (swap("▁", " "), steps.Swap(b"\xfd", space))
         silent = {piece.encode() for piece, surface in surfaces.items() if not surface}
         if self.remove_extra_whitespaces:
             silent.add(space)
         strips = self.add_dummy_prefix or self.remove_extra_whitespaces
-        first = (steps.Swap(MARK + space, MARK), *edits) if strips else None
-        rule: list[DecodeStep] = [Rewrite(*edits, first=first, silent=frozenset(silent))]
+        first = (rename, steps.Swap(MARK + space, MARK), *spaces) if strips else None
+        rule: list[DecodeStep] = [Rewrite(rename, *spaces, first=first, silent=frozenset(silent))]
         if self.byte_fallback:
             rule.append(steps.ByteRuns(sentencepiece=True))
         if self.denormalizer is not None:

@@ -137,6 +137,12 @@ class BertNormalizer(Normalizer):
     strip_accents: bool | None = None
     lowercase: bool = True
 
+    def __post_init__(self) -> None:
+        for name in ("clean_text", "handle_chinese_chars", "lowercase"):
+            _require(getattr(self, name), bool, name)
+        if self.strip_accents is not None:
+            _require(self.strip_accents, bool, "strip_accents")
+
     def _steps(self) -> tuple[Step, ...]:
         strips = self.lowercase if self.strip_accents is None else self.strip_accents
         steps: list[Step] = []
@@ -182,6 +188,10 @@ class Strip(Normalizer):
 
     left: bool = True
     right: bool = True
+
+    def __post_init__(self) -> None:
+        _require(self.left, bool, "left")
+        _require(self.right, bool, "right")
 
     def _steps(self) -> tuple[Step, ...]:
         return (rewrites.StripSpace(self.left, self.right),)

@@ -23,7 +23,9 @@ def nfkc_rules():
     """Map each character to its NFKC form, and every spelling of a decomposed character to that too."""
     rules, spellings, decompositions = {}, defaultdict(list), set()
     for character in CHARACTERS:
-        composed, parts = (unicodedata2.normalize(form, character.translate(NEWER)) for form in ("NFKC", "NFKD"))
+        composed, parts = (
+            unicodedata2.normalize(form, character.translate(NEWER)) for form in ("NFKC", "NFKD")
+        )
         if composed != character:
             rules[character] = composed
         if len(parts) == 1:

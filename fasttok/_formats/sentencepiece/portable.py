@@ -12,7 +12,7 @@ from fasttok._compile.pattern import Regex
 from fasttok._formats.scores import storable
 from fasttok._formats.sentencepiece.components import SPACE, PieceNormalizer, PieceSymbols
 from fasttok._spec import Spec
-from fasttok.models import Model, Unigram, WordLevel
+from fasttok.models import BPE, Model, Unigram, WordLevel
 from fasttok.models._pieces import Kind, Pieces, RespelledBPE, pieces_of, plain_bpe
 
 # What differs between the two libraries, whichever way a tokenizer is converted.
@@ -54,7 +54,7 @@ def _model(model: Model, pieces: Pieces, problems: list[str]) -> Model:
         problems.append("each unknown word becomes one unknown token, and a run of them is not fused")
         return WordLevel(pieces.vocabulary, pieces.vocabulary.token_of(pieces.unk_id))
     if pieces.model_type != "unigram":
-        return plain_bpe(pieces)
+        return _ranked_bpe(pieces, problems)
     problems.append(TIES_DIFFER)
     scores = pieces.scores.astype(np.float64)
     # `tokenizers` matches every piece, and prices an unknown character by the lowest score of all.
@@ -62,6 +62,23 @@ def _model(model: Model, pieces: Pieces, problems: list[str]) -> Model:
     for text, id in pieces.of_kind(Kind.USER_DEFINED).items():
         scores[id] = 0.1 * (len(text.encode()) - 1)
     return Unigram._from_scores(pieces.vocabulary, storable(scores), pieces.unk_id, pieces.byte_fallback)
+
+
+def _ranked_bpe(pieces: Pieces, problems: list[str]) -> BPE:
+    """Return a BPE whose merges have no ties. Of tied merges, `sentencepiece` takes the leftmost."""
+    model = plain_bpe(pieces)
+    merges = model._live_merges()
+    scores, lengths = pieces.scores[merges[:, 2]], np.diff(pieces.vocabulary.arrays()[1]).astype(np.int64)
+    # Llama's runs of spaces all tie, so the leftmost grows a space at a time. Longest first does the same.
+    order = np.lexsort((-lengths[merges[:, 2]], -scores))
+    merges, scores = merges[order], scores[order]
+    ties = np.flatnonzero(scores[1:] == scores[:-1])
+    longer, shorter = merges[ties], merges[ties + 1]
+    runs = {model.id_to_token(id) for id in shorter[:, 2].tolist()}
+    is_growth = (longer[:, 0] == shorter[:, 2]) & (longer[:, 1] == shorter[:, 1])
+    if not is_growth.all() or any(len(set(text or "")) > 1 for text in runs):
+        problems.append("pieces with equal scores merge longest first, and not leftmost first")
+    return BPE._from_ids(pieces.vocabulary, merges, **model._options())
 
 
 def _with_tokens(spec: Spec, pieces: Pieces, problems: list[str]) -> Spec:

@@ -54,7 +54,9 @@ def write(spec: Spec) -> tuple[bytes, list[str]]:
         problems.append("ids are decoded by SentencePiece's rule, and not by its decoder")
     _store_settings(message, settings)
     _store_added_tokens(message, spec)
-    return message.SerializeToString(), list(dict.fromkeys(problems))
+    # Protobuf writes the fields that we do not name last, so an unchanged file is copied instead.
+    data = pieces.source if message == proto.parse(pieces.source) else message.SerializeToString()
+    return data, list(dict.fromkeys(problems))
 
 
 def _store_settings(message: Any, settings: _Settings) -> None:
