@@ -48,7 +48,9 @@ def message_of(pieces, model_type=1):
 def draw_model(rng, model_type):
     """Return a small file with tied scores, and now and then each oddity that the format allows."""
     is_odd = rng.random() < 0.6
-    kinds = [Kind.NORMAL] * 12 + [Kind.USER_DEFINED] * (rng.random() < 0.6) + [Kind.UNUSED, Kind.CONTROL] * is_odd
+    kinds = (
+        [Kind.NORMAL] * 12 + [Kind.USER_DEFINED] * (rng.random() < 0.6) + [Kind.UNUSED, Kind.CONTROL] * is_odd
+    )
     texts = {"".join(rng.choices(LETTERS[:5] + " " * is_odd, k=rng.randint(2, 4))) for _ in range(60)}
     texts |= {letter for letter in LETTERS if not is_odd or rng.random() < 0.85}
     n_scores = rng.choice([30, 10**6])

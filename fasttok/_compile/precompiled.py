@@ -41,11 +41,13 @@ class MapGraphemes(Step):
         return GraphemeMapper(open_map(self.charsmap), edges.tolist(), kinds.tolist())
 
     def seams(self, after: list[Seam], alone: bool) -> list[Seam]:
+        if not after:
+            return []
         rules = open_map(self.charsmap)
         ends = Ends(*rules.singles.T)
         singles, prepending = CharSet.from_codes(ends.codes), _grapheme_chars("prepends")
         starts_rule = singles | CharSet.from_codes(rules.openers)
-        if not after or prepending & starts_rule:
+        if prepending & starts_rule:  # Such a rule swallows whatever follows it.
             return []
         line_feed = CharSet.of("\n")
         # A short grapheme can swallow these.

@@ -180,6 +180,9 @@ cdef class Prefixer(Rewriter):
         if self.unless_present and prefix.size <= end - start:
             if memcmp(editor.text + start, prefix.data, prefix.size) == 0:
                 return 0
+        if prefix.size == 0:  # `tokenizers` then leaves the first character with an empty span.
+            remove(editor, start, start + char_length(editor.text[start]))
+            return insert(editor, editor.text + start, editor.done - start, -1)
         remove(editor, start, start)
         return insert(editor, prefix.data, prefix.size, start)
 

@@ -53,9 +53,8 @@ class Pieces:
 
     def are(self, *kinds: Kind) -> NDArray[np.bool_]:
         """Return for each id whether its piece is of one of `kinds`."""
-        return np.array([number in kinds for number in range(len(Kind) + 1)])[
-            np.frombuffer(self.kind_bytes, np.uint8)
-        ]
+        is_wanted = np.array([number in kinds for number in range(max(Kind) + 1)])
+        return is_wanted.take(np.frombuffer(self.kind_bytes, np.uint8))
 
     def of_kind(self, *kinds: Kind) -> dict[str, int]:
         return {self.vocabulary.token_of(id) or "": id for id in np.flatnonzero(self.are(*kinds)).tolist()}
@@ -80,14 +79,18 @@ def pieces_of(model: Model) -> Pieces | None:
 
 def _loose_characters(pieces: Pieces) -> set[str]:
     """Return the characters that can take part in a merge or a look-up, but are no piece to write."""
-    texts = pieces.vocabulary.tokens()
-    is_spelled = pieces.are(Kind.NORMAL, Kind.UNUSED).tolist()
-    letters = set("".join(text for text, flag in zip(texts, is_spelled, strict=True) if flag))
-    marks = {text for text in pieces.of_kind(Kind.CONTROL, Kind.UNKNOWN) if len(text) == 1}
-    return marks | {letter for letter in letters if pieces.vocabulary.id_of(letter) is None}
+    blob, bounds, _ = pieces.vocabulary.arrays()
+    is_spelled = np.repeat(pieces.are(Kind.NORMAL, Kind.UNUSED), np.diff(bounds))
+    letters = set(np.frombuffer(blob, np.uint8)[is_spelled].tobytes().decode())
+    missing = {letter for letter in letters if pieces.vocabulary.id_of(letter) is None}
+    return missing.union(_reserved_characters(pieces))
 
 
-def merges_of(pieces: Pieces, vocabulary: Vocabulary) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+def _reserved_characters(pieces: Pieces) -> dict[str, int]:
+    return {text: id for text, id in pieces.of_kind(Kind.CONTROL, Kind.UNKNOWN).items() if len(text) == 1}
+
+
+def _merges_of(pieces: Pieces, vocabulary: Vocabulary) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
     """Return each pair of `vocabulary` that spells a piece, and its priority. The pieces come first in it."""
     if pieces.model_type == "char":
         return np.zeros((0, 3), np.uint32), np.zeros(0, np.float32)
@@ -96,7 +99,7 @@ def merges_of(pieces: Pieces, vocabulary: Vocabulary) -> tuple[NDArray[np.uint32
     is_result[: len(pieces.vocabulary)] = pieces.are(Kind.NORMAL, Kind.UNUSED)
     is_part = is_result.copy()
     is_part[len(pieces.vocabulary) :] = True
-    is_part[[id for text, id in pieces.of_kind(Kind.CONTROL, Kind.UNKNOWN).items() if len(text) == 1]] = True
+    is_part[list(_reserved_characters(pieces).values())] = True
     rows = rows[is_part[rows[:, 0]] & is_part[rows[:, 1]] & is_result[rows[:, 2]]]
     return rows, -pieces.scores[rows[:, 2]]
 
@@ -105,7 +108,7 @@ def plain_bpe(pieces: Pieces, cls: type[BPE] = BPE) -> BPE:
     """Return the BPE model that is exact for `pieces` if none is unused and no character is loose."""
     return cls._from_ids(
         pieces.vocabulary,
-        *merges_of(pieces, pieces.vocabulary),
+        *_merges_of(pieces, pieces.vocabulary),
         unk_token=pieces.vocabulary.token_of(pieces.unk_id),
         fuse_unk=True,
         byte_fallback=pieces.byte_fallback,
@@ -178,7 +181,7 @@ class RespelledBPE(PieceModel):
         missing = sorted(_loose_characters(pieces).difference(texts))
         # No piece may hold a zero byte, so this last entry is free to stand for any other character.
         vocabulary = Vocabulary([*texts, *missing, "\0"])
-        merger = BPE._from_ids(vocabulary, *merges_of(pieces, vocabulary), unk_token="\0")
+        merger = BPE._from_ids(vocabulary, *_merges_of(pieces, vocabulary), unk_token="\0")
 
         spellings = np.full((len(vocabulary), 3), -1, np.int32)
         spellings[:, 0] = np.diff(vocabulary.arrays()[1])

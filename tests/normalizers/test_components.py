@@ -50,7 +50,10 @@ def test_added_tokens_are_left_alone_even_where_they_overlap():
     for _ in range(100):
         recipes = [draw_recipe(rng) for _ in range(2)]
         theirs = tokenizers.Tokenizer(tokenizers.models.Unigram([("<unk>", 0.0)], 0))
-        theirs.normalizer, theirs.pre_tokenizer = build(recipes, tokenizers), tokenizers.pre_tokenizers.FixedLength(1)
+        theirs.normalizer, theirs.pre_tokenizer = (
+            build(recipes, tokenizers),
+            tokenizers.pre_tokenizers.FixedLength(1),
+        )
         theirs.add_tokens([tokenizers.AddedToken(text, normalized=False, **flags) for text, flags in added])
         ours = fasttok.Tokenizer(
             fasttok.models.Unigram([("<unk>", 0.0)], 0),
@@ -65,6 +68,14 @@ def test_added_tokens_are_left_alone_even_where_they_overlap():
 
 
 def test_the_portable_scan_gives_the_references_text():
-    command = [sys.executable, "-m", "pytest", "-q", "tests/normalizers/test_reference.py", "-k", "random_chains"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "tests/normalizers/test_reference.py",
+        "-k",
+        "random_chains",
+    ]
     result = subprocess.run(command, cwd=ROOT, env={**os.environ, "FASTTOK_SIMD": "off"}, capture_output=True)
     assert result.returncode == 0, result.stdout.decode()

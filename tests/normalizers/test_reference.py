@@ -1,5 +1,6 @@
 """Normalized text and its alignment equal those of `tokenizers`."""
 
+import base64
 import functools
 import json
 import random
@@ -124,8 +125,6 @@ def test_precompiled_finds_the_references_graphemes(name):
 
 @pytest.mark.parametrize("corpus", CORPORA)
 def test_real_text_normalizes_as_in_the_reference(corpus):
-    import base64
-
     t5 = json.loads(tokenizer_path("t5").read_bytes())["normalizer"]["precompiled_charsmap"]
     for recipe in [*TABLES[:4], TABLES[8], ("Precompiled", (base64.b64decode(t5),))]:
         assert first_difference([recipe], corpus_sample(corpus, 100_000, 2000)) is None
@@ -154,6 +153,7 @@ def test_replace_writes_at_empty_matches(pattern):
         (("BertNormalizer", ()), "\x0b\x85\u0378", [("\u0378", (3, 5))]),
         (("StripAccents", ()), "é\u093f", [("é", (0, 2))]),
         (("Replace", ("ab", "$0")), "ab", [("$", (1, 2)), ("0", (1, 2))]),
+        (("Prepend", ("",)), "ab", [("a", (0, 0)), ("b", (1, 2))]),
         (("Precompiled", "nmt_nfkc"), "\r\n", [(" ", (0, 1))]),
         (("Precompiled", "nmt_nfkc"), "Ａ\u0301", [("A", (0, 3))]),
         (("Precompiled", "nmt_nfkc"), "\x01\x02ab", [("a", (0, 1)), ("b", (1, 2))]),
@@ -163,3 +163,10 @@ def test_documented_quirks_are_the_references(recipe, text, expected):
     name, arguments = recipe
     recipes = [(name, (charsmap(arguments),) if name == "Precompiled" else arguments)]
     assert aligner(build(recipes))(text) == aligner(build(recipes, tokenizers))(text) == expected
+
+
+def test_text_written_at_an_empty_first_match_is_normalized_where_the_reference_panics():
+    recipes = [("Replace", (["^"], "X")), ("Lowercase", ())]
+    assert build(recipes).normalize_str("Ab") == "xab"
+    with pytest.raises(BaseException, match="index out of bounds"):
+        build(recipes, tokenizers).normalize_str("Ab")

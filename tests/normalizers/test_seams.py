@@ -92,7 +92,21 @@ def cuts(steps, pairs, alone, after=()):
 
 def test_bert_is_cut_around_whitespace_punctuation_and_chinese():
     steps = normalizers.BertNormalizer()._steps() + pre_tokenizers.BertPreTokenizer()._steps()
-    wanted = ["A ", "é\n", "\x01 ", "\u0301 ", "한 ", "a,", ",a", ",\u0301", "中中", "の中", "中の", "。\x01", "ि।"]
+    wanted = [
+        "A ",
+        "é\n",
+        "\x01 ",
+        "\u0301 ",
+        "한 ",
+        "a,",
+        ",a",
+        ",\u0301",
+        "中中",
+        "の中",
+        "中の",
+        "。\x01",
+        "ि।",
+    ]
     assert cuts(steps, [*wanted, "ab", "a\x01", "a\x0b"], alone=True) == wanted
 
 

@@ -10,7 +10,7 @@ from normalizers_support import ODD_RULES, TRICKY
 from pieces_support import message_of
 
 from fasttok import normalizers
-from fasttok._compile.charsmap import BUILTIN_NAMES, builtin_map, compile_rules, parse_rules
+from fasttok._compile.charsmap import builtin_map, compile_rules, parse_rules
 from fasttok._formats.sentencepiece import Kind, text_normalizer
 from support import unpacked
 
@@ -29,11 +29,16 @@ def normalize(charsmap, text):
     return text_normalizer(charsmap, **flags).normalize_str(text)
 
 
-@pytest.mark.parametrize("name", BUILTIN_NAMES[1:])
+@pytest.mark.parametrize(
+    "name",
+    ["nmt_nfkc", *(pytest.param(n, marks=pytest.mark.slow) for n in ["nfkc", "nfkc_cf", "nmt_nfkc_cf"])],
+)
 def test_a_named_map_has_the_rules_of_the_reference(name):
     expected = sentencepiece.SentencePieceNormalizer(rule_name=name).decompile()
     assert their_normalizer(builtin_map(name)).decompile() == expected
-    assert normalize(builtin_map(name), "|".join(old for old, _ in expected)) == "|".join(new for _, new in expected)
+    assert normalize(builtin_map(name), "|".join(old for old, _ in expected)) == "|".join(
+        new for _, new in expected
+    )
 
 
 def test_nfkc_makes_variants_plain():
@@ -48,7 +53,9 @@ def test_an_unknown_name_is_refused_with_the_choices():
 
 def test_custom_rules_give_what_nfkc_does_not():
     charsmap = compile_rules(parse_rules(RULES))
-    assert normalize(charsmap, "ウ゛ェ\x7fA") == their_normalizer(charsmap).normalize("ウ゛ェ\x7fA") == "ヴェaa"
+    assert (
+        normalize(charsmap, "ウ゛ェ\x7fA") == their_normalizer(charsmap).normalize("ウ゛ェ\x7fA") == "ヴェaa"
+    )
     assert normalize(builtin_map("nfkc"), "ウ゛ェ") != "ヴェ"
 
 

@@ -17,7 +17,11 @@ from fasttok._spec import Spec
 from fasttok.errors import InexactWarning
 from support import CORPORA, corpus_sample, load, reference
 
-PIECES = [("<unk>", 0, Kind.UNKNOWN), ("<s>", 0, Kind.CONTROL), *((t, -1, Kind.NORMAL) for t in ["▁", "a", "▁a"])]
+PIECES = [
+    ("<unk>", 0, Kind.UNKNOWN),
+    ("<s>", 0, Kind.CONTROL),
+    *((t, -1, Kind.NORMAL) for t in ["▁", "a", "▁a"]),
+]
 
 
 def processor(spec):
@@ -70,6 +74,7 @@ def test_a_converted_model_agrees_on_ordinary_text(name):
         assert theirs.unk_id() in ids or converted.decode(ids) == theirs.decode(ids)
 
 
+@pytest.mark.filterwarnings("error::fasttok.errors.SlowPatternWarning")
 @pytest.mark.parametrize("model_type", [2, 4], ids=["bpe", "char"])
 def test_random_models_convert_exactly_where_no_difference_is_named(model_type):
     rng = random.Random(model_type)
@@ -81,11 +86,12 @@ def test_random_models_convert_exactly_where_no_difference_is_named(model_type):
         if problems or spec.decoder.control != ("<s>",):
             continue
         converted = as_json(spec)
+        reloaded = fasttok.Tokenizer._from_spec(tokenizer_json.read(converted.to_str().encode()))
         n_exact += 1
         theirs = processor(spec)
         for text in (draw_text(rng) for _ in range(30)):
             if "<" not in text and "▁" not in text:
-                assert converted.encode(text).ids == theirs.encode(text), ascii(text)
+                assert converted.encode(text).ids == reloaded.encode(text) == theirs.encode(text), ascii(text)
     assert n_exact >= 3
 
 

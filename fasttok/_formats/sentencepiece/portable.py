@@ -54,7 +54,7 @@ def _model(model: Model, pieces: Pieces, problems: list[str]) -> Model:
         problems.append("each unknown word becomes one unknown token, and a run of them is not fused")
         return WordLevel(pieces.vocabulary, pieces.vocabulary.token_of(pieces.unk_id))
     if pieces.model_type != "unigram":
-        return _ranked_bpe(pieces, problems)
+        return _ranked_bpe(pieces, getattr(model, "dropout", None), problems)
     problems.append(TIES_DIFFER)
     scores = pieces.scores.astype(np.float64)
     # `tokenizers` matches every piece, and prices an unknown character by the lowest score of all.
@@ -64,7 +64,7 @@ def _model(model: Model, pieces: Pieces, problems: list[str]) -> Model:
     return Unigram._from_scores(pieces.vocabulary, storable(scores), pieces.unk_id, pieces.byte_fallback)
 
 
-def _ranked_bpe(pieces: Pieces, problems: list[str]) -> BPE:
+def _ranked_bpe(pieces: Pieces, dropout: float | None, problems: list[str]) -> BPE:
     """Return a BPE whose merges have no ties. Of tied merges, `sentencepiece` takes the leftmost."""
     model = plain_bpe(pieces)
     merges = model._live_merges()
@@ -78,7 +78,7 @@ def _ranked_bpe(pieces: Pieces, problems: list[str]) -> BPE:
     is_growth = (longer[:, 0] == shorter[:, 2]) & (longer[:, 1] == shorter[:, 1])
     if not is_growth.all() or any(len(set(text or "")) > 1 for text in runs):
         problems.append("pieces with equal scores merge longest first, and not leftmost first")
-    return BPE._from_ids(pieces.vocabulary, merges, **model._options())
+    return BPE._from_ids(pieces.vocabulary, merges, **model._options() | {"dropout": dropout})
 
 
 def _with_tokens(spec: Spec, pieces: Pieces, problems: list[str]) -> Spec:

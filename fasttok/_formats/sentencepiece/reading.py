@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fasttok import decoders
+from fasttok._core._utf8 import first_invalid_byte
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._formats.sentencepiece import proto
 from fasttok._formats.sentencepiece.components import PieceNormalizer, PieceSymbols, text_normalizer
@@ -27,6 +28,8 @@ def read(data: bytes) -> Spec:
         message.trainer.HasField("vocab_size") or not message.HasField("trainer")
     ):
         raise ValueError("this SentencePiece model is cut short: its normalizer's settings are missing")
+    if first_invalid_byte(message.trainer.unk_surface) is not None:
+        raise ValueError("unk_surface is not UTF-8")
     pieces = _read_pieces(message, data)
     symbols = pieces.of_kind(Kind.USER_DEFINED)
     normalizer = _read_normalizer(
@@ -37,7 +40,7 @@ def read(data: bytes) -> Spec:
     decoder = decoders._SentencePiece(
         control=tuple(pieces.of_kind(Kind.CONTROL)),
         unknown=next(iter(pieces.of_kind(Kind.UNKNOWN))),
-        unknown_surface=_decode(message.trainer.unk_surface, "unk_surface"),
+        unknown_surface=message.trainer.unk_surface.decode(),
         add_dummy_prefix=normalizer.add_dummy_prefix,
         remove_extra_whitespaces=normalizer.remove_extra_whitespaces,
         byte_fallback=pieces.byte_fallback,
@@ -56,13 +59,6 @@ def _read_normalizer(message: Any, **options: Any) -> PieceNormalizer:
         escape_whitespaces=message.escape_whitespaces,
         **options,
     )
-
-
-def _decode(text: bytes, name: str) -> str:
-    try:
-        return text.decode()
-    except UnicodeDecodeError:
-        raise ValueError(f"{name} is not UTF-8: {text[:40]!r}") from None
 
 
 def _read_pieces(message: Any, source: bytes) -> Pieces:
@@ -86,14 +82,17 @@ def _read_pieces(message: Any, source: bytes) -> Pieces:
 
 
 def _read_texts(texts: list[bytes]) -> Vocabulary:
-    for id, text in enumerate(texts):
-        if not 0 < len(text) <= MAX_PIECE_BYTES or 0 in text:
-            raise ValueError(f"piece {id} must have 1 to {MAX_PIECE_BYTES:,} bytes, and none of them zero")
+    blob, bounds = b"".join(texts), np.cumsum([0, *map(len, texts)])
+    lengths = np.diff(bounds)
+    if 0 in blob or not ((lengths > 0) & (lengths <= MAX_PIECE_BYTES)).all():
+        id = next(id for id, text in enumerate(texts) if 0 in text or not 0 < len(text) <= MAX_PIECE_BYTES)
+        raise ValueError(f"piece {id} must have 1 to {MAX_PIECE_BYTES:,} bytes, and none of them zero")
+    joined = b"\0".join(texts)
+    if (position := first_invalid_byte(joined)) is not None:
+        raise ValueError(f"piece {joined.count(0, 0, position)} is not UTF-8")
     if len(set(texts)) < len(texts):
-        raise ValueError(
-            f"the piece {_decode(Counter(texts).most_common(1)[0][0], 'a piece')!r} is listed twice"
-        )
-    return Vocabulary(_decode(text, "a piece") for text in texts)
+        raise ValueError(f"the piece {Counter(texts).most_common(1)[0][0].decode()!r} is listed twice")
+    return Vocabulary.from_arrays(blob, bounds.astype(np.uint32), np.arange(len(texts), dtype=np.uint32))
 
 
 def build(

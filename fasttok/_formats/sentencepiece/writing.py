@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttok import decoders, normalizers, pre_tokenizers
+from fasttok import normalizers, pre_tokenizers
 from fasttok._compile.charsmap import builtin_map
 from fasttok._compile.pattern import Regex
 from fasttok._formats.sentencepiece import portable, proto
@@ -48,14 +48,12 @@ def write(spec: Spec) -> tuple[bytes, list[str]]:
     settings = _settings(spec, problems)
     pieces = pieces_of(model) or _convert(spec, model, settings, problems)
     message = proto.parse(pieces.source)
-    if isinstance(spec.decoder, decoders._SentencePiece) and spec.decoder != read(pieces.source).decoder:
-        problems.append("its decoder is replaced by SentencePiece's")
-    elif not isinstance(spec.decoder, decoders._SentencePiece):
-        problems.append("ids are decoded by SentencePiece's rule, and not by its decoder")
     _store_settings(message, settings)
     _store_added_tokens(message, spec)
     # Protobuf writes the fields that we do not name last, so an unchanged file is copied instead.
     data = pieces.source if message == proto.parse(pieces.source) else message.SerializeToString()
+    if spec.decoder != read(data).decoder:
+        problems.append("ids are decoded by SentencePiece's rule, and not by its decoder")
     return data, list(dict.fromkeys(problems))
 
 
@@ -78,8 +76,6 @@ def _store_added_tokens(message: Any, spec: Spec) -> None:
             message.trainer.vocab_size = id + 1
         if message.pieces[id].kind == Kind.NORMAL:
             message.pieces[id].kind = int(Kind.CONTROL if token.special else Kind.USER_DEFINED)
-    if spec.added_tokens:
-        read(message.SerializeToString())  # raises for a token that no file may hold
 
 
 def _parts(component: object) -> Iterator[object]:
