@@ -20,6 +20,7 @@ ODD_RULES = {
     "a": "", "ab": "X", "b": "bb b", "e\u0301": "", "\r\n": "N", "\u0600": "P", "\u0915": "K", "\u0301": "^",
     "\u1161": "V", "\u2122": "TM", "\uac01": "G", "s\u0323\u0308": "S", "\n": "  ",
 }  # fmt: skip
+NAMES = [name for name in normalizers.__all__ if name not in ("Normalizer", "Sequence")]
 
 
 @functools.cache
@@ -29,10 +30,7 @@ def charsmap(name):
 
 def draw_recipe(rng):
     """Return a normalizer's class name and arguments. A pattern in a list is a regex."""
-    name = rng.choice(
-        "NFC NFD NFKC NFKD BertNormalizer Lowercase Strip StripAccents Replace Replace Prepend Nmt "
-        "Precompiled Precompiled ByteLevel".split()
-    )
+    name = rng.choice([*NAMES, "Replace", "Precompiled"])
     flip = functools.partial(rng.choice, [True, False])
     patterns = [" ", "a", "ab", "  ", "é", [" {2,}"], [r"\s+"], [r"\p{M}"], ["[a-e]+"], ["s$"]]
     arguments = {

@@ -1,6 +1,6 @@
 """Write ``fasttok/_unicode/normalization.bin`` by asking `tokenizers` about every character.
 
-No published Unicode version gives its tables, so they are measured. Run this after raising the pinned version.
+No published Unicode version gives its tables, so they are measured. Run this when the pinned version changes.
 """
 
 import unicodedata

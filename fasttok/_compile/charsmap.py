@@ -36,7 +36,7 @@ def builtin_map(name: str) -> bytes:
 
 
 def parse_rules(data: bytes, source: str = "the rules") -> dict[str, str]:
-    r"""Read SentencePiece's TSV form: hex code points, a tab, their replacement, and perhaps a tab and a remark.
+    r"""Read SentencePiece's TSV form. Its columns are hex code points, their replacement and a remark.
 
     >>> parse_rules(b"41 42\t61\t# AB to a\n7F\t\n")
     {'AB': 'a', '\x7f': ''}

@@ -73,9 +73,9 @@ class NormalForm(Step):
         canonical = Ends.of(normalization.expansions("canonical"))
         composites = normalization.characters("composites").contains(canonical.codes)
         unsafe = CharSet.from_codes(canonical.firsts[composites & ~chars.contains(canonical.codes)])
-        return chars - unsafe if _SYLLABLES <= chars else chars - unsafe - _JAMO
+        return chars - unsafe - _JAMO if _SYLLABLES - chars else chars - unsafe
 
 
 def _with_hangul(preimage: CharSet, chars: CharSet) -> CharSet:
     """Keep the syllables in a preimage of `chars` only if all their letters are among `chars`."""
-    return preimage if _JAMO <= chars else preimage - _SYLLABLES
+    return preimage - _SYLLABLES if _JAMO - chars else preimage

@@ -39,7 +39,8 @@ cdef inline uint32_t label_of(uint32_t unit) noexcept nogil:
     return unit & 0x800000FFU
 
 
-cdef inline Rule find_rule(const MapView* view, const uint8_t* text, size_t n_bytes, bint longest) noexcept nogil:
+cdef inline Rule find_rule(const MapView* view, const uint8_t* text, size_t n_bytes,
+                           bint longest) noexcept nogil:
     # The longest or the shortest rule that `text` starts with. Values were checked on construction.
     cdef Rule rule = Rule(0, text, 0)
     cdef size_t base = base_below(0, view.units[0]), position, i

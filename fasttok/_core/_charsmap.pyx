@@ -142,7 +142,8 @@ cdef class CharsMap:
             refuse("its replacements are not UTF-8")
         self._replacements = OwnedBuffer()
         append(&self._replacements.buffer, <const char*>texts, len(texts))
-        self.view = MapView(<const uint32_t*>self._units.data, self._units.size, self._replacements.buffer.data)
+        self.view = MapView(<const uint32_t*>self._units.data, self._units.size,
+                            self._replacements.buffer.data)
         cdef Survey survey = Survey(self)
         self.singles = take_array(&survey.singles.buffer, "int32").reshape(-1, 3)
         self.openers = take_array(&survey.openers.buffer, "int32")

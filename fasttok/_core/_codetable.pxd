@@ -57,7 +57,8 @@ cdef inline uint32_t value_at(const CodeView* view, const uint8_t* text) noexcep
     return value_of(view, code)
 
 
-cdef inline Scan open_scan(const CodeView* view, const uint8_t* text, size_t start, size_t end) noexcept nogil:
+cdef inline Scan open_scan(const CodeView* view, const uint8_t* text, size_t start,
+                           size_t end) noexcept nogil:
     return Scan(view, text, end, start, start, 0)
 
 

@@ -1,6 +1,6 @@
 """The four Unicode normal forms. Only stretches that fail Unicode's quick check are rewritten."""
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fasttok._core._bits cimport choose_simd
@@ -13,7 +13,7 @@ from fasttok._core._utf8 cimport char_length, char_start, read_char
 choose_simd()
 
 cdef enum:
-    # Bits of the quick table. A character with none is left alone, and shields what follows from what precedes.
+    # Bits of the quick table. A character with none stays, and nothing after it affects what is before it.
     COMBINING_CLASS = 0xFF
     CHANGES = 1 << 8      # never stands in this normal form
     JOINS_BACK = 1 << 9   # may compose with an earlier character

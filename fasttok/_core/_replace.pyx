@@ -23,11 +23,13 @@ cdef class Replacer(Rewriter):
         cdef Buffer* matches = &editor.sheet.scratch[2]
         cdef const Buffer* content = &self.content.buffer
         cdef Span match
+        cdef Py_ssize_t source
         cdef size_t i
         matches.size = 0
         self.finder.find_all(editor.text + start, end - start, matches, editor.sheet.scratch)
         for i in range(matches.size // sizeof(Span)):
             match = (<const Span*>matches.data)[i]
             remove(editor, start + match.start, start + match.end)
-            insert(editor, content.data, content.size, <Py_ssize_t>(start + match.end) - 1 if match.end else -1)
+            source = <Py_ssize_t>(start + match.end) - 1 if match.end else -1
+            insert(editor, content.data, content.size, source)
         return 0

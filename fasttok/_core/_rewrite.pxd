@@ -58,7 +58,8 @@ cdef inline int remove(Editor* editor, size_t start, size_t end) except -1 nogil
     return 0
 
 
-cdef inline int insert(Editor* editor, const uint8_t* text, size_t n_bytes, Py_ssize_t source) except -1 nogil:
+cdef inline int insert(Editor* editor, const uint8_t* text, size_t n_bytes,
+                       Py_ssize_t source) except -1 nogil:
     # Write where `remove` has just made a gap. `text` is padded like a Buffer.
     cdef void* out = claim(&editor.sheet.next_text, n_bytes)
     if n_bytes <= SHORT_COPY:

@@ -206,7 +206,9 @@ cdef class Stripper(Stage):
         for i in range(count_pieces(sheet)):
             piece = piece_at(sheet, i)
             if piece.token == NO_TOKEN:
-                while self.left and piece.start < piece.end and value_at(&self.table.view, text + piece.start):
+                while self.left and piece.start < piece.end:
+                    if not value_at(&self.table.view, text + piece.start):
+                        break
                     piece.start += char_length(text[piece.start])
                 while self.right and piece.start < piece.end:
                     last = char_start(text, piece.end - 1)

@@ -1,4 +1,4 @@
-"""Every seam that a rewriting step claims keeps its promise, and the ones that matter for speed are claimed."""
+"""Every seam that a rewriting step claims keeps its promise, and those that speed needs are claimed."""
 
 import random
 

@@ -52,7 +52,7 @@ def _model(model: Model, pieces: Pieces, problems: list[str]) -> Model:
         problems.append("unused pieces become ordinary ones, and characters that are no piece do not merge")
     if pieces.model_type == "word":
         problems.append("each unknown word becomes one unknown token, and a run of them is not fused")
-        return WordLevel(pieces.vocabulary, pieces.vocabulary.token_of(pieces.unk_id))
+        return WordLevel(pieces.vocabulary, *pieces.of_kind(Kind.UNKNOWN))
     if pieces.model_type != "unigram":
         return _ranked_bpe(pieces, getattr(model, "dropout", None), problems)
     problems.append(TIES_DIFFER)

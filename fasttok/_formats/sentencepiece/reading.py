@@ -23,7 +23,7 @@ BYTE_PIECES = frozenset(f"<0x{byte:02X}>" for byte in range(256))
 def read(data: bytes) -> Spec:
     """Read a file, or raise ValueError. What `sentencepiece` refuses is refused."""
     message = proto.parse(data)
-    # The settings come last, so a file that is cut between two fields lacks some. A trainer writes both kinds.
+    # The settings come last, so a file that is cut between two fields lacks some. A trainer writes all.
     if not message.HasField("normalizer") and (
         message.trainer.HasField("vocab_size") or not message.HasField("trainer")
     ):
