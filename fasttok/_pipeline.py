@@ -213,7 +213,9 @@ class Pipeline:
         stream = self._draw(parts.n_rows, first_row) if self.plan.segmenter.is_random else (0, 0)
         if parts.longest > 4 * TASK_UNITS and self._cuts:
             parts.cut(self._cuts, TASK_UNITS)
-        edges = parts.tasks(TASK_UNITS)
+        # A corpus job's block is one task, whose ids need no gathering.
+        is_small = n_threads == 1 and parts.n_units < 8 * TASK_UNITS
+        edges = [0, len(parts)] if is_small else parts.tasks(TASK_UNITS)
         gatherer = Gatherer(len(edges) - 1, parts.n_units, keeps_ids)
 
         def run(task: int, _: int) -> None:

@@ -41,6 +41,8 @@ class DocumentEncoder:
         self.frame = choose_frame(tok, options)
         self._pipe = tok._pipeline
         self._unknown_id = tok._spec.model._unknown_id
+        is_end_expected = options.special_text == "match" or self.frame.is_in_pipeline
+        self._unwanted_id = None if is_end_expected else self.frame.eos_id
         self.reading = options.reading
         if not self.frame.is_in_pipeline:
             self.reading = self.reading._replace(find_cut=self._pipe.find_cut)
@@ -63,7 +65,7 @@ class DocumentEncoder:
         """Encode a block. `first_row` fixes the random stream of a tokenizer that samples."""
         n_read = len(block.texts) + len(block.rejects)
         rows, special = self._encode_rows(block, first_row)
-        ended = _NO_ROWS if self.frame.is_in_pipeline else _rows_with(rows, self.frame.eos_id)
+        ended = _rows_with(rows, self._unwanted_id)
         if self.options.special_text == "error" and (len(special) or len(ended)):
             causes = dict.fromkeys(ended.tolist(), f"the text gives the id of {self.frame.eos_token!r}")
             block = without_rows(block, causes | dict.fromkeys(special.tolist(), SPECIAL_TEXT_CAUSE))

@@ -164,7 +164,13 @@ class _Job:
         unit, folder, size = Unit(0, self._sources), self._work.part_folder(0), total_size(self._sources)
         with progress_bar(self._run.progress, "encoding", size) as advance:
             state = run_unit(
-                self._encoder, unit, folder, self._n_threads, advance, checkpoints=size is not None
+                self._encoder,
+                unit,
+                folder,
+                self._n_threads,
+                advance,
+                checkpoints=size is not None,
+                is_result=self._encoder.options.is_plain,
             )
         self._finish([unit], [Part(folder, state)])
 

@@ -32,11 +32,8 @@ def stage_result(
     options, tally = encoder.options, total_tally(parts)
     staging = Staging(work.folder / "result", work.names)
     staging.folder.mkdir(exist_ok=True)
-    is_plain = options.format == "npy" and not (
-        options.is_reordered or options.shard_tokens or options.seq_len
-    )
     splits = {}
-    if is_plain and len(parts) == 1:
+    if options.is_plain and len(parts) == 1:
         splits["train"] = _adopt(staging, parts[0], encoder)
     else:
         store = PartStore(parts)

@@ -70,6 +70,11 @@ class JobOptions(NamedTuple):
     def is_reordered(self) -> bool:
         return self.shuffle or self.val_fraction > 0 or self.pack == "best-fit"
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the result has the layout of a part."""
+        return self.format == "npy" and not (self.is_reordered or self.shard_tokens or self.seq_len)
+
     def checked(self) -> JobOptions:
         """Refuse wrong values and combinations, and spell equal options alike."""
         self.reading.check()

@@ -132,6 +132,8 @@ class PartWriter:
             self._saved = self.state
 
     def finish(self) -> None:
+        for file in self._files.values():
+            file.flush()
         self.state = self.state._replace(is_done=True)
 
     def close(self) -> None:

@@ -33,8 +33,12 @@ def run_unit(
     advance: Advance,
     *,
     checkpoints: bool,
+    is_result: bool = False,
 ) -> PartState:
-    """Encode what `folder` still lacks of a unit. Only `checkpoints` make it durable and resumable."""
+    """Encode what `folder` still lacks of a unit. Only `checkpoints` make it durable and resumable.
+
+    A part that `is_result` needs none at its end: it is about to be synced and published.
+    """
     with closing(PartWriter(folder, encoder.options, unit.start)) as writer:
         if not writer.state.is_done:
             advance(sum(source.size or 0 for source in unit.sources[: writer.state.cursor.source]))
@@ -46,7 +50,7 @@ def run_unit(
                         writer.checkpoint()
                 raise
             writer.finish()
-        if checkpoints:
+        if checkpoints and not is_result:
             writer.checkpoint()
         return writer.state
 

@@ -60,8 +60,11 @@ class Appender:
             os.posix_fadvise(self._file.fileno(), self._n_handed_over, 0, os.POSIX_FADV_DONTNEED)
             self._n_handed_over = self.mark.size
 
-    def sync(self) -> None:
+    def flush(self) -> None:
         self._file.flush()
+
+    def sync(self) -> None:
+        self.flush()
         os.fsync(self._file.fileno())
 
     def seal(self, header: bytes = b"") -> Mark:

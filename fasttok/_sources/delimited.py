@@ -66,11 +66,17 @@ def _find_header(head: bytes, field: str, usual: str) -> _Header:
                 return _Header(
                     names, names.index(name), delimiter, number + 1, sum(map(len, lines[: number + 1]))
                 )
-        names = _cells(text, max(delimiters, key=text.count))
-        # Commas in a title's prose are followed by a space.
-        if _n_filled(names) > _n_filled(widest) and (not widest or _n_filled(widest) < 2):
-            widest = [text.strip()] if ", " in text and text.count(", ") == text.count(",") else names
+        if _n_filled(widest) < 2:
+            widest = max(widest, _as_header(text, delimiters), key=_n_filled)
     raise BadFile(str(missing_field(field, widest)))
+
+
+def _as_header(line: str, delimiters: str) -> list[str]:
+    """Cut a line that lacks the field into names, unless its commas are those of a title's prose."""
+    delimiter = max(delimiters, key=line.count)
+    names = _cells(line, delimiter)
+    is_prose = delimiter == "," and line.count(", ") == line.count(",") and any(" " in name for name in names)
+    return [line.strip()] if is_prose else names
 
 
 def _n_filled(cells: list[str]) -> int:

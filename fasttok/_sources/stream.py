@@ -7,6 +7,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -38,6 +39,9 @@ class Stream:
         self._damage: tuple[type[Exception], ...] = ()
         self._ahead = b""
         self._origin = 0
+        if not file.seekable() and hasattr(file, "read1"):
+            # A buffered read would wait for a stalled pipe without looking for Ctrl-C between pieces.
+            self._file = io.BufferedReader(Pieces(iter(partial(file.read1, 1 << 18), b"")))
         self._decompress(name)
         self._transcode()
         self.can_seek = self._file is file and file.seekable()

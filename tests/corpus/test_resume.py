@@ -1,0 +1,186 @@
+import gzip
+import itertools
+import os
+import random
+import signal
+import sys
+
+import pytest
+
+import fasttok
+import support
+from corpus_support import contents, documents, small_blocks, write_jsonl  # noqa: F401
+from fasttok._corpus import runner
+from fasttok._corpus.encoder import DocumentEncoder
+
+pytestmark = [
+    pytest.mark.usefixtures("small_blocks"),
+    pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL"),
+    pytest.mark.filterwarnings("ignore:.*use of fork"),
+]
+DISK_CALLS = {"write", "flush", "truncate", "fsync", "replace", "rename", "unlink", "mkdir", "rmdir"}
+LAYOUTS = {
+    "plain": {},
+    "packed": {"shuffle": True, "val_fraction": 0.2, "seq_len": 64, "pack": "best-fit", "shard_tokens": 4000},
+    "units": {"format": "megatron", "rank": 0, "world_size": 1},
+}
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    """Run a job over JSONL with bad lines, gzip, a long text, and a long text that proves bad."""
+    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # it changes nothing that a kill can show, and is slow
+    (inputs := tmp_path / "in").mkdir()
+    lines = write_jsonl(inputs / "a.jsonl", documents(30)).read_bytes()
+    (inputs / "b.jsonl.gz").write_bytes(gzip.compress(lines + b"broken\n" + lines))
+    (inputs / "c.txt").write_bytes(" ".join(documents(40)).encode())
+    (inputs / "d.txt").write_bytes(b"some words\n" * 200 + b"\xff")
+    (inputs / "e.txt").write_bytes(b"the end")
+
+    def run(folder, name="gpt2", **options):
+        options = {"eos_token": "!", "on_error": "skip", "threads": 1, "special_text": "match", **options}
+        return fasttok.encode_corpus(support.load(name), inputs, tmp_path / folder / "out", **options)
+
+    return run
+
+
+def at_each_disk_call(hook, work):
+    sys.setprofile(lambda _, event, call: event == "c_call" and call.__name__ in DISK_CALLS and hook())
+    try:
+        work()
+    finally:
+        sys.setprofile(None)
+
+
+def count_disk_calls(work):
+    calls = itertools.count()
+    at_each_disk_call(calls.__next__, work)
+    return next(calls)
+
+
+def in_child(work):
+    """Return the exit status, or minus the signal."""
+    if (pid := os.fork()) == 0:
+        status = 1
+        try:
+            work()
+            status = 0
+        finally:
+            os._exit(status)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def killed_at(moment, work):
+    calls = itertools.count()
+    return in_child(
+        lambda: at_each_disk_call(
+            lambda: next(calls) == moment and os.kill(os.getpid(), signal.SIGKILL), work
+        )
+    )
+
+
+def check_kills(tmp_path, job, options, choose_moments):
+    job("warm", **options)
+    n_calls = count_disk_calls(lambda: job("unbroken", resume=True, **options))
+    unbroken = contents(tmp_path / "unbroken")
+    for moment in choose_moments(n_calls):
+        folder = str(moment)
+        assert killed_at(moment, lambda f=folder: job(f, resume=True, **options)) == -signal.SIGKILL
+        if (tmp_path / folder / "out.meta.json").exists():
+            assert unbroken.items() <= contents(tmp_path / folder).items()
+        killed_at(moment % 37, lambda f=folder: job(f, resume=True, **options))
+        job(folder, resume=True, threads=1 + moment % 3, **options)
+        assert contents(tmp_path / folder) == unbroken, moment
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_twenty_seeded_kills_resume_to_the_same_bytes(tmp_path, job, layout):
+    rng = random.Random(layout)
+    # The last calls lay out and publish, where every step differs.
+    check_kills(
+        tmp_path,
+        job,
+        LAYOUTS[layout],
+        lambda n: rng.sample(range(n - 45), 10) + rng.sample(range(n - 45, n), 10),
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_kill_at_every_step_resumes_to_the_same_bytes(tmp_path, job, layout):
+    check_kills(tmp_path, job, LAYOUTS[layout], range)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_full_disk_resumes_to_the_same_bytes(tmp_path, job, layout):
+    resource = support.require("resource")
+    job("unbroken", **LAYOUTS[layout])
+
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+        with pytest.raises(OSError, match=r"File too large.*--resume.*full/out"):
+            job("full", **LAYOUTS[layout])
+
+    assert in_child(fill) == 0
+    assert list(contents(tmp_path / "full")) == [".out.partial"]
+    job("full", resume=True, **LAYOUTS[layout])
+    assert contents(tmp_path / "full") == contents(tmp_path / "unbroken")
+
+
+@pytest.fixture
+def blocks_encoded(monkeypatch):
+    """List the blocks that are encoded, and press Ctrl-C at the twentieth."""
+    seen, encode = [], DocumentEncoder.encode
+
+    def spy(self, block, first_row):
+        seen.append(first_row)
+        if len(seen) == 20:
+            raise KeyboardInterrupt
+        return encode(self, block, first_row)
+
+    monkeypatch.setattr(DocumentEncoder, "encode", spy)
+    return seen
+
+
+def test_resuming_repeats_no_finished_work(job, blocks_encoded, monkeypatch):
+    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", 1000)
+    with pytest.raises(KeyboardInterrupt):
+        job("out")
+    with pytest.raises(FileExistsError, match="unfinished; pass --resume"):
+        job("out")
+    summary = job("out", resume=True)
+    assert job("out", resume=True) == summary and summary.n_read == summary.n_documents + 2 == 94
+    assert len(blocks_encoded) == len(set(blocks_encoded)) + 1 > 25
+
+
+@pytest.mark.usefixtures("blocks_encoded")
+@pytest.mark.parametrize("is_finished", [False, True])
+def test_resuming_refuses_any_change(tmp_path, job, is_finished):
+    with pytest.raises(KeyboardInterrupt):
+        job("out")
+    if is_finished:
+        job("out", resume=True)
+    with pytest.raises(ValueError, match="the option shuffle changed from False to True"):
+        job("out", resume=True, shuffle=True)
+    with pytest.raises(ValueError, match="the tokenizer changed"):
+        job("out", "bert", resume=True)
+    (tmp_path / "in" / "f.txt").write_text("new")
+    with pytest.raises(ValueError, match="the list of inputs changed"):
+        job("out", resume=True)
+    (tmp_path / "in" / "c.txt").write_text("other")
+    with pytest.raises(ValueError, match=r"the input .*c\.txt changed"):
+        job("out", resume=True)
+    assert job("out", overwrite=True).n_read == 95
+
+
+def test_two_jobs_cannot_write_one_output(tmp_path):
+    tok, output = support.load("gpt2"), tmp_path / "out.npy"
+
+    def texts():
+        with pytest.raises(OSError, match="another job is writing"):
+            fasttok.encode_corpus(tok, texts=["b"], output=output, overwrite=True)
+        yield "a"
+
+    fasttok.encode_corpus(tok, texts=texts(), output=output)
+    assert fasttok.open_corpus(output).ids.tolist() == [64]

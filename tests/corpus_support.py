@@ -1,0 +1,58 @@
+"""Small corpora, and ways to look at what a job stored."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+
+import fasttok
+import support
+from fasttok._sources import blocks, read_texts
+
+BLOCK = 512
+END = 50256  # GPT-2's end token
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Make a few kilobytes cross many block and unit boundaries."""
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", BLOCK)
+
+
+def documents(n, seed=0, max_fragments=60):
+    rng = random.Random(seed)
+    return [support.hard_text(rng, max_fragments) for _ in range(n)]
+
+
+def write_jsonl(path, texts, field="text"):
+    rows = (json.dumps({"id": i, field: text}, ensure_ascii=i % 2 == 0) for i, text in enumerate(texts))
+    path.write_bytes("".join(row + "\n" for row in rows).encode())
+    return path
+
+
+def read(inputs=None, **options):
+    return [block[row] for block in read_texts(inputs, **options) for row in range(len(block))]
+
+
+def expected_ids(name, texts, **options):
+    """Encode with `tokenizers`, special-token text staying text."""
+    reference = support.reference(name)
+    reference.encode_special_tokens = True
+    try:
+        return [encoding.ids for encoding in reference.encode_batch(texts, **options)]
+    finally:
+        reference.encode_special_tokens = False
+
+
+def stored(path, **options):
+    return [ids.tolist() for ids in fasttok.open_corpus(path, **options)]
+
+
+def flat(rows):
+    return np.concatenate([np.array(row, np.int64) for row in rows]).tolist()
+
+
+def contents(folder):
+    """Map every name in a folder to its bytes; a leftover work folder shows as None."""
+    return {path.name: path.read_bytes() if path.is_file() else None for path in folder.iterdir()}
