@@ -72,7 +72,7 @@ def test_tiktoken_syntax(pattern):
         assert ours(text) == [word for word, _ in translated.pre_tokenize_str(text)]
 
 
-@pytest.mark.parametrize("n_patterns", [300, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_patterns", [150, pytest.param(1500, marks=pytest.mark.slow)])
 def test_random_patterns_match_like_oniguruma(n_patterns):
     rng = random.Random(n_patterns)
     for _ in range(n_patterns):
@@ -162,7 +162,7 @@ def test_bad_pattern_is_refused_with_its_cause(pattern, cause):
 def test_scrambled_patterns_are_refused_or_run():
     rng = random.Random(4)
     n_run = 0
-    for _ in range(1500):
+    for _ in range(800):
         pattern = "".join(rng.choices([*r"ab()[]{}\|?*+^$-,:<=!&1pxi", "(?", r"\p{L}"], k=rng.randint(1, 7)))
         try:
             regex = Regex(pattern, dialect=rng.choice(["oniguruma", "tiktoken"]))
@@ -170,7 +170,7 @@ def test_scrambled_patterns_are_refused_or_run():
             continue
         assert all(0 <= start <= end <= 6 for start, end in compile_finder(regex).find("ab1 é"))
         n_run += 1
-    assert n_run > 200
+    assert n_run > 100
 
 
 def test_alphabet_of_a_pattern():

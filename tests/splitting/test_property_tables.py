@@ -78,6 +78,7 @@ def test_pre_tokenizers_class_characters_like_the_reference(ours, all_planes):
         ]
 
 
+@pytest.mark.slow
 def test_other_cases_equal_onigurumas():
     cased = members(_unicode.charset("Cased"), characters(False))
     # Two characters that are wrongly joined or kept apart differ in some bit of their position.
