@@ -133,7 +133,7 @@ class _Nfa:
                 return self.build(body, then)
             case Look():
                 raise NoTableError("it looks around by more than one character")
-        raise NoTableError("it has an atomic group or a backreference")
+        raise NoTableError(r"it has an atomic group, a backreference or \G")
 
     def build_repeat(self, node: Repeat, when_full: int, when_early: int) -> int:
         if node.most != 1 and can_be_empty(node.body):

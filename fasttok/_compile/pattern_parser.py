@@ -11,6 +11,7 @@ from typing import NoReturn
 from fasttok._charset import EVERYTHING, N_CODES, CharSet
 from fasttok._compile import pattern_sets as sets
 from fasttok._compile.pattern_tree import (
+    SEARCH_START,
     Backreference,
     Group,
     Look,
@@ -227,6 +228,8 @@ class _Parser:
             if number > self.n_groups or self.peek().isdigit() or "i" in self.flags:
                 self.fail("a backreference must name one of the first nine groups, before it and in one case")
             return Backreference(number)
+        if self.accept("G"):
+            return SEARCH_START
         if self.accept("R"):
             line_end = CharSet.of("\n\v\f\r\x85\u2028\u2029")
             return Group(choice([concat(map(single, "\r\n")), line_end]))

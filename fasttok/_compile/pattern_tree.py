@@ -48,8 +48,16 @@ class Backreference:
     number: int
 
 
+class SearchStart:
+    r"""``\G``: where the last match ended. There is one instance."""
+
+    def __reduce__(self) -> str:
+        return "SEARCH_START"
+
+
+SEARCH_START = SearchStart()
 # A set matches one character.
-Node = CharSet | Concat | Choice | Repeat | Look | Group | Backreference
+Node = CharSet | Concat | Choice | Repeat | Look | Group | Backreference | SearchStart
 
 
 def concat(parts: Iterable[Node]) -> Node:
@@ -113,4 +121,6 @@ def spell(node: Node, oniguruma: bool) -> str:
             return f"(?>{inner})" if number is None else f"({inner})"
         case Backreference(number):
             return f"(?:\\{number})"
+        case SearchStart():
+            return r"\G"
     return inner

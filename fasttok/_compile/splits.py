@@ -12,7 +12,7 @@ from fasttok._compile.dfa import NoTableError, classes_of, compile_dfa
 from fasttok._compile.partition import table_of_flags
 from fasttok._compile.pattern import Regex, tree_of
 from fasttok._compile.pattern_sets import union
-from fasttok._compile.pattern_tree import Look, Node, can_be_empty, walk
+from fasttok._compile.pattern_tree import Look, Node, SearchStart, can_be_empty, walk
 from fasttok._compile.split_rule import GAP, MATCH, Rule, rule_of
 from fasttok._compile.split_seams import prove_seams
 from fasttok._compile.step import Seam, Step
@@ -97,7 +97,7 @@ def _finder(tree: Node, source: str | Regex) -> Finder:
 def pattern_alphabet(pattern: str | Regex) -> CharSet | None:
     """Return every character that a match can hold; None if it can be empty or looks around."""
     tree = tree_of(pattern)
-    if can_be_empty(tree) or any(isinstance(node, Look) for node in walk(tree)):
+    if can_be_empty(tree) or any(isinstance(node, Look | SearchStart) for node in walk(tree)):
         return None
     return union(tuple({node for node in walk(tree) if isinstance(node, CharSet)}))
 

@@ -120,7 +120,8 @@ cdef inline void sort_newlines(Masks* now, const Masks* last) noexcept nogil:
     now.line_end = newline & ~now.sign_tail
 
 
-cdef inline void mark_white(const uint8_t* kinds, uint64_t* word, Masks* now, const Masks* last) noexcept nogil:
+cdef inline void mark_white(const uint8_t* kinds, uint64_t* word, Masks* now,
+                            const Masks* last) noexcept nogil:
     # \s*[\r\n]+|\s+. Each newline is taken for the last of its run of white space, until another comes.
     cdef uint64_t indent_start = now.blank & after(now.line_end, last.line_end)
     cdef uint64_t free = now.blank | now.line_end
@@ -203,7 +204,8 @@ cdef class Llama3Marker(ClassMarker):
             block = block_at(kinds, k, n_blocks, batch)
             now = basic_masks(block)
             now.sign_start = now.sign & ~after(now.sign | now.space, last.sign | last.space)
-            joined = after(now.letter | now.blank | now.sign_start, last.letter | last.blank | last.sign_start)
+            joined = after(now.letter | now.blank | now.sign_start,
+                           last.letter | last.blank | last.sign_start)
             marks[k] ^= now.sign_start | now.letter & ~joined
             marks[k] |= now.digit if self.single_digits else digit_triples(&now, &last)
             sort_newlines(&now, &last)

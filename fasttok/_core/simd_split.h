@@ -15,7 +15,9 @@ FT_INLINE uint64_t ft_bits_at(const uint64_t *bits, size_t index) {
 }
 
 /* The bits of a block that lie within the `n_left` bytes that the text still has. */
-FT_INLINE uint64_t ft_in_text(size_t n_left) { return n_left < 64 ? ((uint64_t)1 << n_left) - 1 : UINT64_MAX; }
+FT_INLINE uint64_t ft_in_text(size_t n_left) {
+    return n_left < 64 ? ((uint64_t)1 << n_left) - 1 : UINT64_MAX;
+}
 
 FT_INLINE void ft_look_up_eight_codes(const uint8_t *table, const uint16_t *in, uint8_t *out) {
     out[0] = table[in[0]], out[1] = table[in[1]], out[2] = table[in[2]], out[3] = table[in[3]];
@@ -39,7 +41,8 @@ FT_AVX2 inline uint64_t ft_top_bits(__m256i low, __m256i high) {
 FT_AVX2 inline __m256i ft_look_up_ascii(const __m256i *rows, __m256i bytes) {
     __m256i found = _mm256_shuffle_epi8(rows[0], bytes);
 #define FT_ROW(row) \
-    found = _mm256_xor_si256(found, _mm256_shuffle_epi8(rows[row], bytes = _mm256_subs_epi8(bytes, FT_BYTES(16))))
+    bytes = _mm256_subs_epi8(bytes, FT_BYTES(16)), \
+    found = _mm256_xor_si256(found, _mm256_shuffle_epi8(rows[row], bytes))
     FT_ROW(1), FT_ROW(2), FT_ROW(3), FT_ROW(4), FT_ROW(5), FT_ROW(6), FT_ROW(7);
     return found;
 }
@@ -87,8 +90,10 @@ FT_AVX2 size_t ft_classify_avx2(const uint8_t *text, size_t n_bytes, const uint8
         largest = _mm256_max_epu8(largest, _mm256_max_epu8(low, high));
         mask &= ft_top_bits(_mm256_cmpgt_epi8(low, FT_BYTES(0xBF)), _mm256_cmpgt_epi8(high, FT_BYTES(0xBF)));
         *firsts = mask;
-        uint16_t *end = ft_decode(text + i + 32, (uint32_t)(mask >> 32), ft_decode(text + i, (uint32_t)mask, codes));
-        for (size_t j = 0; codes + j < end; j += 8) ft_look_up_eight_codes(table, codes + j, kinds + n_chars + j);
+        uint16_t *end = ft_decode(text + i, (uint32_t)mask, codes);
+        end = ft_decode(text + i + 32, (uint32_t)(mask >> 32), end);
+        for (size_t j = 0; codes + j < end; j += 8)
+            ft_look_up_eight_codes(table, codes + j, kinds + n_chars + j);
     }
     *has_astral = _mm256_movemask_epi8(_mm256_subs_epu8(largest, FT_BYTES(0xF0 - 0x80))) != 0;
     return n_chars;
@@ -153,7 +158,8 @@ static inline size_t ft_classify(const uint8_t *text, size_t n_bytes, const uint
         for (*firsts++ = mask; mask; mask &= mask - 1) {
             const uint8_t *at = in + ft_lowest_bit(mask);
             unsigned two = (at[0] & 0x1Fu) << 6 | (at[1] & 0x3Fu);
-            *out++ = table[at[0] < 0x80 ? at[0] : at[0] < 0xE0 ? two : (uint16_t)(two << 6 | (at[2] & 0x3Fu))];
+            unsigned three = (two << 6 | (at[2] & 0x3Fu)) & 0xFFFF;
+            *out++ = table[at[0] < 0x80 ? at[0] : at[0] < 0xE0 ? two : three];
         }
     }
     *has_astral = (astral & 0x8080808080808080ULL) != 0;

@@ -56,6 +56,7 @@ SHARED = [
     r"(?x) a b  # both",
     r"(a)(b)\2\1", r"(?<name>a)b", r"(?>a|ab)a", r"a(?=ab)", r"(?<=ab)a", r"\p{Han}|\p{Katakana}", r"\P{Ll}+",
     r"(?i:a(?-i:b))", r"a(?#note)b", r"a+?b", r"\p{Emoji}", r"\R", r"(?m)^.|.$",
+    r"\G\d{3}(?=(?:\d{3})*\z)|\A\d{1,2}(?=(?:\d{3})+\z)", r"\Ga|b",
 ]  # fmt: skip
 
 
