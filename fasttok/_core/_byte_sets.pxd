@@ -13,13 +13,17 @@ cdef extern from "simd_sets.h" nogil:
     void match_sets "ft_match_sets"(const ByteSets* sets, const uint8_t* text, uint64_t* masks) noexcept
 
 
+cdef inline void add_member(ByteSets* sets, size_t index, uint8_t byte) noexcept nogil:
+    sets.flags[byte] |= 1 << index
+    sets.nibbles[index][(byte >> 7 << 4) | (byte & 15)] |= 1 << (byte >> 4 & 7)
+
+
 cdef inline int add_set(ByteSets* sets, object members) except -1:
     cdef uint8_t byte
     if sets.n_sets == 8:
         raise ValueError("at most eight byte sets can be matched at once")
     for byte in members:
-        sets.flags[byte] |= 1 << sets.n_sets
-        sets.nibbles[sets.n_sets][(byte >> 7 << 4) | (byte & 15)] |= 1 << (byte >> 4 & 7)
+        add_member(sets, sets.n_sets, byte)
     sets.n_sets += 1
     return 0
 

@@ -4,22 +4,16 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from fasttok._core._bits cimport lowest_bit
 from fasttok._core._buffer cimport Buffer
-from fasttok._core._utf8 cimport read_char
-
-
-cdef extern from "simd_byteset.h" nogil:
-    ctypedef struct ByteSet "ft_byte_set":
-        pass
-    void add_byte "ft_add_byte"(ByteSet* bytes, uint8_t byte) noexcept
-    uint64_t next_members "ft_next_members"(const ByteSet* bytes, const uint8_t* text, size_t* block,
-                                            size_t end) noexcept
+from fasttok._core._byte_sets cimport ByteSets, first_bits, match_sets
+from fasttok._core._utf8 cimport ascii_length, read_char
 
 cdef enum:
     N_CODES = 0x110000
     N_PAGES = 0x1100
 
 cdef struct CodeView:
-    ByteSet leads              # the first bytes of the characters whose value is not zero
+    ByteSets leads             # one set: the first bytes of the characters whose value is not zero
+    bint has_ascii             # whether any of those is ASCII
     Buffer pages               # rows of 256 values
     uint16_t page_of[N_PAGES]  # code point >> 8 -> row
 
@@ -62,22 +56,31 @@ cdef inline Scan open_scan(const CodeView* view, const uint8_t* text, size_t sta
     return Scan(view, text, end, start, start, 0)
 
 
+cdef inline bint next_block(Scan* scan) noexcept nogil:
+    cdef uint64_t masks[8]
+    while scan.covered < scan.end:
+        scan.block = scan.covered
+        scan.covered += 64
+        match_sets(&scan.view.leads, scan.text + scan.block, masks)
+        scan.mask = masks[0] & first_bits(scan.end - scan.block)
+        if scan.mask:
+            return True
+        if not scan.view.has_ascii and scan.covered < scan.end:
+            scan.covered += ascii_length(scan.text + scan.covered, scan.end - scan.covered)
+    return False
+
+
 cdef inline bint next_hit(Scan* scan, Hit* hit) noexcept nogil:
     # Find the next character whose value is not zero. A module that scans calls choose_simd() on import.
     cdef uint32_t code
-    while True:
-        while scan.mask:
-            hit.start = scan.block + lowest_bit(scan.mask)
-            scan.mask &= scan.mask - 1
-            hit.end = hit.start + read_char(scan.text + hit.start, &code)
-            hit.value = value_of(scan.view, code)
-            if hit.value:
-                return True
-        if scan.covered >= scan.end:
-            return False
-        scan.block = scan.covered
-        scan.mask = next_members(&scan.view.leads, scan.text, &scan.block, scan.end)
-        scan.covered = scan.block + 64
+    while scan.mask or next_block(scan):
+        hit.start = scan.block + lowest_bit(scan.mask)
+        scan.mask &= scan.mask - 1
+        hit.end = hit.start + read_char(scan.text + hit.start, &code)
+        hit.value = value_of(scan.view, code)
+        if hit.value:
+            return True
+    return False
 
 
 cdef inline void skip_to(Scan* scan, size_t position) noexcept nogil:

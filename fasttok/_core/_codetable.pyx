@@ -6,6 +6,7 @@ cimport cython
 from libc.string cimport memcpy
 
 from fasttok._core._buffer cimport Array, as_array, claim, release
+from fasttok._core._byte_sets cimport add_member
 from fasttok._core._utf8 cimport is_continuation, write_char
 
 cdef enum:
@@ -41,6 +42,7 @@ cdef class CodeTable:
 
     def __cinit__(self):
         add_row(&self.view.pages, 0)
+        self.view.leads.n_sets = 1
 
     def __dealloc__(self):
         release(&self.view.pages)
@@ -51,7 +53,8 @@ cdef class CodeTable:
         check_range(start, end)
         for byte in range(lead_byte(start), <size_t>lead_byte(end - 1) + 1):
             if not is_continuation(byte):
-                add_byte(&self.view.leads, byte)
+                add_member(&self.view.leads, 0, byte)
+        self.view.has_ascii |= start < 0x80
         while start < end:
             if start & 0xFF or end - start < 256:
                 self._private_row(start >> 8)[start & 0xFF] = value
