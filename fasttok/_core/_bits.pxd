@@ -9,6 +9,7 @@ cdef extern from "simd.h" nogil:
     unsigned lowest_bit "ft_lowest_bit"(uint64_t bits) noexcept  # bits must not be 0
     unsigned highest_bit "ft_highest_bit"(uint64_t bits) noexcept  # bits must not be 0
     unsigned count_bits "ft_count_bits"(uint64_t bits) noexcept
+    uint32_t reverse_bytes "ft_reverse_bytes"(uint32_t four) noexcept
     uint64_t fold "ft_fold"(uint64_t a, uint64_t b) noexcept  # XOR of the 128-bit product's halves
     void prefetch "ft_prefetch"(const void* at) noexcept
     bint likely "ft_likely"(bint test) noexcept

@@ -9,7 +9,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
-from fasttok._core._bits cimport choose_simd, highest_bit, load32, lowest_bit, set_bit, test_bit, unlikely
+from fasttok._core._bits cimport choose_simd, load32, lowest_bit, reverse_bytes, set_bit, test_bit, unlikely
 from fasttok._core._buffer cimport Array, Buffer, as_array
 from fasttok._core._byte_sets cimport ByteSets, add_set, first_bits, match_sets
 from fasttok._core._stage cimport Marker
@@ -27,25 +27,26 @@ cdef enum:  # the byte sets
     LETTER
     SPACE
 
-cdef uint32_t CHAR_MASKS[16]  # by a lead byte's high nibble
-CHAR_MASKS[:] = [0xFF] * 12 + [0xFFFF, 0xFFFF, 0xFFFFFF, 0xFFFFFFFF]
+cdef uint8_t CHAR_SHIFTS[16]  # by a lead byte's high nibble
+CHAR_SHIFTS[:] = [24] * 12 + [16, 16, 8, 0]
 ASCII_LETTERS = bytes(range(ord("A"), ord("Z") + 1)) + bytes(range(ord("a"), ord("z") + 1))
 
 
 cdef inline uint32_t char_after(const uint8_t* text) noexcept nogil:
-    # Characters are compared as their bytes, which saves decoding them.
-    return load32(text) & CHAR_MASKS[text[0] >> 4]
+    # Characters are compared as their bytes, first byte highest, which saves decoding them.
+    return reverse_bytes(load32(text)) >> CHAR_SHIFTS[text[0] >> 4]
+
+
+cdef inline uint32_t last_char(uint32_t four) noexcept nogil:
+    # The bytes of `four`, first byte highest, from its last lead byte on.
+    cdef uint32_t leads = (~four | four << 1) & 0x80808080U
+    return four & (leads ^ (leads - 1))
 
 
 cdef inline uint32_t char_before(const uint8_t* text, size_t position) noexcept nogil:
-    # 0xFFFFFFFF if the bytes before `position` hold no lead byte.
-    cdef uint32_t four
     if unlikely(position < 4):
-        four = load32(text) << (32 - 8 * position) | 0x80808080U >> (8 * position)
-    else:
-        four = load32(text + position - 4)
-    cdef uint32_t leads = (~four | four << 1) & 0x80808080U
-    return four >> (highest_bit(leads) - 7) if leads else 0xFFFFFFFFU
+        return last_char(reverse_bytes(load32(text)) >> (32 - 8 * position))
+    return last_char(reverse_bytes(load32(text + position - 4)))
 
 
 cdef inline size_t junction_bit(uint32_t left, uint32_t right) noexcept nogil:
@@ -92,7 +93,7 @@ cdef class JunctionMarker(Marker):
         cdef size_t i, n_left, n_right, cut
         self.byte_level = byte_level
         if aliases:
-            self.alias_of, self.alias = [int.from_bytes(alias.encode(), "little") for alias in aliases]
+            self.alias_of, self.alias = [int.from_bytes(alias.encode()) for alias in aliases]
         for i in range(rows.size // 3):
             n_left = text_of(view, (<uint32_t*>rows.data)[3 * i], &left)
             n_right = text_of(view, (<uint32_t*>rows.data)[3 * i + 1], &right)
@@ -114,8 +115,10 @@ cdef class JunctionMarker(Marker):
         if n_left == 0 or n_right == 0 or is_continuation(right[0]):
             return
         cdef uint32_t before = char_before(left, n_left), after = char_after(right)
-        cdef size_t second
-        if before != 0xFFFFFFFFU and char_length(right[0]) <= n_right:
+        cdef size_t second, lead = n_left - 1
+        while lead and is_continuation(left[lead]):
+            lead -= 1
+        if not is_continuation(left[lead]) and char_length(right[0]) <= n_right:
             set_bit(self.whole, junction_bit(before, after))
             if self.alias:
                 set_bit(self.whole, junction_bit(self.aliased(before), after))

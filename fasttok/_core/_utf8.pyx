@@ -4,7 +4,6 @@
 """
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport uint16_t
-from libc.string cimport memcpy
 
 from fasttok._core._bits cimport choose_simd, unlikely
 from fasttok._core._buffer cimport Array, append, as_array, reserve
@@ -15,8 +14,15 @@ cdef extern from "Python.h":
 
 cdef extern from "simd_utf8.h" nogil:
     size_t ft_ascii_length(const uint8_t* text, size_t n_bytes) noexcept
-    size_t ft_narrow_ascii(const uint16_t* units, size_t n_units, uint8_t* out) noexcept
+    size_t ft_write_basic(const uint8_t* units, size_t n_units, int width, uint8_t** out) noexcept
+    void ft_prepare_utf8() noexcept
 
+ctypedef fused Unit:
+    uint8_t
+    uint16_t
+    uint32_t
+
+ft_prepare_utf8()
 USES_SIMD = choose_simd()
 
 
@@ -65,10 +71,10 @@ cdef Py_ssize_t append_view(Buffer* out, const StrView* view) except -2 nogil:
         return -1
     reserve(out, view.n_units * min(view.unit_bytes + 1, 4))
     if view.unit_bytes == 1:
-        return write_narrow(out, <const uint8_t*>view.units, view.n_units)
+        return write_units(out, <const uint8_t*>view.units, view.n_units)
     if view.unit_bytes == 2:
-        return write_wide(out, <const uint16_t*>view.units, view.n_units)
-    return write_full(out, <const uint32_t*>view.units, view.n_units)
+        return write_units(out, <const uint16_t*>view.units, view.n_units)
+    return write_units(out, <const uint32_t*>view.units, view.n_units)
 
 
 cdef int append_str(Buffer* out, object text) except -1:
@@ -100,44 +106,16 @@ def first_invalid_byte(data):
     return None if length == text.size else length
 
 
-cdef Py_ssize_t write_narrow(Buffer* out, const uint8_t* units, size_t n_units) noexcept nogil:
+cdef Py_ssize_t write_units(Buffer* out, const Unit* units, size_t n_units) noexcept nogil:
     cdef uint8_t* end = out.data + out.size
-    cdef size_t i = 0, run
+    cdef size_t i = 0, stop
     while i < n_units:
-        run = ft_ascii_length(units + i, n_units - i)
-        memcpy(end, units + i, run)
-        end += run
-        i += run
-        while i < n_units and units[i] >= 0x80:
-            end += write_char(end, units[i])
-            i += 1
-    out.size = end - out.data
-    return -1
-
-
-cdef Py_ssize_t write_wide(Buffer* out, const uint16_t* units, size_t n_units) noexcept nogil:
-    cdef uint8_t* end = out.data + out.size
-    cdef size_t i = 0, run
-    while i < n_units:
-        run = ft_narrow_ascii(units + i, n_units - i, end)
-        end += run
-        i += run
-        # A single ASCII character, such as the space between two words, is not worth a vector step.
-        while i < n_units and (units[i] >= 0x80 or (i + 1 < n_units and units[i + 1] >= 0x80)):
+        i += ft_write_basic(<const uint8_t*>(units + i), n_units - i, sizeof(Unit), &end)
+        stop = min(i + 16, n_units)
+        while i < stop:
             if unlikely(is_surrogate(units[i])):
                 return i
             end += write_char(end, units[i])
             i += 1
-    out.size = end - out.data
-    return -1
-
-
-cdef Py_ssize_t write_full(Buffer* out, const uint32_t* units, size_t n_units) noexcept nogil:
-    cdef uint8_t* end = out.data + out.size
-    cdef size_t i
-    for i in range(n_units):
-        if unlikely(is_surrogate(units[i])):
-            return i
-        end += write_char(end, units[i])
     out.size = end - out.data
     return -1

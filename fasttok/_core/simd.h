@@ -84,6 +84,7 @@ FT_INLINE uint64_t ft_fold(uint64_t a, uint64_t b) { return a * b ^ __umulh(a, b
 #else
 #define ft_prefetch(at) __prefetch(at)
 #endif
+#define ft_reverse_bytes(four) _byteswap_ulong(four)
 #define ft_likely(test) (test)
 #define ft_unlikely(test) (test)
 #else
@@ -96,6 +97,7 @@ FT_INLINE uint64_t ft_fold(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+#define ft_reverse_bytes(four) __builtin_bswap32(four)
 #define ft_prefetch(at) __builtin_prefetch(at)
 #define ft_likely(test) __builtin_expect(!!(test), 1)
 #define ft_unlikely(test) __builtin_expect(!!(test), 0)
