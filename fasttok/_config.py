@@ -35,6 +35,9 @@ class Config:
             raise ValueError(f"model_max_length must be a whole number of at least 0; got {length!r}")
         if not isinstance(self.split_special_tokens, bool):
             raise ValueError(f"split_special_tokens must be true or false; got {self.split_special_tokens!r}")
+        for name in ("model_input_names", "extra_special_tokens"):
+            if not isinstance(getattr(self, name), tuple):
+                raise ValueError(f"{name} must be a list; got {getattr(self, name)!r:.60}")
         for name, values in [
             ("a special token", [*self.special_tokens.values(), *self.extra_special_tokens]),
             ("a chat template and its name", [*self.chat_templates, *self.chat_templates.values()]),
@@ -43,6 +46,7 @@ class Config:
             for value in values:
                 if not isinstance(value, str):
                     raise ValueError(f"{name} must be text; got {value!r:.60}")
+                value.encode()  # A lone surrogate must fail now, not at the next encode or save.
 
 
 def check_side(name: str, side: str) -> str:

@@ -143,7 +143,7 @@ class Pipeline:
     ) -> NDArray[np.int64]:
         """Count each text's tokens, without keeping them."""
         counts = np.diff(self._gather(_parts_of(texts), False, split_special, threads, None, False).bounds())
-        return counts * (len(self.frame) - 1) + sum(map(len, self.frame)) if add_special_tokens else counts
+        return counts * (len(self.frame) - 1) + (sum(map(len, self.frame)) if add_special_tokens else 0)
 
     def find_cut(self, data: NDArray[np.uint8], start: int) -> int | None:
         """Return the first byte at or after `start` where UTF-8 text can be cut exactly, or None."""
@@ -196,8 +196,8 @@ class Pipeline:
     ) -> tuple[RaggedIds, NDArray[np.int64]]:
         gathered = self._gather(parts, framed, split_special, threads, first_row, True)
         rows = RaggedIds(gathered.ids(), gathered.bounds())
-        if framed and len(self.frame) != 2:
-            rows = _repeat_in_frame(rows, self.frame)
+        if len(self.frame) != 2:
+            rows = _repeat_in_frame(rows, self.frame if framed else ((),) * len(self.frame))
         return rows, gathered.held_rows()
 
     def _gather(

@@ -250,16 +250,14 @@ def layout_of(processor: PostProcessor | None, is_pair: bool, add_special_tokens
     return Layout.join(parts if processor is None else processor._arrange(parts, add_special_tokens))
 
 
-def single_frame(
-    processor: PostProcessor | None, add_special_tokens: bool = True
-) -> tuple[tuple[int, ...], ...]:
+def single_frame(processor: PostProcessor | None) -> tuple[tuple[int, ...], ...]:
     """Return the special ids before, between and after the copies of a single text.
 
     >>> single_frame(BertProcessing(("[SEP]", 102), ("[CLS]", 101))), single_frame(None)
     (((101,), (102,)), ((), ()))
     """
     runs: list[list[int]] = [[]]
-    for slot in layout_of(processor, False, add_special_tokens).slots:
+    for slot in layout_of(processor, False, True).slots:
         if slot.source == SPECIAL:
             runs[-1].append(slot.id)
         else:

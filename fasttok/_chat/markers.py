@@ -7,7 +7,6 @@ more, it is encoded by a copy of the tokenizer that knows its markers under othe
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -15,28 +14,26 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._chat.template import ChatTemplate, TemplateFailure
+from fasttok._chat.template import ChatTemplate
 from fasttok._pipeline import Pipeline, Trace
 from fasttok._spec import Spec
 
 # Rare symbols (musical, then sign writing) that `repr` prints as they are and normalizers leave alone.
 _STAND_INS = (range(0x1D000, 0x1D0F6), range(0x1D800, 0x1DA00))
-_ROLES = ("system", "user", "assistant", "tool")
+_BRACKETED = re.compile(r"(\W+)\w+(\W+)")
 _NAME = re.compile(r"\w*")
 
 
 class Markers:
     """The special tokens, and the other added tokens that one template writes."""
 
-    def __init__(self, spec: Spec, template: ChatTemplate, variables: Mapping[str, Any]) -> None:
+    def __init__(self, spec: Spec, template: ChatTemplate, variables: Mapping[str, str]) -> None:
         self._spec = spec
-        written = "\0".join(
-            [template.literal_text, *map(str, variables.values()), *_samples(template, variables)]
-        )
+        literals = "\0".join(["", template.literal_text, *variables.values(), ""])
         self._ids = {
             token.content: id
             for id, token in spec.added_tokens
-            if (token.special or token.content in written) and not token.content.isspace()
+            if (token.special or _can_write(literals, token.content)) and not token.content.isspace()
         }
         choices = "|".join(map(re.escape, sorted(self._ids, key=len, reverse=True))) or "(?!)"
         self._marker = re.compile(choices)
@@ -146,12 +143,7 @@ def _strings(data: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _samples(template: ChatTemplate, variables: Mapping[str, Any]) -> Iterator[str]:
-    """Render each role, to see the markers that a template puts together, as in ``'<|' + role + '|>'``."""
-    for roles in (_ROLES, _ROLES[:3], _ROLES[1:3]):
-        with contextlib.suppress(TemplateFailure):
-            messages = [{"role": role, "content": ""} for role in roles]
-            yield template.render(
-                messages, {**variables, "tools": None, "add_generation_prompt": True}, None
-            ).text
-            return
+def _can_write(literals: str, token: str) -> bool:
+    """Tell whether a template holds a token, or puts it together, as in ``'<|' + role + '|>'``."""
+    parts = _BRACKETED.fullmatch(token)
+    return token in literals or bool(parts and f"{parts[1]}\0" in literals and f"\0{parts[2]}" in literals)

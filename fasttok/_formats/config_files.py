@@ -107,12 +107,13 @@ def apply_settings(
     max_length = settings.get("model_max_length", settings.get("max_len"))
     if max_length is None or (isinstance(max_length, float) and max_length >= NO_MAX_LENGTH):
         max_length = NO_MAX_LENGTH
+    names = settings.get("model_input_names") or Config().model_input_names
     config = Config(
         special_tokens={role: token.content for role, token in roles.items()},
         extra_special_tokens=tuple(token.content for token in extras),
         chat_templates=named_templates(settings.get("chat_template")),
         model_max_length=int(max_length) if isinstance(max_length, float) and max_length >= 0 else max_length,
-        model_input_names=tuple(settings.get("model_input_names") or Config().model_input_names),
+        model_input_names=tuple(names) if isinstance(names, list) else names,
         passed_on={name: settings[name] for name in _PASSED_ON if settings.get(name) is not None},
         **{name: settings[name] for name in _PLAIN_SETTINGS if settings.get(name) is not None},
     )

@@ -16,10 +16,10 @@ def as_texts(texts: Any) -> Sequence[str] | PackedTexts:
     """Bring any collection of texts to one of the two forms that a pipeline takes."""
     if isinstance(texts, list | tuple | PackedTexts):
         return texts
+    if hasattr(texts, "columns") or hasattr(texts, "column_names"):
+        raise TypeError(f"expected one column of texts, got a whole {type(texts).__name__}")
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise TypeError(f"expected a list or a column of texts, got {type(texts).__name__}")
-    if hasattr(texts, "columns"):
-        raise TypeError(f"expected one column of texts, got a whole {type(texts).__name__}")
     library = type(texts).__module__.partition(".")[0]
     if library == "pyarrow":
         return _pack(texts)

@@ -143,8 +143,9 @@ class Tokens:
         self._pipeline = pipeline
         self._split_special = split_special
         self._trace = trace
-        # A second run of a sampling tokenizer would give other tokens.
-        if trace is not None or traced or pipeline.plan.segmenter.is_random:
+        # A second run of a sampling tokenizer would give other tokens, and `encode_rows` repeats a
+        # text that the template repeats.
+        if trace is not None or traced or not pipeline._is_plain:
             rows: Any = self.trace()
         else:
             rows = pipeline.encode_rows(texts.rows, add_special_tokens=False, split_special=split_special)
