@@ -80,30 +80,35 @@ def _check_growth(name: str, subject: Any, arguments: list[Any]) -> None:
     """Refuse a filter or method whose result would be too large, before it takes the memory."""
     numbers = [abs(argument) for argument in arguments if isinstance(argument, int)]
     texts = [argument for argument in arguments if isinstance(argument, str)]
+    longest = max(map(len, texts), default=0)
     if name == "join":
-        separator, items = (
-            (subject, arguments[0]) if isinstance(subject, str) and arguments else ("".join(texts), subject)
-        )
-        check_size(len(separator) * len(items) + _printed_size(items) if isinstance(items, Sized) else 0)
+        is_method = isinstance(subject, str) and arguments and not texts
+        gap, items = (len(subject), arguments[0]) if is_method else (longest, subject)
+        check_size(gap * len(items) + _printed_size(items) if isinstance(items, Sized) else 0)
     elif name == "replace":
-        if isinstance(subject, str) and len(texts) > 1:
-            check_size(subject.count(texts[0]) * len(texts[1]))
-    elif name in ("indent", "expandtabs", "wordwrap"):
-        n_places = len(str(subject)) if name == "wordwrap" else len(re.findall("[\t\n]", str(subject))) + 1
-        check_size(n_places * max([*map(len, texts), *([] if name == "wordwrap" else numbers)], default=0))
+        check_size(str(subject).count(texts[0]) * len(texts[1]) if len(texts) > 1 else 0)
+    elif name in ("wordwrap", "translate"):
+        check_size(len(str(subject)) * _printed_size(arguments) // 8)
+    elif name in ("indent", "expandtabs"):
+        check_size((1 + len(re.findall("[\t\n]", str(subject)))) * max([longest, *numbers]))
+    elif name in ("format", "format_map"):
+        check_size(_formatted_size(str(subject), arguments))
     else:
-        if name == "format" and isinstance(subject, str):
-            numbers = [int(digits[:12]) for digits in re.findall(r"[%:][^\w\s]*(\d+)", subject)] + numbers * (
-                "*" in subject
-            )
-        check_size(
-            sum(numbers) + (_printed_size([subject, arguments]) if name in ("format", "string") else 0)
-        )
+        check_size(sum(numbers) + (_printed_size(subject) if name == "string" else 0))
+
+
+def _formatted_size(pattern: str, arguments: list[Any]) -> int:
+    fields = re.findall(r"%(?:\(\w*\))?([-+ #*.\d]*)|\{[^{}:]*:?([^}]*)", pattern)
+    specs = " ".join(percent + brace for percent, brace in fields)
+    widths = re.findall(r"\d+", specs)
+    if "*" in specs or "{" in specs:  # A width comes from the arguments.
+        widths += re.findall(r"\d+", str(arguments))
+    return sum(int(width.lstrip("0")[:12] or 0) for width in widths) + len(fields) * _printed_size(arguments)
 
 
 _GROWING = frozenset(
-    ["batch", "center", "expandtabs", "format", "indent", "join", "ljust", "replace", "rjust", "slice",
-     "string", "to_bytes", "wordwrap", "zfill"]
+    ["batch", "center", "expandtabs", "format", "format_map", "indent", "join", "ljust", "replace", "rjust",
+     "slice", "string", "to_bytes", "translate", "wordwrap", "zfill"]
 )  # fmt: skip
 
 
@@ -138,7 +143,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def call(self, context: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
         RUN.get().tick()
-        name, subject = getattr(function, "__name__", None), getattr(function, "__self__", None)
+        method = getattr(function, "__wrapped__", function)  # The sandbox wraps str.format.
+        name, subject = getattr(method, "__name__", None), getattr(method, "__self__", None)
         if name in _GROWING and isinstance(subject, str | bytes | int):
             _check_growth(name, subject, [*arguments, *named.values()])
         return limited(super().call(context, function, *arguments, **named))

@@ -1,4 +1,5 @@
 import enum
+import tracemalloc
 from datetime import datetime
 from typing import Any, Literal
 
@@ -161,25 +162,7 @@ def test_a_function_as_a_tool_agrees_with_transformers():
         ("{% include 'pyproject.toml' %}", "loader"),
         ("{{ raise_exception('no system role') }}", "no system role"),
         ("\n{% if %}", "line 2"),
-        ("{{ 'a' * 10**9 }}", "more than"),
-        ("{{ [['a' * 10**6] * 20] * 1000 }}", "more than"),
-        ("{{ 9 ** (9 ** 9) }}", "bits"),
-        ("{{ 'a' | center(10000000000) }}", "more than"),
-        ("{{ 'a'.ljust(10**10) }}", "more than"),
-        ("{{ '%9999999999s' % 'a' }}", "more than"),
-        ("{{ '{:9999999999}'.format(1) }}", "more than"),
-        ("{{ ('a' * 10**5).replace('a', 'b' * 10**5) }}", "more than"),
-        ("{{ range(10**5) | join('b' * 10**5) }}", "more than"),
-        ("{{ messages | tojson(indent=10**9) }}", "more than"),
-        ("{% for i in range(10**5) %}{{ 'a' * 10**4 }}{% endfor %}", "more than"),
-        (
-            "{% set s = 'a' * 10**6 %}{% set x %}{% for i in range(10**5) %}{{ s }}{% endfor %}{% endset %}",
-            "more than",
-        ),
-        (
-            "{% set n = namespace(s='a') %}{% for i in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}",
-            "more than",
-        ),
+        ("{{ 9 ** (9 ** 6) }}", "bits"),
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "recursion"),
         ("{{ " + "(" * 5000 + "1" + ")" * 5000 + " }}", "compiled"),
     ],
@@ -201,6 +184,41 @@ def test_a_template_that_runs_on_is_stopped(source, monkeypatch):
     monkeypatch.setattr(sandbox, "MAX_RENDER_SECONDS", 0.05)
     with pytest.raises(ValueError, match="seconds"):
         render(source)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{{ 'a' * 10**7 }}",
+        "{{ [['a' * 1000] * 20] * 500 }}",
+        "{{ 'a' | center(10000000) }}",
+        "{{ 'a'.ljust(10**7) }}",
+        "{{ '%9999999s' % 'a' }}",
+        "{{ '%*s' % (10**7, 'a') }}",
+        "{{ '{:9999999}'.format(1) }}",
+        "{{ '{:a>{}}'.format(1, 10**7) }}",
+        "{{ '{a:9999999}'.format_map({'a': 1}) }}",
+        "{{ ('a' * 1000).replace('a', 'b' * 10**4) }}",
+        "{{ ('a' * 1000).translate({97: 'b' * 10**4}) }}",
+        "{{ range(1000) | join('b' * 10**4) }}",
+        "{{ ('b' * 10**4).join(['a'] * 1000) }}",
+        "{{ messages | tojson(indent=10**6) }}",
+        "{% for i in range(1000) %}{{ 'a' * 10**4 }}{% endfor %}",
+        "{% set x %}{% for i in range(1000) %}{{ 'a' * 10**4 }}{% endfor %}{% endset %}",
+        "{% set n = namespace(s='a') %}{% for i in range(23) %}{% set n.s = n.s ~ n.s %}{% endfor %}",
+    ],
+)
+def test_a_large_value_is_refused_before_it_is_made(source, monkeypatch):
+    # Each would take 10 MB: enough to see, and harmless if a guard fails.
+    monkeypatch.setattr(sandbox, "MAX_TEXT_CHARS", 100_000)
+    render("{{ 1 }}")
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="more than 100,000"):
+            render(source)
+        assert tracemalloc.get_traced_memory()[1] < 4_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_template_reaches_no_object_of_the_callers(tmp_path):
