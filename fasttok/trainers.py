@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttok._added_tokens import AddedToken
 from fasttok._core._vocabulary import Vocabulary
@@ -24,7 +25,7 @@ from fasttok._training.base import (
     warn_if_short,
     with_special,
 )
-from fasttok._training.merges import Merge, MergeRun
+from fasttok._training.merges import MergeRun
 from fasttok._training.sizes import check_vocab_size, learn_merges, resolve_size
 from fasttok._training.unigram import UnigramSettings, train_unigram
 from fasttok._training.words import WordCounts
@@ -63,7 +64,7 @@ class _MergeTrainer(Trainer):
 
     def _learn(
         self, words: WordCounts, order: str = "frequency", max_length: int = sys.maxsize
-    ) -> tuple[list[str], list[Merge]]:
+    ) -> tuple[list[str], NDArray[np.uint32]]:
         prefix = self.continuing_subword_prefix or ""
         characters = Characters(words, prefix, self.end_of_word_suffix)
         alphabet = characters.choose(self.initial_alphabet, self.limit_alphabet)
@@ -133,7 +134,7 @@ class BpeTrainer(_MergeTrainer):
         options = require_model(self, spec.model, BPE)._options()
         options["continuing_subword_prefix"] = self.continuing_subword_prefix
         options["end_of_word_suffix"] = self.end_of_word_suffix
-        model = BPE._from_ids(Vocabulary(tokens), [merge[:3] for merge in merges], **options)
+        model = BPE._from_ids(Vocabulary(tokens), merges, **options)
         return with_special(spec, model, self.special_tokens)
 
 

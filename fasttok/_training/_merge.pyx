@@ -156,8 +156,20 @@ cdef inline uint64_t key_beside(uint32_t index, uint32_t left, uint32_t right) n
     return pair_key(index >> 1, left) if index & 1 == BEFORE else pair_key(right, index >> 1)
 
 
-cdef int update_pairs(Merger self, uint32_t left, uint32_t right, uint32_t result) except -1 nogil:
+cdef inline int find_room(Merger self, Pair* pair, Pair* merged) except -1 nogil:
+    # Set `pair.start`. The places of the merged pair are free, and take about half of all new ones.
+    if pair.n_places <= merged.n_places:
+        merged.n_places -= pair.n_places
+        pair.start = merged.start + merged.n_places
+    else:
+        pair.start = self.places.size // 4
+        claim(&self.places, 4 * <size_t>pair.n_places)
+    return 0
+
+
+cdef int update_pairs(Merger self, Pair merged, uint32_t result) except -1 nogil:
     # Move the notes of `replace_pair` into the table: one look-up per neighbour, not per place.
+    cdef uint32_t left = merged.key >> 32, right = <uint32_t>merged.key
     cdef const uint32_t* touched = <uint32_t*>self.touched.data
     cdef Neighbor* neighbors = <Neighbor*>self.neighbors.data
     cdef size_t n_touched = self.touched.size // 4, mask = self.table.size // sizeof(Pair) - 1, i
@@ -174,9 +186,9 @@ cdef int update_pairs(Merger self, uint32_t left, uint32_t right, uint32_t resul
             neighbor.cursor = UNTRACKED
             continue
         pair = add_pair(self, key_beside(touched[i], result, result), self.floor)
-        pair.count, pair.start, pair.n_places = neighbor.gained, self.places.size // 4, neighbor.cursor
+        pair.count, pair.n_places = neighbor.gained, neighbor.cursor
+        find_room(self, pair, &merged)
         neighbor.cursor = pair.start
-        claim(&self.places, 4 * <size_t>pair.n_places)
         self.offer(pair)
     cdef const Birth* births = <Birth*>self.births.data
     for i in range(self.births.size // sizeof(Birth)):
@@ -324,7 +336,7 @@ cdef class Merger:
         counts[result] += n_replaced
         self.n_tokens -= n_replaced
         if is_new:
-            update_pairs(self, left, right, result)
+            update_pairs(self, pair[0], result)
         else:
             self.recount()
         for i in range(self.touched.size // 4):

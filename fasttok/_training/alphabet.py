@@ -47,7 +47,7 @@ class Characters:
         return [*sorted(kept), *sorted(marked)]
 
     def spell(self, id_of: Callable[[str], int | None], *, cut_unknown: bool = False) -> Spelling:
-        """Turn the words into ids. A character without one is dropped, or with `cut_unknown` ends its word."""
+        """Turn words into ids. A character without one is dropped; with `cut_unknown` it ends its word."""
         table = np.full(self._shape, -1, np.int32)
         for place, code, _, _, token in self._tokens():
             if (id := id_of(token)) is not None:

@@ -74,7 +74,7 @@ def _follow(run: MergeRun, merges: list[Merge], n_expected: int) -> Iterator[Poi
         yield measure(merge[:3])
 
 
-def merges_to_least_redundancy(run: MergeRun, advance: Callable[[int], object]) -> list[Merge]:
+def merges_to_least_redundancy(run: MergeRun, advance: Callable[[int], object]) -> NDArray[np.uint32]:
     """Return the merges up to the turning point. The run itself goes further."""
     merges: list[Merge] = []
     least, turning_point = 2.0, 0
@@ -84,7 +84,7 @@ def merges_to_least_redundancy(run: MergeRun, advance: Callable[[int], object]) 
         if n_done >= turning_point + max(PATIENCE, turning_point):
             break
         advance(1)
-    return merges[:turning_point]
+    return np.array([merge[:3] for merge in merges[:turning_point]], np.uint32).reshape(-1, 3)
 
 
 def trace_merges(words: WordCounts, n_merges: int, *, end_of_word: bool = True) -> MergeTrace:

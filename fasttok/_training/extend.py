@@ -93,9 +93,9 @@ def extend(
     prefix = model.continuing_subword_prefix or ""
     run = MergeRun(spelling, tokens, prefix=prefix, min_count=min_frequency, only_new=True)
     with progress_bar(progress, "merging", vocab_size - len(tokens), " merges") as advance:
-        merges = np.array([merge[:3] for merge in run.take(advance, n_tokens=vocab_size)], np.uint32)
+        merges = run.take(advance, n_tokens=vocab_size)
     warn_if_short(vocab_size, len(run.tokens))
-    spec = replace(spec, model=grown(run.tokens, np.concatenate([model._merges, merges.reshape(-1, 3)])))
+    spec = replace(spec, model=grown(run.tokens, np.concatenate([model._merges, merges])))
     extended = tok._from_spec(spec, tok._config)
     write_folder(output, extended, {})
     return extended

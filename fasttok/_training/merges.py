@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import sys
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fasttok._training._gain import GainMerger
 from fasttok._training._merge import Merger
@@ -64,11 +68,11 @@ class MergeRun:
 
     def take(
         self, advance: Callable[[int], object], *, n_tokens: int = sys.maxsize, n_merges: int = sys.maxsize
-    ) -> list[Merge]:
-        """Merge until there are so many tokens or merges, or no pair is left."""
-        merges: list[Merge] = []
+    ) -> NDArray[np.uint32]:
+        """Merge until there are so many tokens or merges, or no pair is left; return rows of three ids."""
+        ids = array("I")
         steps = self.steps(min(n_merges, n_tokens - len(self.tokens)))
-        while len(self.tokens) < n_tokens and len(merges) < n_merges and (merge := next(steps, None)):
-            merges.append(merge)
+        while len(self.tokens) < n_tokens and len(ids) < 3 * n_merges and (merge := next(steps, None)):
+            ids.extend(merge[:3])
             advance(1)
-        return merges
+        return np.array(ids, np.uint32).reshape(-1, 3)

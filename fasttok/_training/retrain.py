@@ -37,7 +37,7 @@ def retrain(
     threads: int | None = None,
     **options: Any,
 ) -> TokenizerType:
-    """Return a tokenizer with the pipeline and special tokens of `tok`, and a vocabulary learned from `texts`.
+    """Return a tokenizer with the pipeline and special tokens of `tok`, trained on `texts`.
 
     `length` is a hint for the bar of `transformers`; ours counts bytes. `options` go to the trainer.
     """

@@ -35,7 +35,7 @@ from fasttok.models import BPE
 
 SPACE = "▁"
 _DIGITS = CharSet.between("0", "9") | CharSet.between("０", "９")
-# No piece may hold these: the end of a C string, and SentencePiece's marks for a cut and an unknown character.
+# No piece may hold the end of a C string, or SentencePiece's marks for a cut and an unknown character.
 _RESERVED_CHARACTERS = "\0\t\u2585"
 _DEFAULT_RULE = "nmt_nfkc"
 _ROLES = ("unk", "bos", "eos", "pad")

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 import re
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fasttok._training.base import MakeBar, check_count, check_size, warn_if_short
 from fasttok._training.curve import merges_to_least_redundancy
-from fasttok._training.merges import Merge, MergeRun
+from fasttok._training.merges import MergeRun
 
 DEFAULT_SIZE = 32000
 MIN_REDUNDANCY = "min-redundancy"
@@ -36,7 +39,7 @@ def resolve_size(vocab_size: int | str, n_word_types: int) -> int:
 
 def learn_merges(
     run: MergeRun, vocab_size: int | str, n_merges: int | None, n_word_types: int, bar: MakeBar
-) -> tuple[list[str], list[Merge]]:
+) -> tuple[list[str], NDArray[np.uint32]]:
     """Return the tokens and merges up to `n_merges`, or without that up to `vocab_size`."""
     n_initial = len(run.tokens)
     if n_merges is not None:
@@ -52,4 +55,4 @@ def learn_merges(
         with bar("merging", size - n_initial, " merges") as advance:
             merges = run.take(advance, n_tokens=size)
         warn_if_short(size, len(run.tokens))
-    return run.tokens[: max([n_initial, *(merge.result + 1 for merge in merges)])], merges
+    return run.tokens[: int(np.max(merges[:, 2] + 1, initial=n_initial))], merges

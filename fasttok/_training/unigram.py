@@ -41,7 +41,8 @@ class UnigramSettings:
         check_count("the number of sub-iterations", self.n_sub_iterations, 1, MAX_SUB_ITERATIONS)
         if not 0 < self.shrinking_factor <= MAX_SHRINKING_FACTOR:
             raise ValueError(
-                f"shrinking_factor must be above 0 and at most {MAX_SHRINKING_FACTOR}; got {self.shrinking_factor!r}"
+                f"shrinking_factor must be above 0 and at most {MAX_SHRINKING_FACTOR}; "
+                f"got {self.shrinking_factor!r}"
             )
 
 
