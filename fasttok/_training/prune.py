@@ -18,7 +18,7 @@ from fasttok._sources import Inputs
 from fasttok._spec import Spec
 from fasttok._tokenizer import Tokenizer
 from fasttok._training.adapting import editable, fallback_tokens, is_byte_level, named_tokens, renumber
-from fasttok._training.base import check_count, check_size, read_corpus
+from fasttok._training.base import check_count, read_corpus
 from fasttok._training.output import ID_MAP_FILE, check_folder, write_folder
 from fasttok.models import BPE, Model, Unigram, WordLevel, WordPiece
 
@@ -157,10 +157,10 @@ def _fill(
     ids = np.sort(spec.model._vocabulary.arrays()[2])
     others = ids[~is_kept[ids] & (np.diff(ids, prepend=-1) != 0)]
     n_required = int(is_kept.sum())
-    check_size(vocab_size, n_required, n_required + len(others))
-    if vocab_size > n_required + len(others):
+    if not n_required <= vocab_size <= n_required + len(others):
         raise ValueError(
-            f"vocab_size {vocab_size} is more than the tokenizer's {n_required + len(others)} tokens"
+            f"vocab_size is {vocab_size}, but this tokenizer and text allow sizes "
+            f"from {n_required} to at most {n_required + len(others)}"
         )
     is_kept[others[np.lexsort((depths[others], -uses[others]))[: vocab_size - n_required]]] = True
 

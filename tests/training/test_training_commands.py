@@ -1,0 +1,144 @@
+import base64
+import gzip
+import json
+import random
+
+import numpy as np
+import pytest
+import tokenizers
+from training_support import CYRILLIC, LATIN, prose, stored
+
+import fasttok
+from fasttok._cli import main
+from fasttok._cli.train import MODEL_FLAGS
+from fasttok._sources import blocks
+from fasttok._training import recipes, unigram
+
+LINES = list(prose(600, (LATIN, CYRILLIC)))
+MODELS = [
+    {"model": "bpe"},
+    {"model": "char-bpe"},
+    {"model": "sentencepiece-bpe"},
+    {"model": "wordpiece"},
+    {"model": "wordpiece", "criterion": "likelihood"},
+    {"model": "unigram"},
+]
+each_model = pytest.mark.parametrize("options", MODELS, ids=lambda options: "-".join(options.values()))
+
+
+@pytest.fixture
+def corpus(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "text.txt").write_text("\n".join(LINES), "utf-8")
+    return "text.txt"
+
+
+@each_model
+def test_threads_and_the_order_of_lines_change_nothing(options, monkeypatch):
+    expected = stored(fasttok.train(texts=LINES, vocab_size=700, threads=1, **options))
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(unigram, "_CELLS_PER_TASK", 500)
+    assert stored(fasttok.train(texts=LINES[::-1], vocab_size=700, threads=4, **options)) == expected
+
+
+@each_model
+def test_the_folder_holds_the_tokenizer_that_is_returned(options, corpus):
+    tok = fasttok.train(corpus, vocab_size=700, output="out", **options)
+    ids = tok.encode_batch(LINES).tolist()
+    assert len(tok) == 700
+    assert fasttok.Tokenizer.from_pretrained("out").encode_batch(LINES).tolist() == ids
+    assert [
+        row.ids for row in tokenizers.Tokenizer.from_file("out/tokenizer.json").encode_batch(LINES)
+    ] == ids
+
+
+@each_model
+def test_sizes_out_of_range_give_an_error_or_a_warning(options):
+    with pytest.raises(ValueError, match="corpus is empty"):
+        fasttok.train(texts=["", ""], **options)
+    with pytest.raises(ValueError, match=r"too small .* from \d+ to at most \d+") as refusal:
+        fasttok.train(texts=LINES[:20], vocab_size=5, **options)
+    smallest, largest = (int(word) for word in str(refusal.value).split()[-5::4])
+    assert len(fasttok.train(texts=LINES[:20], vocab_size=smallest, **options)) == smallest
+    with pytest.warns(UserWarning, match="yields only") as caught:
+        tok = fasttok.train(texts=LINES[:20], vocab_size=10**12, **options)
+    assert smallest < len(tok) <= largest
+    assert str(len(tok)) in str(caught[0].message)
+
+
+@each_model
+@pytest.mark.filterwarnings("ignore:the text yields only")
+@pytest.mark.parametrize("n_bytes", [30_000, pytest.param(3_000_000, marks=pytest.mark.slow)])
+def test_giant_words_train(options, n_bytes):
+    for text in (
+        "a" * n_bytes,
+        base64.b64encode(random.Random(0).randbytes(n_bytes)).decode().replace("/", ""),
+    ):
+        tok = fasttok.train(texts=[text], vocab_size=600, **options)
+        assert len(tok.encode(text[:64], add_special_tokens=False)) < 64
+
+
+def test_the_command_trains_from_compressed_jsonl(corpus, capsys):
+    with gzip.open("text.jsonl.gz", "wt") as file:
+        file.writelines(json.dumps({"body": line}) + "\n" for line in LINES)
+    command = "train text.jsonl.gz --field body --model wordpiece --vocab-size 500 --no-lowercase -o out"
+    assert main(command.split()) == 0
+    expected = fasttok.train(texts=LINES, model="wordpiece", vocab_size=500, lowercase=False)
+    with open("out/vocab.txt", encoding="utf-8") as file:
+        assert file.read().splitlines() == [expected.id_to_token(id) for id in range(500)]
+    tok = fasttok.Tokenizer.from_pretrained("out")
+    assert (tok.pad_token_id, tok.encode("")) == (0, [2, 3])
+    assert capsys.readouterr() == ("", "wrote a wordpiece tokenizer of 500 tokens to out\n")
+
+
+def test_the_command_shows_each_phase_and_round(corpus, capsys):
+    assert main(f"train {corpus} --model unigram --vocab-size 0.2x --progress -o out".split()) == 0
+    shown = capsys.readouterr().err
+    assert all(word in shown for word in ("reading", "seeding", "pruning", "EM round 2: objective"))
+    assert main(f"train {corpus} --vocab-size min-redundancy --progress -o out".split()) == 0
+    shown = capsys.readouterr().err
+    assert "merging" in shown
+    assert "tokenizer.model is left from an earlier tokenizer" in shown
+
+
+def test_the_commands_extend_and_prune(corpus):
+    assert main(f"train {corpus} --n-merges 100 -o small".split()) == 0
+    assert main(f"extend {corpus} -t small --add 200 -o large".split()) == 0
+    assert main(f"prune {corpus} -t large --vocab-size 300 -o pruned".split()) == 0
+    small, large, pruned = map(fasttok.Tokenizer.from_pretrained, ("small", "large", "pruned"))
+    assert (len(small), len(large), len(pruned)) == (356, 556, 300)
+    kept = np.flatnonzero(np.load("pruned/id_map.npy") >= 0)
+    assert [large.id_to_token(id) for id in kept.tolist()] == [pruned.id_to_token(id) for id in range(300)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        ("--byte-fallback -o out", 2, "--byte-fallback does not apply to --model bpe"),
+        ("--vocab-size 300 --n-merges 5 -o out", 2, "not both"),
+        ("--vocab-size box -o out", 2, "a share such as '0.4x'"),
+        ("--model unigram --vocab-size min-redundancy -o out", 2, "got 'min-redundancy'"),
+        ("--pattern ( -o out", 2, "("),
+        ("--vocab-size 100 -o out", 1, "from 256 to at most"),
+        ("-o text.txt/out", 1, "must be a folder"),
+        ("--model unigram --normalization-rule-tsv none.tsv -o out", 1, "none.tsv"),
+    ],
+)
+def test_a_bad_command_gets_one_line_and_writes_nothing(corpus, tmp_path, capsys, flags, status, message):
+    assert main(["train", corpus, *flags.split()]) == status
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert [path.name for path in tmp_path.iterdir()] == [corpus]
+
+
+def test_every_option_of_every_model_has_a_flag():
+    assert {option for model in recipes.MODELS for option in recipes.options_of(model)} == set(MODEL_FLAGS)
+
+
+def test_wrong_arguments_are_named():
+    with pytest.raises(TypeError, match="'bpe' has no option 'byte_fallback'"):
+        fasttok.train(texts=LINES, byte_fallback=True)
+    with pytest.raises(TypeError, match="special_tokens must be a list"):
+        fasttok.train(texts=LINES, special_tokens="<s>")
+    with pytest.raises(TypeError, match="UnigramTrainer trains a Unigram model, not BPE"):
+        fasttok.Tokenizer(fasttok.models.BPE()).train_from_iterator(LINES, fasttok.trainers.UnigramTrainer())
