@@ -237,8 +237,6 @@ class UnigramTrainer(Trainer):
         require_model(self, model, Unigram)
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
-        from fasttok._formats.scores import storable
-
         reserved = list(map(str, self.special_tokens))
         if self.unk_token is not None and self.unk_token not in reserved:
             reserved.insert(0, self.unk_token)
@@ -249,7 +247,7 @@ class UnigramTrainer(Trainer):
         pieces = train_unigram(spelling, alphabet, set(reserved), size, self._settings(), threads, self._bar)
         model = Unigram._from_scores(
             Vocabulary([*reserved, *(text for text, _ in pieces)]),
-            storable(np.array([0.0] * len(reserved) + [score for _, score in pieces])),
+            [0.0] * len(reserved) + [score for _, score in pieces],
             None if self.unk_token is None else reserved.index(self.unk_token),
         )
         return with_special(spec, model, self.special_tokens)

@@ -17,6 +17,9 @@ from fasttok._training._spelling cimport GAP, Spelling, weight_at
 cdef enum:
     RESCALE_BITS = 256
     LOOK_AHEAD = 24
+    # In nats. Likelihood alone prefers rare pieces of rare characters; with this, held-out text took
+    # 1.5 to 3% fewer tokens in English, Japanese and Chinese.
+    TOKEN_COST = 10
 
 cdef double TINY = ldexp(1, -RESCALE_BITS)
 
@@ -95,10 +98,11 @@ cdef class Lattice:
                     at += self.edges[path[at].piece].length
 
     def measure_losses(self, size_t start, size_t end, counts, int64_t n_tokens, losses):
-        """Set `losses[start:end]` to the log likelihood that the text loses without each piece.
+        """Set `losses[start:end]` to what the text loses without each piece.
 
-        The piece's count goes to the parts of its next best segmentation. A piece that is less probable
-        than its parts is never used, and gets minus infinity; a single character gets infinity.
+        The piece's count goes to the parts of its next best segmentation. The loss is the fall in log
+        likelihood, plus a cost for each token more. A piece that is less probable than its parts is
+        never used, and gets minus infinity; a single character gets infinity.
         """
         cdef Array count_array = self.open_totals(counts), loss_array = as_array(losses, np.float64)
         if loss_array.array is not losses or not end <= loss_array.size == self.scores.size:
@@ -111,6 +115,17 @@ cdef class Lattice:
                 if self.edges[piece].length > 1:
                     self.measure_loss(piece, <int64_t*>count_array.data, n_tokens,
                                       <double*>loss_array.data + piece, &scratch.buffer)
+
+    def split_scores(self):
+        """Return the score of each piece's best segmentation into other pieces."""
+        cdef Array result = new_array(self.scores.size, np.float64)
+        cdef OwnedBuffer scratch = OwnedBuffer()
+        cdef size_t piece
+        with nogil:
+            for piece in range(result.size):
+                (<double*>result.data)[piece] = (
+                    self.best_split(piece, &scratch.buffer).score if self.edges[piece].length > 1 else -INFINITY)
+        return result.array
 
     cdef Array open_totals(self, object totals):
         cdef Array sums = as_array(totals, np.int64)
@@ -206,11 +221,14 @@ cdef class Lattice:
                 piece = self.edges[piece].parent
         return path
 
+    cdef const Choice* best_split(self, size_t piece, Buffer* scratch) except NULL nogil:
+        cdef size_t length = self.edges[piece].length
+        return self.best_path((<uint32_t*>self.places.data)[piece], length, length - 1, scratch)
+
     cdef int measure_loss(self, size_t piece, const int64_t* counts, double n_tokens, double* loss,
                           Buffer* scratch) except -1 nogil:
         cdef size_t length = self.edges[piece].length, at = 0, n_parts = 0
-        cdef const Choice* path = self.best_path(
-            (<uint32_t*>self.places.data)[piece], length, length - 1, scratch)
+        cdef const Choice* path = self.best_split(piece, scratch)
         cdef double count = counts[piece], without = 0
         if path[0].score >= (<double*>self.scores.data)[piece]:
             loss[0] = -INFINITY
@@ -222,5 +240,5 @@ cdef class Lattice:
                 n_parts += 1
                 at += self.edges[path[at].piece].length
             without -= n_parts * log(n_tokens + count * (n_parts - 1))
-            loss[0] = count * (log(count / n_tokens) - without)
+            loss[0] = count * (log(count / n_tokens) - without + TOKEN_COST * (n_parts - 1))
         return 0

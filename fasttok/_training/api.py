@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,6 +18,7 @@ from fasttok._training.output import SENTENCEPIECE_FILE, VOCAB_FILE, check_folde
 from fasttok._training.recipes import make_recipe, options_of
 from fasttok._training.sampling import sample_texts
 from fasttok.decoders import _SentencePiece
+from fasttok.errors import InexactWarning
 from fasttok.models import WordPiece
 
 
@@ -92,7 +94,22 @@ def train(
         )
     elif isinstance(spec.decoder, _SentencePiece):
         side_files[SENTENCEPIECE_FILE] = render(spec, "sentencepiece")[0]
-        spec, _ = tokenizer_json.to_storable(spec)
+        spec, problems = tokenizer_json.to_storable(spec)
+        if output is not None:
+            _warn_of_differences(problems, has_own_rules=options.get("normalization_rule_tsv") is not None)
     tok = Tokenizer._from_spec(spec, config)
     write_folder(output, tok, side_files)
     return tok
+
+
+def _warn_of_differences(problems: list[str], *, has_own_rules: bool) -> None:
+    """Warn of what the options brought about. The differences of every such pair of files are in the docs."""
+    from fasttok._formats.sentencepiece import portable
+
+    usual = {portable.TIES_DIFFER, portable.SPECIAL_DIFFERS, portable.SPACES_DIFFER, portable.MAP_DIFFERS}
+    unusual = [problem for problem in problems if problem not in usual]
+    if has_own_rules and portable.MAP_DIFFERS in problems:
+        unusual.append("only the second applies a normalization rule that spans several graphemes")
+    if unusual:
+        message = f"tokenizer.json and {SENTENCEPIECE_FILE} can give different ids: {'; '.join(unusual)}"
+        warnings.warn(message, InexactWarning, stacklevel=3)

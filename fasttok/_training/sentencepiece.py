@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttok import pre_tokenizers
+from fasttok import normalizers, pre_tokenizers
 from fasttok._charset import CharSet
 from fasttok._compile import charsmap
 from fasttok._compile.pattern import Regex
@@ -35,8 +35,8 @@ from fasttok.models import BPE
 
 SPACE = "▁"
 _DIGITS = CharSet.between("0", "9") | CharSet.between("０", "９")
-# No piece may hold the end of a C string, or SentencePiece's marks for a cut and an unknown character.
-_RESERVED_CHARACTERS = "\0\t\u2585"
+_CUT, _UNKNOWN = "\t", "\u2585"  # SentencePiece's own marks
+_RESERVED_CHARACTERS = ("\0", _CUT, _UNKNOWN)
 _DEFAULT_RULE = "nmt_nfkc"
 _ROLES = ("unk", "bos", "eos", "pad")
 
@@ -194,7 +194,7 @@ class SentencePieceTrainer(Trainer):
         classes[ord(SPACE)] = STARTS
         longest_first = sorted(symbols, key=len, reverse=True)
         pattern = "|".join("".join(f"\\x{{{ord(c):X}}}" for c in symbol) for symbol in longest_first)
-        cut_out = pre_tokenizers.Split(Regex(pattern), "removed")
+        cut_out = normalizers.Replace(Regex(pattern), _CUT)  # It counts as a character for the coverage.
         return Splitter(compile_steps(cut_out._steps()), ScriptMarker(ClassTable(classes)))
 
 

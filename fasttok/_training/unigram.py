@@ -22,6 +22,9 @@ LOG = logging.getLogger("fasttok.train")
 MAX_PIECE_LENGTH = 512  # characters; the work for a word grows with its length times this
 MAX_SUB_ITERATIONS = 100
 MAX_SHRINKING_FACTOR = 0.99
+# Sums of such scores are exact in single precision up to 131,072, and SentencePiece keeps its sums below
+# that. So it breaks ties as `tokenizers` does in double precision, and both files give the same ids.
+SCORE_STEP = 1 / 128
 _MIN_EXPECTED = 0.5  # a piece that is expected less often is dropped
 _MAX_THREADS = 16  # each has a count for every piece
 _CELLS_PER_TASK = 1 << 17
@@ -57,6 +60,16 @@ def digamma(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return result
 
 
+def _highest(values: NDArray[np.float64], n_kept: int) -> NDArray[np.bool_]:
+    """Flag the `n_kept` highest values; of equal ones, the first."""
+    if n_kept <= 0:
+        return np.zeros(len(values), bool)
+    least = np.partition(values, -n_kept)[-n_kept]
+    is_kept: NDArray[np.bool_] = values > least
+    is_kept[np.flatnonzero(values == least)[: n_kept - np.count_nonzero(is_kept)]] = True
+    return is_kept
+
+
 class Pieces:
     """The candidate pieces of a spelling, and their scores. The first are the characters of `alphabet`."""
 
@@ -87,8 +100,7 @@ class Pieces:
         if n_kept >= len(self):
             return
         n_symbols = len(self._alphabet)
-        is_kept = np.arange(len(self)) < n_symbols
-        is_kept[n_symbols + np.argsort(-merits[n_symbols:], kind="stable")[: n_kept - n_symbols]] = True
+        is_kept = np.concatenate([np.ones(n_symbols, bool), _highest(merits[n_symbols:], n_kept - n_symbols)])
         # Whatever pointed to a dropped piece now points to its longest prefix that is kept.
         heir = np.where(is_kept, np.arange(len(self), dtype=np.uint32), self._parents)
         while not is_kept[heir].all():
@@ -139,7 +151,7 @@ class Pieces:
         self.scores = digamma(counts) - digamma(counts.sum(keepdims=True))
 
     def losses(self) -> NDArray[np.float64]:
-        """Return the log likelihood that the text would lose without each piece."""
+        """Return what the text would lose without each piece, in likelihood and in brevity."""
         lattice, losses = self._lattice(), np.empty(len(self))
         counts, _ = self._sum_over_words(lattice.count_best)
         n_tokens = int(counts.sum())
@@ -150,6 +162,12 @@ class Pieces:
 
         run_tasks(task, -(-len(self) // _PIECES_PER_TASK), self._n_threads)
         return losses
+
+    def round_scores(self) -> None:
+        """Round to SCORE_STEP, and raise any piece that would lose to its own parts, and so never be used."""
+        self.scores = np.minimum(np.round(self.scores / SCORE_STEP), -1) * SCORE_STEP
+        while ((splits := self._lattice().split_scores()) >= self.scores).any():
+            self.scores = np.maximum(self.scores, splits + SCORE_STEP)
 
     def seed(self, n_seeds: int, reserved: Collection[str]) -> None:
         """Keep the repeated pieces that cover most text, and score them by that."""
@@ -210,6 +228,8 @@ def train_unigram(
                 break
             pieces.keep_best(pieces.losses(), max(n_wanted, int(len(pieces) * settings.shrinking_factor)))
             advance(n_before - len(pieces))
-    # Single precision is what a .model stores, and it hides the last bit of the platform's logarithm.
-    scored = zip(pieces.texts(), pieces.scores.astype(np.float32).tolist(), strict=True)
-    return sorted((item for item in scored if item[0] not in reserved), key=lambda item: (-item[1], item[0]))
+    pieces.round_scores()
+    ranked = sorted(
+        zip(pieces.texts(), pieces.scores.tolist(), strict=True), key=lambda item: (-item[1], item[0])
+    )
+    return [(text, score) for text, score in ranked if text not in reserved]

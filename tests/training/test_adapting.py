@@ -143,7 +143,7 @@ def test_retraining_keeps_the_pipeline_and_the_special_tokens(name):
     new = old.train_new_from_iterator([NEW[:250], NEW[250:]], 1000, new_special_tokens=["<new>"])
     assert len(new) == 1000
     assert new.encode_detailed("").tokens == old.encode_detailed("").tokens
-    assert [new.id_to_token(id) for id in new.encode("")] == old.encode_detailed("").tokens
+    assert list(map(new.id_to_token, new.encode(""))) == list(map(old.id_to_token, old.encode("")))
     assert new.token_to_id("<new>") in new.encode("a<new>b")
     assert count_tokens(new, NEW) < count_tokens(old, NEW)
     if name in ("roberta", "llama2"):

@@ -75,7 +75,11 @@ def test_giant_words_train(options, n_bytes):
         base64.b64encode(random.Random(0).randbytes(n_bytes)).decode().replace("/", ""),
     ):
         tok = fasttok.train(texts=[text], vocab_size=600, **options)
-        assert len(tok.encode(text[:64], add_special_tokens=False)) < 64
+        assert len(tok.encode(text[:6400], add_special_tokens=False)) < 6400
+        assert (
+            tok.decode(tok.encode(text[:64], add_special_tokens=False)).lower().replace(" ", "")
+            == text[:64].lower()
+        )
 
 
 def test_the_command_trains_from_compressed_jsonl(corpus, capsys):
@@ -132,7 +136,10 @@ def test_a_bad_command_gets_one_line_and_writes_nothing(corpus, tmp_path, capsys
 
 
 def test_every_option_of_every_model_has_a_flag():
-    assert {option for model in recipes.MODELS for option in recipes.options_of(model)} == set(MODEL_FLAGS)
+    assert {option for model in recipes.MODELS for option in recipes.options_of(model)} == {
+        *MODEL_FLAGS,
+        "seed",
+    }
 
 
 def test_wrong_arguments_are_named():

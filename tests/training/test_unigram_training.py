@@ -137,3 +137,13 @@ def test_each_round_is_reported_and_em_lowers_the_objective(caplog):
     assert (objectives[2::3] < objectives[::3]).all()
     assert n_pieces[-1] == 150
     assert n_tokens[-1] > n_tokens[1]
+
+
+@pytest.mark.filterwarnings("ignore:the text yields only")
+@pytest.mark.parametrize("size", [300, 10**6])
+def test_every_piece_is_the_best_way_to_spell_itself(size):
+    model = trained(fasttok, prose(300), vocab_size=size).model
+    segmenter = model._segmenter()
+    assert [[id for id, _ in segmenter.tokenize(text)] for text, _ in model.vocab] == [
+        [id] for id in range(len(model.vocab))
+    ]
