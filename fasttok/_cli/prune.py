@@ -39,6 +39,4 @@ def run(args: argparse.Namespace) -> None:
         threads=args.threads,
         **input_options(args),
     )
-    say(
-        f"kept {len(new):,} of {len(old):,} tokens, and wrote the tokenizer and {ID_MAP_FILE} to {args.output}"
-    )
+    say(f"kept {len(new):,} of {len(old):,} tokens, and wrote them and {ID_MAP_FILE} to {args.output}")

@@ -69,11 +69,12 @@ cdef class GainMerger(Merger):
 
     cdef int64_t score(self, const Pair* pair, bint as_bound) noexcept nogil:
         cdef uint32_t left = pair.key >> 32, right = <uint32_t>pair.key
-        cdef int64_t n_left = (<int64_t*>self.counts.data)[left], n_right = (<int64_t*>self.counts.data)[right]
-        if as_bound:
-            n_left = max((<Symbol*>self.symbols.data)[left].assumed, min(n_left, 2 * pair.count)
-                         if left == right else pair.count)
-            n_right = max((<Symbol*>self.symbols.data)[right].assumed, pair.count)
+        cdef const int64_t* counts = <int64_t*>self.counts.data
+        cdef const Symbol* symbols = <Symbol*>self.symbols.data
+        cdef int64_t n_left = counts[left], n_right = counts[right]
+        if as_bound:  # A part is at least as common as its pair, and a doubled one twice as common.
+            n_left = max(symbols[left].assumed, min(n_left, pair.count * (1 + (left == right))))
+            n_right = max(symbols[right].assumed, pair.count)
         # The factor covers rounding, so that a bound is never below the score.
         return as_score(likelihood_gain(pair.count, n_left, n_right, self.n_tokens, left == right)
                         * (1.000001 if as_bound else 1))

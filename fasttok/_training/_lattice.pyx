@@ -123,8 +123,9 @@ cdef class Lattice:
         cdef size_t piece
         with nogil:
             for piece in range(result.size):
-                (<double*>result.data)[piece] = (
-                    self.best_split(piece, &scratch.buffer).score if self.edges[piece].length > 1 else -INFINITY)
+                (<double*>result.data)[piece] = -INFINITY
+                if self.edges[piece].length > 1:
+                    (<double*>result.data)[piece] = self.best_split(piece, &scratch.buffer).score
         return result.array
 
     cdef Array open_totals(self, object totals):

@@ -74,7 +74,7 @@ def test_giant_words_train(options, n_bytes):
         "a" * n_bytes,
         base64.b64encode(random.Random(0).randbytes(n_bytes)).decode().replace("/", ""),
     ):
-        tok = fasttok.train(texts=[text], vocab_size=600, **options)
+        tok = fasttok.train(texts=[text, text[:64]], vocab_size=600, **options)
         assert len(tok.encode(text[:6400], add_special_tokens=False)) < 6400
         assert (
             tok.decode(tok.encode(text[:64], add_special_tokens=False)).lower().replace(" ", "")
