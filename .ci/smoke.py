@@ -14,7 +14,7 @@ from pathlib import Path
 
 import fasttok
 
-SYLLABLES = ["ka", "to", "mi", "ré", "ßu", "при", "вет", "世", "界", "の", "مر", "حبا", "न", "म", "स्ते", "😀", "12", ",", ".", "'s", "Th", " ", " ", " ", "  ", "\n"]
+SYLLABLES = [*"aekmrtTéß12,.   \n", "  ", "'s", "при", "вет", *"世界の😀", "مر", "حبا", "नम", "स्ते"]
 
 
 def run(*arguments):

@@ -60,7 +60,7 @@ def test_json_has_the_figures_of_the_library(report):
     gpt2, per_byte = figures["tokenizers"]
     assert (gpt2["n_tokens"], gpt2["huffman_bits_per_char"]) == (stats.n_tokens, stats.huffman_bits_per_char)
     assert per_byte["n_tokens"] == figures["corpus"]["n_bytes"] == len("".join(TEXTS).encode())
-    russian = figures["parallel"]["languages"][1]
+    russian = figures["parallel"]["languages"][0]
     assert (russian["costs"][1], russian["median_word_length"]) == (13 / 5, 3)
     assert [(row["precision"], row["recall"]) for row in figures["gold"]["tokenizers"]] == [
         (1, 0.5),
@@ -114,6 +114,15 @@ def test_degenerate_text_still_gets_a_page(text, tmp_path, monkeypatch):
     (tmp_path / "in.txt").write_text(text)
     assert main(["report", "in.txt", "-t", "bytes"]) == 0
     assert f"{len(text):,} tokens" in Page(tmp_path / "report.html").text
+
+
+def test_a_cost_made_low_by_unknown_tokens_is_flagged(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_records(tmp_path / "all.jsonl", [{"lang": "en", "text": "peace"}, {"lang": "chr", "text": "ᏙᎯ"}])
+    flags = ["-t", str(tokenizer_path("bert")), "--parallel", "all.jsonl", "--json"]
+    assert main(["report", "all.jsonl", *flags]) == 0
+    languages = json.loads(capsys.readouterr().out)["parallel"]["languages"]
+    assert {row["lang"]: row["unknown_rates"] for row in languages} == {"en": [0], "chr": [1]}
 
 
 def test_json_needs_no_matplotlib_and_skips_its_own_output(tmp_path, monkeypatch, capsys):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -121,10 +121,11 @@ def _words(words: Mapping[str, int], common: Mapping[str, int]) -> Figures:
     }
 
 
-def _languages(tokenizers: Iterable[Tokenizer], parallel: Parallel) -> Figures:
+def _languages(tokenizers: Collection[Tokenizer], parallel: Parallel) -> Figures:
     costs = [language_costs(each, parallel.texts, reference=parallel.reference) for each in tokenizers]
     languages = []
-    for code, text in parallel.texts.items():
+    for code in sorted(parallel.texts, key=lambda code: -sum(cost[code] for cost in costs)):
+        text = parallel.texts[code]
         words = letter_words(Counter(text.split()).items())
         languages.append(
             {
@@ -132,6 +133,7 @@ def _languages(tokenizers: Iterable[Tokenizer], parallel: Parallel) -> Figures:
                 "name": parallel.names.get(code, code),
                 "median_word_length": word_lengths(words).median if words else None,
                 "costs": [cost[code] for cost in costs],
+                "unknown_rates": [_unknown_rate(tokenizer, text) for tokenizer in tokenizers],
             }
         )
     return {
@@ -140,6 +142,13 @@ def _languages(tokenizers: Iterable[Tokenizer], parallel: Parallel) -> Figures:
         "max_costs": [max(cost.values()) for cost in costs],
         "languages": languages,
     }
+
+
+def _unknown_rate(tokenizer: Tokenizer, text: str) -> float:
+    if (unknown_id := tokenizer._spec.model._unknown_id) is None:
+        return 0.0
+    ids = tokenizer._pipeline.encode(text, False, True)
+    return ids.count(unknown_id) / max(1, len(ids))
 
 
 def _morphology(tokenizers: Iterable[Tokenizer], gold: Gold) -> Figures:

@@ -102,8 +102,8 @@ def _render(name: str, draw: Callable[[Any, Any], None], data: Any) -> str:
     figure = Figure()
     axes = figure.subplots()
     draw(axes, data)
-    if len(axes.get_legend_handles_labels()[0]) > 1:
-        axes.legend(ncols=2 if len(axes.get_legend_handles_labels()[0]) > 4 else 1)
+    if (n_series := len(axes.get_legend_handles_labels()[0])) > 1:
+        axes.legend(ncols=1 + n_series // 5)
     out = io.StringIO()
     # The salt makes ids the same on every run, and different in every plot of the page.
     with matplotlib.rc_context({"svg.hashsalt": name}):
@@ -219,8 +219,10 @@ def _trade_off(axes: Any, curve: Figures) -> None:
 
 
 def _costs(axes: Any, costs: list[list[float]]) -> None:
+    axes.set_yscale("log", base=2)
+    axes.yaxis.set_major_formatter("{x:g}×")
     for look, column in zip(LOOKS, zip(*costs, strict=True), strict=False):
         _line(axes, look, range(1, len(column) + 1), sorted(column))
     axes.axhline(1, color=GREY, linewidth=0.8)
-    axes.set(xlabel="languages, cheapest first", ylabel="tokens, relative to the reference", ylim=(0, None))
+    axes.set(xlabel="languages, cheapest first", ylabel="cost")
     _whole_ticks(axes)

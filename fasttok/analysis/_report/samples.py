@@ -12,7 +12,7 @@ from fasttok._ragged import PackedTexts
 if TYPE_CHECKING:
     from fasttok import Tokenizer
 
-PASSAGE_BYTES = 280
+PASSAGE_BYTES, PASSAGE_CHARS = 200, 130
 MIN_PASSAGES, MAX_PASSAGES = 2, 4
 LOOKS_PER_BLOCK = 16  # for a script not seen yet
 SEARCH_BYTES = 1 << 16  # into a document
@@ -50,12 +50,13 @@ def _openings(block: PackedTexts) -> Iterator[str]:
     for row in range(min(len(block), LOOKS_PER_BLOCK)):
         data = block.data[block.bounds[row] : block.bounds[row + 1]][:SEARCH_BYTES].tobytes()
         for _ in range(max(1, LOOKS_PER_BLOCK // len(block))):
-            text = data[:PASSAGE_BYTES].decode(errors="ignore")  # drops a character that the cut broke
+            # Decoding drops a character that the cut broke.
+            text = data[:PASSAGE_BYTES].decode(errors="ignore")[:PASSAGE_CHARS]
             last_space = text.rfind(" ")
-            if len(data) > PASSAGE_BYTES and last_space > len(text) // 2:
+            if len(data) > len(text.encode()) and last_space > len(text) // 2:
                 text = text[:last_space]
             yield text.strip()
-            data = data[PASSAGE_BYTES:].partition(b"\n")[2]
+            data = data[len(text.encode()) :].partition(b"\n")[2]
 
 
 def _main_script(text: str) -> str:
