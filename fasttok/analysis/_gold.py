@@ -62,14 +62,16 @@ def load_gold(path: StrPath) -> Gold:
         found = [pieces for reading in readings if (pieces := _parse(word, reading))]
         analyses += found
         n_skipped += not found
-    if not analyses:
-        raise InputError(f"{os.fspath(path)}: no line has a word, a tab, and morphemes that spell the word")
+    # With the columns swapped, only words of one morpheme would be left.
+    if not analyses or (n_skipped and max(map(len, analyses)) == 1):
+        raise InputError(f"{os.fspath(path)}: no line has a word, a tab, and then morphemes that spell it")
     return Gold(list(dict.fromkeys(analyses)), n_skipped)
 
 
 def _entries(path: StrPath) -> Iterator[tuple[str, str]]:
     blocks = read_texts(path, split="line", input_format="text", verbatim_lines=True, progress=False)
-    lines = (block[row] for block in blocks for row in range(len(block)))
+    texts = (block[row] for block in blocks for row in range(len(block)))
+    lines = (line for text in texts for line in text.rstrip("\r\n").split("\r"))  # CR alone ends lines too
     for number, line in enumerate(lines, 1):
         place = f"{os.fspath(path)}, line {number}"
         if len(line) > MAX_LINE_CHARS:

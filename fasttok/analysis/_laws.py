@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -93,18 +94,27 @@ def fit_law(x: ArrayLike, y: ArrayLike, *, exponential: bool = False) -> Fit:
         raise ValueError(f"x and y must be flat and equally long; their shapes are {xs.shape} and {ys.shape}")
     if not np.all((xs > 0) & (ys > 0) & np.isfinite(xs) & np.isfinite(ys)):
         raise ValueError("x and y must be positive and finite, since the fit is to their logarithms")
-    terms = np.column_stack([np.ones_like(xs), np.log(xs), xs][: 2 + exponential])
-    logs = np.log(ys)
-    weights, _, rank, _ = np.linalg.lstsq(terms, logs, rcond=None)
+    return _fit(xs, ys, np.ones_like(xs), exponential)
+
+
+def _fit(x: NDArray[Any], y: NDArray[np.float64], weights: NDArray[np.float64], exponential: bool) -> Fit:
+    terms = np.column_stack([np.ones(len(x)), np.log(x), x][: 2 + exponential])
+    logs, scale = np.log(y), np.sqrt(weights)
+    solution, _, rank, _ = np.linalg.lstsq(terms * scale[:, None], logs * scale, rcond=None)
     if rank < terms.shape[1]:
         raise ValueError(f"the fit needs at least {terms.shape[1]} different values of x")
-    r_squared = 1 - np.var(logs - terms @ weights) / np.var(logs) if np.ptp(logs) else 1.0
-    c = weights[2] if exponential else 0.0
-    return Fit(float(np.exp(weights[0])), float(weights[1]), float(c), float(r_squared))
+    left = weights @ (logs - terms @ solution) ** 2
+    total = weights @ (logs - np.average(logs, weights=weights)) ** 2
+    r_squared = float(1 - left / total) if np.ptp(logs) else 1.0
+    log_a, b, c = [*solution.tolist(), 0.0][:3]
+    return Fit(float(np.exp(log_a)), b, c, r_squared)
 
 
 def rank_frequency(counts: Counts) -> Relation:
-    """Zipf's law: frequency `y` against rank `x`, with a power law fitted to all ranks.
+    """Zipf's law: frequency `y` against rank `x`, with a power law.
+
+    The fit weighs each rank by ``1 / x``, so that every decade counts alike. Unweighted, it would
+    describe only the rarest words, which are most of the ranks.
 
     Parameters
     ----------
@@ -118,8 +128,9 @@ def rank_frequency(counts: Counts) -> Relation:
     """
     every = as_counts(counts)
     frequencies = np.sort(every[every > 0])[::-1].astype(np.float64)
-    n_types = len(frequencies)
-    return _with_fit(Relation(np.arange(1, n_types + 1), frequencies, np.ones(n_types, np.int64)))
+    ranks = np.arange(1, len(frequencies) + 1)
+    fit = _fit(ranks, frequencies, 1 / ranks, False) if len(ranks) > 1 else None
+    return Relation(ranks, frequencies, np.ones_like(ranks), fit)
 
 
 def length_frequency(word_counts: Mapping[str, int]) -> Relation:

@@ -54,6 +54,13 @@ def test_zipf_fits_recover_known_exponents():
     assert analysis.rank_frequency([5]).fit is None
 
 
+def test_rank_fit_weighs_every_decade_alike():
+    table = analysis.rank_frequency(analysis.count_words(texts=corpus_sample("en", 300_000, 5000)))
+    b, log_a = np.polyfit(np.log(table.x), np.log(table.y), 1, w=table.x**-0.5)
+    assert (table.fit.a, table.fit.b) == pytest.approx((math.exp(log_a), b))
+    assert table.fit.b == pytest.approx(-1, abs=0.15)
+
+
 def test_word_lengths_weigh_words_by_use():
     rng = random.Random(1)
     for _ in range(50):

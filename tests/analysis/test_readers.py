@@ -23,10 +23,11 @@ def read(tmp_path, content):
         "unkind\tun @@kind\t010\ncats\tcat @@s\t100\n",
         "unkind\tun:un_p kind:kind_A ~:+SG\ncats\tcat:cat_N s:+PL, cat:cat_V s:+3SG\n",
         '\ufeff# morphs\r\n\r\n"unkind"\t"un  kind" \t\r\n\t\r\ncats\tCat s\r\ncats\tcat s\r\n',
+        "unkind\tun kind\rcats\tcat s\r",
         "unkind\tun kind\ncats\tcat s".encode("utf-16"),
         gzip.compress(b"unkind\tun kind\ncats\tcat s", mtime=0),
     ],
-    ids=["plain", "sigmorphon", "morpho-challenge", "untidy", "utf-16", "gzip"],
+    ids=["plain", "sigmorphon", "morpho-challenge", "untidy", "cr", "utf-16", "gzip"],
 )
 def test_every_layout_gives_the_same_pieces(tmp_path, content):
     assert read(tmp_path, content) == [UNKIND, CATS]
@@ -50,9 +51,10 @@ def test_canonical_morphemes_and_phrases_are_left_out_aloud(tmp_path):
         ("cats\tcat s\n\nunkind un kind\n", "line 3: expected a word, a tab"),
         ("cats\tcat s\n" + "a" * 20_000, "line 2: .* limit"),
         ("", "no line has a word"),
+        ("cat s\tcats\ndog\tdog\n", "no line has a word"),
         ("cats\tcat s\ncafés\tcafé s\n".encode("latin-1"), "line 2"),
     ],
-    ids=["no-tab", "long", "empty", "latin-1"],
+    ids=["no-tab", "long", "empty", "swapped", "latin-1"],
 )
 def test_a_broken_gold_file_names_the_place(tmp_path, content, message):
     with pytest.raises(InputError, match=f"gold.tsv.*{message}"):
