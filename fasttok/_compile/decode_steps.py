@@ -44,7 +44,8 @@ class Swap(NamedTuple):
     new: bytes
 
     def __call__(self, row: bytes) -> bytes:
-        return row.replace(self.old, self.new)
+        # The search for one byte is far faster, and most vocabularies hold no space to tidy.
+        return row.replace(self.old, self.new) if self.old[0] in row else row
 
 
 class Trim(NamedTuple):

@@ -5,7 +5,6 @@ each token. Python states a decoder's rule as operations on rows, and runs it on
 """
 cimport cython
 from cpython.list cimport PyList_GET_SIZE
-from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport PyObject
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint32_t, uint64_t
@@ -26,7 +25,7 @@ cdef extern from "Python.h":
 cdef enum:
     MARK = 0xFF
     COPY_BYTES = 16  # a short token is copied as this many bytes, whatever its length
-    BLOCK = 256      # ids between two checks that the output has room
+    BLOCK = 128
     NOGIL_IDS = 4096  # below this, handing over the GIL costs more than it frees
     # Flags above an entry's length. Any of them makes it longer than COPY_BYTES, so one test serves all.
     LENGTH = (1 << 27) - 1
@@ -107,6 +106,23 @@ cdef inline uint8_t* copy(uint8_t* out, const uint8_t* text, size_t n_bytes) noe
     return out + n_bytes
 
 
+cdef inline size_t copy_short(Buffer* out, const uint8_t* text, const Entry* entries,
+                              size_t n_entries) noexcept nogil:
+    # Append entries up to the first that is long or flagged, and return their number.
+    cdef uint8_t* end = out.data + out.size
+    cdef size_t i = 0
+    cdef Entry entry
+    while i < n_entries:
+        entry = entries[i]
+        if unlikely(entry.length > COPY_BYTES):
+            break
+        memcpy(end, text + entry.start, COPY_BYTES)
+        end += entry.length
+        i += 1
+    out.size = end - out.data
+    return i
+
+
 cdef inline size_t next_mark(const uint8_t* text, size_t position) noexcept nogil:
     # `text` ends in a mark, and is padded.
     cdef uint64_t word, marks
@@ -174,35 +190,31 @@ cdef class TokenTable:
 
     cdef int write(self, Job* job, Buffer* out, bint check_runs) except -1 nogil:
         """Append the rest of the job's ids, and return an Outcome."""
-        cdef const Entry* entries = self.entries
+        cdef Entry[BLOCK] block
         cdef const uint8_t* text = self._text.data
-        cdef const uint32_t* ids = job.ids
-        cdef size_t i = job.position, stop, n_ids = self.n_ids
-        cdef uint8_t* end
-        cdef Entry entry = Entry(0, 0)
-        reserve(out, (job.n_ids - i) * 5)
-        while i < job.n_ids:
-            stop = min(i + BLOCK, job.n_ids)
-            reserve(out, BLOCK * COPY_BYTES)
-            end = out.data + out.size
-            while i < stop:
-                entry = entries[min(ids[i], n_ids)]
-                if unlikely(entry.length > COPY_BYTES):
+        cdef size_t i, n_block
+        reserve(out, (job.n_ids - job.position) * 5)
+        while job.position < job.n_ids:
+            n_block = min(<size_t>BLOCK, job.n_ids - job.position)
+            # Looking a block up before copying it lets more cache misses overlap.
+            for i in range(n_block):
+                block[i] = self.entry(job.ids[job.position + i])
+                prefetch(text + block[i].start)
+            i = 0
+            while True:
+                reserve(out, BLOCK * COPY_BYTES)
+                i += copy_short(out, text, block + i, n_block - i)
+                if i == n_block:
                     break
-                memcpy(end, text + entry.start, COPY_BYTES)
-                end += entry.length
+                if not block[i].length & job.skip:
+                    if block[i].length & MISSING:
+                        job.position += i
+                        return UNKNOWN_ID
+                    if check_runs and block[i].length & EMPTY and ends_inside_character(out):
+                        return BROKEN_RUN
+                    append(out, text + block[i].start, block[i].length & LENGTH)
                 i += 1
-            out.size = end - out.data
-            if i == stop:
-                continue
-            if not entry.length & job.skip:
-                job.position = i
-                if entry.length & MISSING:
-                    return UNKNOWN_ID
-                if check_runs and entry.length & EMPTY and ends_inside_character(out):
-                    return BROKEN_RUN
-                append(out, text + entry.start, entry.length & LENGTH)
-            i += 1
+            job.position += n_block
         return DONE
 
     cdef int write_opening(self, Job* job, Buffer* out) except -1:
@@ -283,8 +295,8 @@ cdef object read_ids(object ids, Buffer* numbers, Job* job, bint ignore_unknown)
     """Fill `job` from a list, a tuple or a 1-D array of integers. A value that is no id becomes ID_LIMIT."""
     if type(ids) is list or type(ids) is tuple:
         if not read_sequence(ids, numbers):
-            ids = [as_int(item, position) for position, item in enumerate(ids)]
-            read_sequence(ids, numbers)
+            ids = tuple(ids)
+            read_sequence([as_int(item, position) for position, item in enumerate(ids)], numbers)
     elif isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "iu":
         read_array(as_array(ids.astype(np.int64, copy=False), np.int64), numbers)
     else:
@@ -294,17 +306,19 @@ cdef object read_ids(object ids, Buffer* numbers, Job* job, bint ignore_unknown)
 
 
 cdef int read_sequence(object ids, Buffer* numbers) except -1:
-    """Return whether every item was an int. No Python code runs here, so the list cannot change."""
+    """Return whether every item was a 64-bit int. No Python code runs, so the list cannot change."""
     cdef size_t i, n_ids = PyList_GET_SIZE(ids) if type(ids) is list else len(ids)
     cdef uint32_t* out = <uint32_t*>reuse(numbers, 4 * n_ids)
     cdef PyObject** items = PySequence_Fast_ITEMS(ids)
-    cdef int overflow
-    for i in range(n_ids):
-        # Each int is an object of its own, and seldom in the cache.
-        prefetch(items[min(i + 32, n_ids - 1)])
-        if unlikely(not is_int(items[i])):
-            return False
-        out[i] = min(<uint64_t>PyLong_AsLongLongAndOverflow(<object>items[i], &overflow), <uint64_t>ID_LIMIT)
+    try:
+        for i in range(n_ids):
+            # Each int is an object of its own, and seldom in the cache.
+            prefetch(items[min(i + 32, n_ids - 1)])
+            if unlikely(not is_int(items[i])):
+                return False
+            out[i] = min(<uint64_t><int64_t><object>items[i], <uint64_t>ID_LIMIT)
+    except OverflowError:
+        return False
     return True
 
 
@@ -318,7 +332,7 @@ cdef int read_array(Array values, Buffer* numbers) except -1:
 
 cdef object as_int(object item, object position):
     try:
-        return int(item.__index__())
+        return min(max(int(item.__index__()), -1), ID_LIMIT)
     except (AttributeError, TypeError):
         raise TypeError(f"the id at position {position} is a {type(item).__name__}, not an integer") from None
 
