@@ -86,6 +86,9 @@ class WordPiece(Decoder):
     prefix: str = "##"
     cleanup: bool = True
 
+    def __post_init__(self) -> None:
+        _check_text(prefix=self.prefix)
+
     def _steps(self) -> tuple[DecodeStep, ...]:
         cleanup = _CLEANUP if self.cleanup else ()
         attach = steps.Swap(steps.ADD_SPACE.new + self.prefix.encode(), MARK)
@@ -143,6 +146,9 @@ class BPEDecoder(Decoder):
     """
 
     suffix: str = "</w>"
+
+    def __post_init__(self) -> None:
+        _check_text(suffix=self.suffix)
 
     def _steps(self) -> tuple[DecodeStep, ...]:
         return (Rewrite(swap(self.suffix, " "), last=(swap(self.suffix, ""),)),)
@@ -262,6 +268,9 @@ class CTC(Decoder):
     word_delimiter_token: str = "|"
     cleanup: bool = True
 
+    def __post_init__(self) -> None:
+        _check_text(pad_token=self.pad_token, word_delimiter_token=self.word_delimiter_token)
+
     def _steps(self) -> tuple[DecodeStep, ...]:
         cleanup = (*_CLEANUP, swap(self.word_delimiter_token, " ")) if self.cleanup else ()
         return steps.DropRepeats(), Rewrite(swap(self.pad_token, ""), *cleanup), steps.DropEmpty()
@@ -288,6 +297,9 @@ class Sequence(Decoder):
         for decoder in self.decoders:
             if not isinstance(decoder, Decoder):
                 raise TypeError(f"a Sequence takes decoders, not {type(decoder).__name__}")
+
+    def __getitem__(self, index: int) -> Decoder:
+        return self.decoders[index]
 
     def _steps(self) -> tuple[DecodeStep, ...]:
         return tuple(step for decoder in self.decoders for step in decoder._steps())
@@ -324,6 +336,12 @@ class _SentencePiece(Decoder):
         if self.denormalizer is not None:
             rule += steps.Join(), Rewrite(steps.Call(self.denormalizer.normalize_str))
         return tuple(rule)
+
+
+def _check_text(**values: object) -> None:
+    for name, value in values.items():
+        if not isinstance(value, str):
+            raise TypeError(f"{name} must be a str, not {type(value).__name__}")
 
 
 def _check_character(name: str, value: str) -> None:

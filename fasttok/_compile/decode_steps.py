@@ -16,6 +16,7 @@ from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._core._decode import unmap_bytes
 
 MARK = b"\xff"  # UTF-8 never holds it.
+MAX_GROWTH_BYTES = 256_000_000  # A chain of replacements can double the text at every step.
 REPLACEMENT = "\ufffd".encode()
 
 # An edit changes each token of a row by itself, and keeps their number.
@@ -45,7 +46,12 @@ class Swap(NamedTuple):
 
     def __call__(self, row: bytes) -> bytes:
         # The search for one byte is far faster, and most vocabularies hold no space to tidy.
-        return row.replace(self.old, self.new) if self.old[0] in row else row
+        if self.old[0] not in row:
+            return row
+        growth = len(self.new) - len(self.old)
+        if len(row) * growth > MAX_GROWTH_BYTES and row.count(self.old) * growth > MAX_GROWTH_BYTES:
+            raise ValueError(f"one step of the decoder adds more than {MAX_GROWTH_BYTES // 10**6} MB of text")
+        return row.replace(self.old, self.new)
 
 
 class Trim(NamedTuple):

@@ -31,10 +31,10 @@ def _parts(value: Any) -> Iterator[bytes]:
     if value is None or isinstance(value, bool | int | float):
         yield repr(value).encode()
     elif isinstance(value, str | bytes):
-        yield b"'" + value.encode() if isinstance(value, str) else b'"' + value
+        yield from (b"str", value.encode()) if isinstance(value, str) else (b"bytes", value)
     elif isinstance(value, np.ndarray):
-        yield b"array"
-        yield value.astype("<f8" if value.dtype.kind == "f" else "<i8").tobytes()
+        stored = value.astype(value.dtype.newbyteorder("<"), copy=False)
+        yield from (stored.dtype.str.encode(), stored.tobytes())
     elif isinstance(value, Vocabulary):
         yield from _parts(_by_id(value))
     elif isinstance(value, tuple | list):
@@ -50,9 +50,10 @@ def _parts(value: Any) -> Iterator[bytes]:
 
 def _by_id(vocabulary: Vocabulary) -> tuple[Any, ...]:
     blob, bounds, ids = vocabulary.arrays()
+    if (ids[:-1] <= ids[1:]).all():
+        return blob, np.diff(bounds), ids
     order = np.argsort(ids, kind="stable")
-    if (ids[order] != ids).any():
-        blob = "".join(map(vocabulary.tokens().__getitem__, order.tolist())).encode()
+    blob = "".join(map(vocabulary.tokens().__getitem__, order.tolist())).encode()
     return blob, np.diff(bounds)[order], ids[order]
 
 

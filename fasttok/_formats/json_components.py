@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from fasttok._formats.json_values import Fields, take
 
+MAX_COMPONENTS = 4096  # under one key of the file
+
 _BYTE_LEVEL = {"add_prefix_space": bool, "trim_offsets": bool, "use_regex": bool}
 _METASPACE = {"replacement": str, "prepend_scheme": str, "split": bool}
 _REPLACE = {"pattern": dict, "content": str}
@@ -99,15 +101,25 @@ _BEHAVIORS = {
 }
 
 
-def read(key: str, stored: Any, place: str | None = None) -> Any:
-    """Build the component that is stored under `key` of the file; `place` says where, for errors."""
-    kind, place = KINDS[key], place or f"$.{key}"
+def read(key: str, stored: Any) -> Any:
+    """Build the component that is stored under `key` of the file."""
+    if _count(KINDS[key], stored) > MAX_COMPONENTS:
+        raise ValueError(f"$.{key}: more than {MAX_COMPONENTS:,} components")
+    return _read(KINDS[key], stored, f"$.{key}")
+
+
+def _count(kind: Kind, stored: Any) -> int:
+    members = stored.get(kind.members) if isinstance(stored, dict) else None
+    return 1 + sum(_count(kind, member) for member in members) if isinstance(members, list) else 1
+
+
+def _read(kind: Kind, stored: Any, place: str) -> Any:
     name = _type_of(kind, stored, place)
     module, named = importlib.import_module(kind.module), f"{place} ({name})"
     fields = take(stored, kind.types[name], named, _OPTIONAL)
     if name == "Sequence":
         members = enumerate(fields[kind.members])
-        return module.Sequence([read(key, member, f"{place}.{kind.members}[{i}]") for i, member in members])
+        return module.Sequence([_read(kind, member, f"{place}.{kind.members}[{i}]") for i, member in members])
     try:
         if name == "Metaspace" and stored.get("add_prefix_space") is False:  # the older spelling of "never"
             _require_never(fields.setdefault("prepend_scheme", "never"))

@@ -14,6 +14,7 @@ from typing import Any, get_args
 from fasttok._formats.files import decode_text
 
 MAX_JSON_DEPTH = 128  # as in `tokenizers`
+MAX_JSON_BYTES = 64_000_000  # as Python objects, it can take 25 times that
 TOO_DEEP = f"the JSON is nested more than {MAX_JSON_DEPTH} levels deep"
 
 # Each key of an object, and the type of its value. A key whose type takes None may be left out.
@@ -31,6 +32,8 @@ _TYPE_NAMES = {
 
 def parse(data: bytes) -> Any:
     """Return the value of UTF-8 JSON."""
+    if len(data) > MAX_JSON_BYTES:
+        raise ValueError(f"the JSON has more than {MAX_JSON_BYTES // 10**6} MB besides well-formed tables")
     text = decode_text(data)
     try:
         value = json.loads(text, parse_constant=_refuse_constant)

@@ -12,6 +12,7 @@ from fasttok._files import StrPath
 from fasttok._formats.files import PACKED_SUFFIXES, blame, read_bytes, to_utf8
 from fasttok._formats.folders import Folder, HubFolder, LocalFolder
 from fasttok._spec import Spec
+from fasttok.errors import TokenizerFileError
 
 # Of the files that a folder holds, the first of these is the tokenizer.
 MAIN_FILES = (
@@ -74,8 +75,11 @@ def _load_file(path: str, pattern: str | None) -> tuple[Spec, Config]:
     """Load a file alone: of those beside it, only the other half of vocabulary and merges counts."""
     folder = LocalFolder(os.path.dirname(path))
     spec, config = _read(path, pattern, folder, lambda name: None)
-    if spec.padding or spec.truncation:
-        return _with_side_files(spec, config, LocalFolder(path))
+    if spec.padding or spec.truncation:  # They name the pad token and the sides.
+        from fasttok._formats import config_files
+
+        with blame(path):
+            return config_files.read(spec, lambda name: None)
     return spec, config
 
 
@@ -84,8 +88,7 @@ def _load_folder(folder: Folder, pattern: str | None) -> tuple[Spec, Config]:
     if path is None:
         others = [name for name in folder.names() if re.fullmatch(_OTHER_FILES, name)]
         if len(others) > 1:
-            with blame(folder.label):
-                raise ValueError(f"several files could be the tokenizer ({', '.join(others)}); name one")
+            raise TokenizerFileError(f"{folder.label}: name one of its tokenizer files: {', '.join(others)}")
         if not others or (path := folder.find(others[0])) is None:
             raise folder.nothing_found(", ".join([*MAIN_FILES, "*.tiktoken", "*.model"]))
     return _with_side_files(*_read(path, pattern, folder, folder.fetch), folder)
@@ -94,7 +97,6 @@ def _load_folder(folder: Folder, pattern: str | None) -> tuple[Spec, Config]:
 def _with_side_files(spec: Spec, own: Config, folder: Folder) -> tuple[Spec, Config]:
     """Add what the folder says; the roles that the main file gave its tokens hold where it is silent."""
     from fasttok._formats import config_files
-    from fasttok.errors import TokenizerFileError
 
     try:
         spec, config = config_files.read(spec, folder.fetch, folder.names)
@@ -141,9 +143,9 @@ def _refuse_pattern(pattern: str | None) -> None:
 
 def detect(data: bytes) -> str:
     """Name the format of a file's content."""
-    head = data[:4096].lstrip()
+    head = data.lstrip()[:4096]
     if not head:
-        raise ValueError("the file is empty" if not data.strip() else "the file starts with blank lines only")
+        raise ValueError("the file is empty")
     if re.match(rb'\{\s*("|\}|$)', head):
         return _detect_json(data)
     if re.match(rb"(?i)<(!doctype|html)", head):
@@ -165,7 +167,6 @@ def detect(data: bytes) -> str:
 
 def _detect_json(data: bytes) -> str:
     # In a vocab.json these keys have numbers as values, and inside a string their quotes are escaped.
-    if found := re.search(rb'"(model|config)"\s*:\s*\{|"(added_tokens)"\s*:\s*\[|"(version)"\s*:\s*"', data):
-        is_tekken = found[1] != b"model" and found[2] is None and b'"token_bytes"' in data[:100_000]
-        return "tekken" if is_tekken or found[1] == b"config" else "tokenizer.json"
+    if found := re.search(rb'"(model|config)"\s*:\s*\{|"added_tokens"\s*:\s*\[|"version"\s*:\s*"', data):
+        return "tekken" if found[1] == b"config" else "tokenizer.json"
     return "vocab.json" if re.match(rb'\s*\{\s*"(\\.|[^"\\])*+"\s*:\s*\d', data) else "tokenizer.json"

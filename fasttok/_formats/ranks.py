@@ -3,30 +3,36 @@
 from __future__ import annotations
 
 import binascii
+import codecs
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fasttok import decoders, models, pre_tokenizers
 from fasttok._added_tokens import AddedToken
 from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._compile.pattern import Regex
+from fasttok._compile.pattern import GPT2_PATTERN, Regex
 from fasttok._config import Config
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._formats import differences
 from fasttok._formats.known_ranks import KNOWN, Known
 from fasttok._spec import Spec
 
+MAX_TOKEN_BYTES = 4096  # Finding a token's merges is quadratic in its length. Real ones reach 512.
+
 # No vocabulary holds this, so that a byte without a rank is an error and is not dropped.
 _NO_RANK = "<a byte that has no rank>"
+_CHAR_OF: Any = BYTE_CHARS  # The stubs of `codecs` leave out that a str may serve as the table.
 _BYTE_OF = {character: byte for byte, character in enumerate(BYTE_CHARS)}
 
 
 def read(data: bytes, pattern: str | None = None, add_special: bool = True) -> tuple[Spec, Config]:
     """Parse a file. A well-known one brings its pattern and, with `add_special`, its special tokens."""
     tokens, ranks = _parse(data)
-    known = _recognise(tokens, ranks)
+    known = _recognise(data) or _recognise(_lines(tokens, ranks))
     if known is None and pattern is None:
         names = ", ".join(known.name for known in KNOWN.values())
         raise ValueError(
@@ -46,7 +52,9 @@ def build(
         pattern = Regex(pattern, dialect="tiktoken")
     if not isinstance(pattern, Regex):
         raise TypeError(f"pattern must be a str, not {type(pattern).__name__}")
-    texts = [token.decode("latin-1").translate(BYTE_CHARS) for token in tokens]
+    if (longest := max(map(len, tokens), default=0)) > MAX_TOKEN_BYTES:
+        raise ValueError(f"a token has {longest:,} bytes; the limit is {MAX_TOKEN_BYTES:,}")
+    texts = [codecs.charmap_decode(token, "strict", _CHAR_OF)[0] for token in tokens]
     vocabulary = Vocabulary(dict(zip(texts, ids, strict=True)))
     has_every_byte = None not in map(vocabulary.id_of, BYTE_CHARS)
     model = models.BPE._from_token_priorities(
@@ -88,10 +96,8 @@ def _lines(tokens: Sequence[bytes], ranks: Sequence[int]) -> bytes:
     return b"".join([b"%s %d\n" % (encode(token, newline=False) or b"=", rank) for rank, token in entries])
 
 
-def _recognise(tokens: Sequence[bytes], ranks: Sequence[int]) -> Known | None:
-    import hashlib
-
-    return KNOWN.get(hashlib.sha256(_lines(tokens, ranks)).hexdigest())
+def _recognise(data: bytes) -> Known | None:
+    return KNOWN.get(hashlib.sha256(data).hexdigest())
 
 
 def write(spec: Spec) -> tuple[bytes, list[str]]:
@@ -104,7 +110,8 @@ def write(spec: Spec) -> tuple[bytes, list[str]]:
     ids = {text: id for text, id in model._vocabulary.to_dict().items() if text not in added}
     kept = {text: id for text, id in ids.items() if _BYTE_OF.keys() >= set(text)}
     tokens, ranks = [bytes(map(_BYTE_OF.__getitem__, text)) for text in kept], list(kept.values())
-    known = _recognise(tokens, ranks)
+    data = _lines(tokens, ranks)
+    known = _recognise(data)
     stored = build(tokens, ranks, known.pattern if known else ".", known.special_tokens if known else {})
     problems = differences.between(spec, replace(stored, pre_tokenizer=spec.pre_tokenizer))
     if known is None or _patterns(spec) not in ([known.pattern], [known.same_pattern]):
@@ -112,13 +119,11 @@ def write(spec: Spec) -> tuple[bytes, list[str]]:
     if len(kept) < len(ids):
         problems.append(f"{len(ids) - len(kept):,} tokens that stand for no bytes are left out")
     assert isinstance(stored.model, models.BPE)
-    return _lines(tokens, ranks), problems + _merge_problems(model, stored.model)
+    return data, problems + _merge_problems(model, stored.model)
 
 
 def _patterns(spec: Spec) -> list[str | None]:
     """Return the pattern of each step that splits or changes the text; None where there is none."""
-    from fasttok._compile.pattern import GPT2_PATTERN
-
     patterns: list[str | None] = []
     for step in differences.members(spec.pre_tokenizer):
         if isinstance(step, pre_tokenizers.ByteLevel):

@@ -44,7 +44,10 @@ class _File(msgspec.Struct):
 
 def read(data: bytes) -> tuple[Spec, Config]:
     """Parse a file. It lists more tokens than its model uses; those are left out."""
-    file = msgspec.convert(parse(data), _File)  # Its errors are ValueErrors that give the place.
+    try:
+        file = msgspec.convert(parse(data), _File)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
     n_special, n_ids = file.config.default_num_special_tokens, file.config.default_vocab_size
     special = _special_tokens(file, n_special)
     if not n_special <= n_ids <= n_special + len(file.vocab):

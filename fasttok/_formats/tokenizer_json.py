@@ -55,10 +55,13 @@ def _parse(data: bytes) -> tuple[dict[str, Any], Tables]:
     if tables.depth > MAX_JSON_DEPTH:
         raise ValueError(TOO_DEEP)
     try:
-        file = take(parse(tables.rest), _FILE, "$")
+        file = parse(tables.rest)
     except ValueError:
         parse(data)  # gives the line of a syntax error as it is in the whole file
         raise
+    if isinstance(file, dict) and "model" not in file:
+        raise ValueError("this JSON has no `model`, so it is no tokenizer.json; name its folder instead")
+    file = take(file, _FILE, "$")
     model = file["model"]
     has_prefix = tables.merges is not None and model.get("continuing_subword_prefix")
     lifted = [

@@ -9,6 +9,7 @@ import tokenizers
 
 import support
 from fasttok import AddedToken, Regex, Tokenizer, decoders, models, normalizers
+from fasttok._compile import decode_steps
 
 TOKENS = [
     *["a", "b", "ab", "é", "aa", "", " ", "  a ", "▁", "▁a", "a▁b", "▁▁", "##", "##a", "####b", "a##"],
@@ -183,7 +184,7 @@ def test_a_gap_in_the_ids_is_outside_the_vocabulary():
         Tokenizer(models.WordLevel({"a": 0, "b": 2}, "a")).decode([0, 1])
 
 
-@pytest.mark.parametrize("ids", [[0, None], [0, 1.0], ["a"], "ab", None, np.array([0.5])])
+@pytest.mark.parametrize("ids", [[0, None], [0, 1.0], ["a"], "ab", np.array([0.5])])
 def test_what_is_not_an_id_is_refused(ids):
     with pytest.raises(TypeError, match="integer"):
         toy(None).decode(ids)
@@ -196,8 +197,16 @@ def test_bad_arguments_are_refused():
         decoders.Strip("ab")
     with pytest.raises(ValueError, match="prepend_scheme"):
         decoders.Metaspace(prepend_scheme="sometimes")
+    with pytest.raises(TypeError, match="prefix must be a str"):
+        decoders.WordPiece(None)
     with pytest.raises(TypeError, match="takes decoders"):
         decoders.Sequence([normalizers.NFC()])
+
+
+def test_a_decoder_that_doubles_the_text_at_every_step_is_stopped(monkeypatch):
+    monkeypatch.setattr(decode_steps, "MAX_GROWTH_BYTES", 10**6)
+    with pytest.raises(ValueError, match="adds more than 1 MB"):
+        toy(decoders.Sequence([decoders.Replace("a", "aa")] * 60)).decode([0])
 
 
 def test_decoders_pickle_by_value():

@@ -74,6 +74,7 @@ def test_random_ranks_match_tiktoken_before_and_after_conversion(tmp_path):
         (rank_file(BYTES), "(", r"\("),
         (b"YQ== 0\nYg=\n", ".", "line 2 is not"),
         (b"YQ== 0\n\nY*g== 1\n", ".", "line 3 is not"),
+        (rank_file([b"a", b"a" * 4097]), ".", "the limit is 4,096"),
         (b"YQ== 0\nYg== 0\n", ".", "lines 1 and 2 both have the rank 0"),
         (b"YQ== 0\nYg== 99999999999\n", ".", "token id 99999999999"),
     ],

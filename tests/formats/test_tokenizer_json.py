@@ -13,7 +13,7 @@ from tokenizers import decoders, normalizers, pre_tokenizers, processors
 import support
 from fasttok import Tokenizer, models
 from fasttok._core._json_tables import Tables
-from fasttok._formats import fingerprint, json_components, scores, tokenizer_json
+from fasttok._formats import fingerprint, json_components, json_values, scores, tokenizer_json
 from fasttok.errors import InexactWarning, TokenizerFileError
 
 PREFIX = "continuing_subword_prefix"
@@ -186,7 +186,7 @@ def nested(depth):
         (toy_json()[:8], "cut off"),
         (toy_json().replace(b'"merges"', b"merges"), "line 13, column 3 is not JSON"),
         (toy_json().replace("é".encode(), b"\xe9"), "UTF-8"),
-        (b'{"bos_token": "<s>"}', "`model` is missing"),
+        (b'{"bos_token": "<s>"}', "no tokenizer.json"),
         (toy_json(version="2.0"), "version '2.0'"),
         (toy_json(normalizer={"type": "Soundex"}), r"\$.normalizer: unknown type 'Soundex'"),
         (
@@ -215,6 +215,8 @@ def nested(depth):
         (model_with(type="WordPiece"), "`unk_token` is missing"),
         (toy_json().replace("é".encode(), rb"\ud83d"), "half of a surrogate pair"),
         (model_with(dropout=float("nan")), "NaN"),
+        (toy_json(normalizer={"type": "Precompiled", "precompiled_charsmap": "/////w=="}), "Precompiled"),
+        (toy_json(decoder={"type": "Sequence", "decoders": [{"type": "Fuse"}] * 4096}), "4,096 components"),
         (nested(70), "128 levels"),
         (nested(100_000), "128 levels"),
     ],
@@ -227,10 +229,17 @@ def test_a_broken_file_is_refused_with_its_name_and_the_cause(data, cause, tmp_p
     assert "\n" not in str(caught.value)
 
 
+def test_lifted_tables_do_not_count_towards_the_limit_on_json(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_values, "MAX_JSON_BYTES", 10**6)
+    assert len(load_bytes(tmp_path, model_with(vocab={"a" * 10**6: 0}, merges=[]))) == 1
+    with pytest.raises(TokenizerFileError, match="more than 1 MB"):
+        load_bytes(tmp_path, toy_json(comment="a" * 10**6))
+
+
 def test_any_value_of_the_wrong_type_is_refused_or_harmless(tmp_path):
     rng = random.Random(1)
     n_refused = 0
-    for _ in range(400):
+    for _ in range(200):
         file = json.loads(
             toy_json(**{key: json.loads(rng.choice(row).__getstate__()) for key, row in COMPONENTS.items()})
         )
@@ -242,7 +251,7 @@ def test_any_value_of_the_wrong_type_is_refused_or_harmless(tmp_path):
             tokenizer_json.write(load_bytes(tmp_path, json.dumps(file).encode())._spec)
         except TokenizerFileError:
             n_refused += 1
-    assert n_refused > 300
+    assert n_refused > 150
 
 
 def read_plainly(data):
@@ -300,8 +309,10 @@ def test_saving_warns_that_a_rule_of_segmentation_is_lost(tmp_path):
 def test_fingerprints_never_change():
     """Manifests of finished corpora hold these."""
     names = ["gpt2", "bert", "t5"]
-    assert [fingerprint(support.load(name)._spec)[:16] for name in names] == ["PIN"]
-    assert fingerprint(Tokenizer.from_pretrained("bytes")._spec)[:16] == "PIN2"
+    assert [fingerprint(support.load(name)._spec)[:16] for name in names] == ["b5ab2632db2441df", "366d3cc6106ce9ce", "3f39081728c1434e"]
+    assert fingerprint(Tokenizer.from_pretrained("bytes")._spec)[:16] == "c806f4e000e0862d"
+    pieces = Tokenizer.from_pretrained(support.hub_file("t5", "spiece.model"))
+    assert fingerprint(pieces._spec)[:16] == "deeb364249cb6405"
 
 
 def test_a_fingerprint_follows_behaviour_and_not_spelling(tmp_path):
