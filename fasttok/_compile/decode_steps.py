@@ -10,7 +10,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._core._decode import unmap_bytes
@@ -19,8 +19,11 @@ MARK = b"\xff"  # UTF-8 never holds it.
 MAX_GROWTH_BYTES = 256_000_000  # A chain of replacements can double the text at every step.
 REPLACEMENT = "\ufffd".encode()
 
-# An edit changes each token of a row by itself, and keeps their number.
-Edit = Callable[[bytes], bytes]
+
+class Edit(Protocol):
+    """Changes each token of a row by itself, and keeps their number."""
+
+    def __call__(self, row: bytes, /) -> bytes: ...
 
 
 def to_row(tokens: Iterable[bytes]) -> bytes:

@@ -153,7 +153,7 @@ cdef class TokenTable:
         cdef uint8_t mark = MARK
         self.n_ids = int(id_array.array.max()) + 1 if id_array.size else 0
         if n_bytes > LENGTH or self.n_ids > ID_LIMIT:
-            raise ValueError(f"a vocabulary of {n_bytes:,} bytes and {self.n_ids:,} ids is too large to decode")
+            raise ValueError(f"{self.n_ids:,} ids with {n_bytes:,} bytes of text are too many to decode")
         append(&self._text, <char*>row, n_bytes)
         append(&self._text, &mark, 1)
         cdef Entry* entries = <Entry*>reuse(&self._entries, (self.n_ids + 1) * sizeof(Entry))

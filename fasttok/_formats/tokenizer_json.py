@@ -83,7 +83,9 @@ def _read_model(stored: dict[str, Any], tables: Tables) -> models.Model:
     if name == "Unigram":
         if tables.vocabulary is None or tables.scores is None:
             raise ValueError(f"{place}: `vocab` must be one list of [text, score] pairs{_first_odd(stored)}")
-        return models.Unigram._from_scores(tables.vocabulary, tables.scores, **{"unk_id": None} | options)
+        return models.Unigram._from_scores(
+            tables.vocabulary, tables.scores, options.pop("unk_id", None), **options
+        )
     if tables.scores is not None:
         raise ValueError(f"{place}: `vocab` must be an object, not a list")
     vocab = take(stored, {"vocab": dict}, place)["vocab"] if tables.vocabulary is None else tables.vocabulary

@@ -158,7 +158,7 @@ def read_bpe(
 
 
 def _read_merges(data: bytes) -> list[tuple[str, str]]:
-    merges = []
+    merges: list[tuple[str, str]] = []
     for number, line in enumerate(text_lines(data), 1):
         match [field for field in line.replace("\t", " ").split(" ") if field]:
             case fields if not fields or (line.startswith("#version") and not merges):

@@ -1,6 +1,7 @@
 """Rank files, tekken.json, bare vocabularies, and conversion between formats."""
 
 import base64
+import io
 import itertools
 import json
 import random
@@ -123,6 +124,27 @@ def test_vocab_and_merges_give_the_tokenizer_of_their_model(name, entry, tmp_pat
     assert_same(Tokenizer.from_pretrained(tmp_path / entry), support.reference(name), texts)
 
 
+def test_a_folder_that_names_qwen_gets_its_pipeline(tmp_path):
+    file = json.loads(support.tokenizer_path("qwen2.5").read_bytes())
+    (tmp_path / "vocab.json").write_text(json.dumps(file["model"]["vocab"]))
+    (tmp_path / "merges.txt").write_bytes("\n".join(file["model"]["merges"]).encode())
+    shutil.copy(support.data_path("tokenizers/qwen2.5/tokenizer_config.json"), tmp_path)
+    texts = hard_texts(extra=["<|im_end|>", "<tool_call>"])
+    assert_same(Tokenizer.from_pretrained(tmp_path), support.reference("qwen2.5"), texts)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "file", ["cl100k_base/cl100k_base.tiktoken", "llama3/tokenizer.model", "tekken/tekken.json"]
+)
+def test_real_ranks_keep_their_ids_as_tokenizer_json(file, tmp_path):
+    tok = Tokenizer.from_pretrained(support.data_path(f"tokenizers/{file}.zst"))
+    tok.save(tmp_path / "converted.json")
+    texts = [text for name in support.CORPORA for text in support.corpus_sample(name, 100_000, 3000)]
+    texts += hard_texts(1000, ["<|endofprompt|>", "<|eot_id|>", "[INST]"])
+    assert_same(tok, open_reference(tmp_path / "converted.json"), texts)
+
+
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
@@ -155,7 +177,20 @@ def test_a_folder_states_the_case_and_the_special_tokens_of_its_vocab_txt(tmp_pa
     assert Tokenizer.from_pretrained(tmp_path).tokenize("The the") == ["[UNK]", "the"]
 
 
-def test_subword_nmt_codes_segment_as_apply_bpe_does(tmp_path):
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_codes_that_subword_nmt_learned_segment_as_it_does(tmp_path):
+    learn, apply = (support.require(f"subword_nmt.{name}_bpe") for name in ("learn", "apply"))
+    rng = random.Random(1)
+    lines = ["".join(rng.choices("aaabbcé世\xa0   ", k=40)) for _ in range(400)]
+    codes = io.StringIO()
+    learn.learn_bpe(io.StringIO("\n".join(lines[:200])), codes, 150)
+    tok, reference = load_bytes(tmp_path, codes.getvalue().encode(), "bpe.codes"), apply.BPE(codes)
+    for line in lines:
+        pieces = [t.removesuffix("</w>") if t.endswith("</w>") else t + "@@" for t in tok.tokenize(line)]
+        assert " ".join(pieces) == reference.segment(line)
+
+
+def test_subword_nmt_codes_of_each_version(tmp_path):
     codes = b"#version: 0.2\nl o\no w\nlo w</w>\ne r</w>\nlo w\nl o\n"
     tok = load_bytes(tmp_path, codes, "bpe.codes")
     assert tok.tokenize("low  lower\nowl ?") == ["low</w>", "low", "er</w>", "ow", "l</w>", "<unk>"]
@@ -163,6 +198,22 @@ def test_subword_nmt_codes_segment_as_apply_bpe_does(tmp_path):
     assert load_bytes(tmp_path, b"l o 9\nlo w</w> 4\n", "codes").tokenize("low") == ["low</w>"]
     with pytest.raises(TokenizerFileError, match=r"version 0\.1"):
         load_bytes(tmp_path, b"l o\nlo </w>\n", "bpe.codes")
+
+
+@pytest.mark.parametrize("name", ["t5", "llama2"])
+def test_a_sentencepiece_model_converts_to_tokenizer_json_and_to_itself(name, tmp_path):
+    is_local = name in support.LOCAL
+    path = (
+        support.unpacked(f"tokenizers/{name}/tokenizer.model")
+        if is_local
+        else support.hub_file(name, "spiece.model")
+    )
+    tok = Tokenizer.from_pretrained(path)
+    tok.save(tmp_path / "again.model")
+    assert Tokenizer.from_pretrained(tmp_path / "again.model")._spec == tok._spec
+    with pytest.warns(InexactWarning):
+        tok.save(tmp_path / "converted.json")
+    assert_same(tok, open_reference(tmp_path / "converted.json"), ["Plain text, with 12 digits and ümlauts."])
 
 
 def test_a_rank_file_says_what_it_cannot_hold(tmp_path):

@@ -46,7 +46,7 @@ COMPONENTS = {
         processors.BertProcessing(SEP, CLS),
         processors.RobertaProcessing(SEP, CLS, False, True),
         processors.TemplateProcessing(
-            "a $A:1", "$A x $B:2", [CLS, dict(id="x", ids=[1, 2], tokens=["b", "ab"])]
+            "a $A:1", "$A x $B:2", [CLS, {"id": "x", "ids": [1, 2], "tokens": ["b", "ab"]}]
         ),
         processors.Sequence([processors.ByteLevel(trim_offsets=False)]),
     ],
@@ -108,9 +108,12 @@ def test_no_component_of_the_reference_is_missing(key):
         {"model": {"vocab": {"a": 0}, "unk_token": "a"}},
         {"model": {"vocab": [["a", -1], ['1"\\', -2.5]], "unk_id": 0}},
         {
-            "model": dict(
-                vocab={"a": 0}, unk_token="a", continuing_subword_prefix="@", max_input_chars_per_word=7
-            )
+            "model": {
+                "vocab": {"a": 0},
+                "unk_token": "a",
+                "continuing_subword_prefix": "@",
+                "max_input_chars_per_word": 7,
+            }
         },
     ],
 )
@@ -165,7 +168,7 @@ def test_scores_are_written_so_that_the_reference_reads_them_back():
     stored = scores.storable(values)
     assert read_by_reference(scores.spell(values))[0] == stored.tolist()
     assert (abs(stored - values) <= abs(np.spacing(values))).all()
-    assert (stored == values).mean() > 0.98
+    assert (stored == values).mean() > 0.995
     assert scores.storable(stored).tolist() == stored.tolist()
 
 
@@ -309,7 +312,11 @@ def test_saving_warns_that_a_rule_of_segmentation_is_lost(tmp_path):
 def test_fingerprints_never_change():
     """Manifests of finished corpora hold these."""
     names = ["gpt2", "bert", "t5"]
-    assert [fingerprint(support.load(name)._spec)[:16] for name in names] == ["b5ab2632db2441df", "366d3cc6106ce9ce", "3f39081728c1434e"]
+    assert [fingerprint(support.load(name)._spec)[:16] for name in names] == [
+        "b5ab2632db2441df",
+        "366d3cc6106ce9ce",
+        "3f39081728c1434e",
+    ]
     assert fingerprint(Tokenizer.from_pretrained("bytes")._spec)[:16] == "c806f4e000e0862d"
     pieces = Tokenizer.from_pretrained(support.hub_file("t5", "spiece.model"))
     assert fingerprint(pieces._spec)[:16] == "deeb364249cb6405"
