@@ -136,7 +136,7 @@ def test_bad_texts_are_named():
         tokenizer.encode_batch(["a", "😀" + "a b " * 500_000 + "\udfff"])
     with pytest.raises(TypeError, match="text 2 of the batch is NoneType"):
         tokenizer.encode_batch(["a", "b", None])
-    with pytest.raises(TypeError, match="list of texts"):
+    with pytest.raises(TypeError, match="expected a list"):
         tokenizer.encode_batch("abc")
 
 
