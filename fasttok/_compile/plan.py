@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fasttok._charset import CharSet
 from fasttok._compile.added import MatchAdded
 from fasttok._compile.bpe import BpeKernels, BpeRules
+from fasttok._compile.partition import table_of_flags
 from fasttok._compile.rewrites import SwapChar, ToByteChars
 from fasttok._compile.split_rule import GAP
 from fasttok._compile.splits import PatternSplit, compile_marker
@@ -123,7 +124,10 @@ def seam_marker(seams: list[Seam]) -> SeamMarker:
     while seams and len(kept) < MAX_SEAMS:
         kept.append(max(seams, key=lambda seam: _score([*kept, seam])))
         seams.remove(kept[-1])
-    return SeamMarker(kept)
+    flags = [
+        (seam[side], 1 << number + MAX_SEAMS * side) for number, seam in enumerate(kept) for side in (0, 1)
+    ]
+    return SeamMarker(table_of_flags(flags))
 
 
 def _score(seams: list[Seam]) -> int:

@@ -1,11 +1,10 @@
-from collections.abc import Sequence
 from typing import Self, final
 
-from fasttok._charset import CharSet
-from fasttok._core._stage import Marker
+from fasttok._core._class_marker import ClassMarker
+from fasttok._core._classes import ClassTable
 
 MAX_SEAMS: int
 
 @final
-class SeamMarker(Marker):
-    def __new__(cls, seams: Sequence[tuple[CharSet, CharSet]]) -> Self: ...
+class SeamMarker(ClassMarker):
+    def __new__(cls, classes: ClassTable) -> Self: ...
