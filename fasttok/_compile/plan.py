@@ -49,6 +49,9 @@ def plan_ids(steps: Sequence[Step], model: BpeRules | Segmenter) -> Plan:
     if folded:
         steps, (segmenter, junctions) = folded
         words = plan_marked_words(steps)
+        # No marker can drop text, and word after word as a piece of its own is five times slower.
+        if any(isinstance(step, PatternSplit) and any(step.rule.drops) for step in words.front):
+            words = (None if segmenter.is_random else plan_raw_words(steps)) or words
     else:
         segmenter, junctions = model.on_characters() if isinstance(model, BpeRules) else (model, None)
         uses_cache = not (segmenter.is_random or segmenter.skips_cache)
