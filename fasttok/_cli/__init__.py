@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("fasttok: interrupted")
         return INTERRUPTED
-    except (OSError, ValueError, TypeError, LookupError, ImportError, MemoryError, RuntimeError) as error:
+    except Exception as error:
         if os.environ.get("FASTTOK_TRACEBACK"):
             raise
         _drop_unwritable_output()
@@ -76,7 +76,12 @@ def _describe(error: Exception) -> str:
         return "the output pipe was closed"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return " ".join(str(error).splitlines()) or type(error).__name__
+    message = " ".join(str(error).splitlines())
+    if message and isinstance(
+        error, OSError | ValueError | TypeError | IndexError | ImportError | RuntimeError
+    ):
+        return message
+    return f"{type(error).__name__}: {message} (FASTTOK_TRACEBACK=1 shows where)"
 
 
 def _drop_unwritable_output() -> None:

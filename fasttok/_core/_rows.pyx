@@ -158,7 +158,8 @@ def read_ranges(file, positions, sizes, out, targets):
     cdef Array places = as_array(targets, "int64"), buffer = as_array(out, "uint8")
     if buffer.array is not out or not out.flags.writeable or not starts.size == counts.size == places.size:
         raise ValueError("expected a writable byte array, and one position, size and target per range")
-    if (counts.array < 0).any() or (places.array < 0).any() or (counts.array > len(out) - places.array).any():
+    is_negative = (starts.array < 0) | (counts.array < 0) | (places.array < 0)
+    if is_negative.any() or (counts.array > len(out) - places.array).any():
         raise ValueError("a range lies outside the array")
     cdef const int64_t* start = <const int64_t*>starts.data
     cdef const int64_t* count = <const int64_t*>counts.data
@@ -169,7 +170,7 @@ def read_ranges(file, positions, sizes, out, targets):
     with nogil:
         while i < starts.size and error == 0:
             first, n_bytes = i, 0
-            while i < starts.size and start[i] - n_bytes == start[first] and place[i] - n_bytes == place[first]:
+            while i < starts.size and start[i] - start[first] == place[i] - place[first] == n_bytes:
                 n_bytes += count[i]
                 i += 1
             error = read_exactly(descriptor, <uint8_t*>buffer.data + place[first], n_bytes, start[first])

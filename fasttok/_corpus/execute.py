@@ -72,7 +72,7 @@ def run_job(
     run: RunOptions,
 ) -> CorpusSummary:
     run.check()
-    names = OutputNames(output, options.format)
+    names = OutputNames(output, options)
     sources = find_sources(inputs, texts, names.owns)
     if (run.resume or run.is_shared) and (once := [source for source in sources if source.size is None]):
         need = "resumed" if run.resume else "shared between machines"
@@ -93,21 +93,19 @@ def run_job(
         with work.held(run.rank):
             summary = _Job(work, encoder, sources, run).complete()
     except OSError as error:
-        is_ours = error.filename is None or str(error.filename).startswith(str(work.folder))
-        if is_ours and error.errno in (
-            errno.ENOSPC,
-            errno.EDQUOT,
-            errno.EFBIG,
-            errno.EACCES,
-            errno.EROFS,
-            errno.ENOENT,
-            errno.ENOTDIR,
-        ):
-            hint = "; make room, then pass --resume" if work.folder.exists() else ""
-            raise type(error)(error.errno, os.strerror(error.errno) + hint, names.given) from None
-        raise
+        raise _about_output(error, names) from None
     _warn_of_end_ids(summary, encoder)
     return summary
+
+
+def _about_output(error: OSError, names: OutputNames) -> OSError:
+    """Name the output that the user gave, in place of a work file or of none."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        hint = "; make room, then pass --resume" if names.work.exists() else ""
+        return OSError(error.errno, os.strerror(error.errno) + hint, names.given)
+    if str(error.filename).startswith(str(names.work)):
+        return OSError(error.errno, error.strerror, names.given)
+    return error
 
 
 def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOptions) -> CorpusSummary:
@@ -123,8 +121,8 @@ def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOp
 def _warn_of_end_ids(summary: CorpusSummary, encoder: DocumentEncoder) -> None:
     if summary.n_with_end_id and encoder.options.special_text == "text":
         warnings.warn(
-            f"the text of {summary.n_with_end_id:,} documents gives the id of {encoder.frame.eos_token!r} even as "
-            "plain text, which a reader may take for their end; --special-text error refuses them",
+            f"in {summary.n_with_end_id:,} documents, plain text gives the id of "
+            f"{encoder.frame.eos_token!r}, which looks like their end; --special-text error refuses them",
             stacklevel=4,
         )
 

@@ -126,7 +126,8 @@ def encode_corpus(
     >>> import fasttok, tempfile
     >>> tok = fasttok.Tokenizer.from_pretrained("bytes")
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     summary = fasttok.encode_corpus(tok, texts=["ab", "c"], output=f"{folder}/out.npy", add_special_tokens=False)
+    ...     out = f"{folder}/out.npy"
+    ...     summary = fasttok.encode_corpus(tok, texts=["ab", "c"], output=out, add_special_tokens=False)
     >>> summary.n_documents, summary.n_tokens
     (2, 3)
     """

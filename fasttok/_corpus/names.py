@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from fasttok._corpus.options import FORMATS
+from fasttok._corpus.options import FORMATS, JobOptions
 from fasttok._files import StrPath
 
 MANIFEST_SUFFIX = ".meta.json"
@@ -29,7 +29,8 @@ def guess_format(output: StrPath) -> str:
 class OutputNames:
     """Every name is ``STEM[.val][.SHARD]`` and a suffix."""
 
-    def __init__(self, output: StrPath, format: str) -> None:
+    def __init__(self, output: StrPath, options: JobOptions) -> None:
+        self._options, format = options, options.format
         if "://" in os.fspath(output) or os.fspath(output) == "-":
             raise ValueError(f"the output must be a file on a mounted file system; got {os.fspath(output)}")
         if os.path.isdir(output) or os.fspath(output).endswith(("/", os.sep)):
@@ -53,14 +54,23 @@ class OutputNames:
             + suffix
         )
 
+    def _match(self, name: str) -> re.Match[str] | None:
+        shard = rf"(?P<shard>\.\d{{5,}})?({'|'.join(map(re.escape, self._shard_suffixes))})"
+        return re.fullmatch(rf"{re.escape(self.stem)}(?P<val>\.val)?({shard}|{_SIDE_FILES})", name)
+
     def owns(self, path: str) -> bool:
         """Tell whether a job with this output, under any options, might write the absolute `path`."""
         folder, name = os.path.split(path)
-        if not name.startswith(self.stem + ".") or folder != str(self.folder):
-            return False
-        shard = rf"(\.\d{{5,}})?({'|'.join(map(re.escape, self._shard_suffixes))})"
-        return re.fullmatch(rf"(\.val)?({shard}|{_SIDE_FILES})", name[len(self.stem) :]) is not None
+        return name.startswith(self.stem) and folder == str(self.folder) and self._match(name) is not None
 
-    def existing(self) -> list[Path]:
-        paths = (self.folder / name for name in sorted(os.listdir(self.folder)) if name.startswith(self.stem))
-        return [path for path in paths if self.owns(str(path))]
+    def in_the_way(self) -> list[Path]:
+        """List the files that this job might replace."""
+        matches = (
+            self._match(name) for name in sorted(os.listdir(self.folder)) if name.startswith(self.stem)
+        )
+        return [
+            self.folder / match[0]
+            for match in filter(None, matches)
+            if (self._options.val_fraction or not match["val"])
+            and (self._options.shard_tokens or not match["shard"])
+        ]

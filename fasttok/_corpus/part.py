@@ -33,7 +33,7 @@ class PartState(NamedTuple):
     cursor: Cursor
     marks: dict[str, Mark]
     tally: Tally
-    # While a long document is unfinished: its counts so far (None once it is rejected), and the marks before it.
+    # Of an unfinished long document, unless it is rejected: its counts so far, and the marks before it.
     open_tally: Tally | None = None
     open_marks: dict[str, Mark] | None = None
     is_done: bool = False
@@ -115,7 +115,7 @@ class PartWriter:
             self.state = PartState(after, self._marks(), state.tally.plus(added))
 
     def _drop_open_document(self) -> PartState:
-        """Take back the parts of a document that proved bad, first from the checkpoint, which may hold some."""
+        """Take back the parts of a document that proved bad; first from the checkpoint."""
         marks = self.state.open_marks or {}
         self.state = PartState(Cursor(self.state.cursor.source), marks, self.state.tally)
         if self._saved:

@@ -16,13 +16,14 @@ import numpy as np
 from fasttok._corpus.encoder import DocumentEncoder, Encoded
 from fasttok._corpus.part import Cursor, PartState, PartWriter
 from fasttok._corpus.plan import Unit
-from fasttok._sources.blocks import BadRecord, Chunk, Reject
+from fasttok._sources.blocks import BadRecord, Chunk
 from fasttok._sources.reader import fatal_error, read_chunks
 from fasttok._sources.stream import BadFile
 
 CHECKPOINT_SECONDS = 1.0
 Advance = Callable[[int], object]
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 def run_unit(
@@ -83,7 +84,7 @@ def _fill(
 ) -> None:
     def encode(task: tuple[int, Chunk]) -> tuple[int, Chunk, Encoded | BadFile | BadRecord]:
         number, chunk = task
-        # A chunk's end is the same for every reader, so it can stand for the row numbers, which are not known yet.
+        # Row numbers are not known yet. A chunk's end, the same for every reader, stands for them.
         first_row = ((unit.first_source + number << 44) + (chunk.end or 0)) * 0x9E3779B97F4A7C15 % (1 << 62)
         try:
             return number, chunk, encoder.encode(chunk.parse(), first_row)
@@ -97,9 +98,7 @@ def _fill(
             source, cursor = unit.sources[number], writer.state.cursor
             line = cursor.line if cursor.source == number else 0
             if isinstance(encoded, Exception) or (encoded.rejects and encoder.options.on_error == "fail"):
-                fault: Reject | BadFile | BadRecord = (
-                    encoded if isinstance(encoded, Exception) else encoded.rejects[0]
-                )
+                fault = encoded if isinstance(encoded, Exception) else encoded.rejects[0]
                 raise fatal_error(source, chunk.place, _lines_before(encoder, unit) + line, fault)
             path = source.identity()["path"]
             rejects = [{"file": path, "line": line + at + 1, "cause": cause} for at, cause in encoded.rejects]

@@ -88,7 +88,7 @@ class SplitWriter:
     def _seal_shard(self) -> None:
         options, dtype, n_ids = self._options, self._encoder.dtype, self._n_in_shard
         ids = self._staging.seal(self._ids, layouts.ids_header(options, dtype, n_ids))
-        mask = self._mask and self._staging.seal(self._mask, layouts.mask_header(options, n_ids))
+        mask = self._staging.seal(self._mask, layouts.mask_header(options, n_ids)) if self._mask else None
         lengths = np.concatenate(self._lengths_in_shard)
         tokenizer_name = " ".join(
             str(getattr(self._encoder.tok, "name_or_path", "") or "fasttok").splitlines()
@@ -169,7 +169,9 @@ class SplitWriter:
         self._seal_shard()
         self._bounds.write(np.array([self._last_end], np.int64))
         bounds = self._staging.seal(self._bounds, npy_header(np.int64, (self._n_documents + 1,)))
-        order = self._order and self._staging.seal(self._order, npy_header(np.int64, (self._n_documents,)))
+        order = None
+        if self._order:
+            order = self._staging.seal(self._order, npy_header(np.int64, (self._n_documents,)))
         n_padding = self._position - self._n_tokens
         return split_entry(self._n_documents, self._n_tokens, self._shards, bounds, n_padding, order, lengths)
 

@@ -57,7 +57,8 @@ class Appender:
         self.mark = Mark(self.mark.size + view.nbytes, crc32(view, self.mark.crc32))
         if self.mark.size - self._n_handed_over >= _WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
             # This starts the disk's work now, so that `sync` has little left to wait for.
-            os.posix_fadvise(self._file.fileno(), self._n_handed_over, 0, os.POSIX_FADV_DONTNEED)
+            with suppress(OSError):
+                os.posix_fadvise(self._file.fileno(), self._n_handed_over, 0, os.POSIX_FADV_DONTNEED)
             self._n_handed_over = self.mark.size
 
     def flush(self) -> None:

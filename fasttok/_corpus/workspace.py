@@ -102,7 +102,7 @@ class Workspace:
             if is_shared and not plan["is_shared"]:
                 raise ValueError(f"{self.names.given} was begun on one machine; resume it there")
         if not overwrite and not (plan and self._moves.exists()):
-            if existing := self.names.existing():
+            if existing := self.names.in_the_way():
                 raise FileExistsError(
                     f"{os.path.relpath(existing[0])} exists; pass --overwrite to replace it"
                 )
@@ -137,16 +137,26 @@ class Workspace:
         staged = self.folder / "manifest.json"
         save_json(staged, manifest)
         moves = {name: str(path.relative_to(self.folder)) for name, path in files.items()}
-        save_json(self._moves, {**moves, self.names.manifest.name: staged.name})
+        moves[self.names.manifest.name] = staged.name
+        save_json(
+            self._moves, {"moves": moves, "stale": [name for name in self._old_files() if name not in moves]}
+        )
+
+    def _old_files(self) -> list[str]:
+        """List the files of the output that is being replaced, and no other job's of a like name."""
+        try:
+            listed = read_manifest(self.names.manifest)["files"]
+        except (OSError, ValueError):
+            return []
+        return [name for name in listed if self.names.owns(str(self.names.folder / name))]
 
     def publish(self) -> None:
         """Move the result into place. After a kill, running this again completes it."""
-        moves = load_json(self._moves)
+        steps = load_json(self._moves)
+        moves = steps["moves"]
         if (self.folder / moves[self.names.manifest.name]).exists():
-            self.names.manifest.unlink(missing_ok=True)
-            for path in self.names.existing():
-                if path.name not in moves:
-                    path.unlink()
+            for name in (self.names.manifest.name, *steps["stale"]):
+                (self.names.folder / name).unlink(missing_ok=True)
             for name, staged in moves.items():
                 if (self.folder / staged).exists():
                     (self.folder / staged).replace(self.names.folder / name)

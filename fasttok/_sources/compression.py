@@ -50,7 +50,8 @@ def decompress(file: BinaryIO, compression: str) -> tuple[Any, tuple[type[Except
         import zlib
 
         return gzip.open(file), (zlib.error,)
-    return igzip.open(file), (isal_zlib.error,)  # type: ignore[no-untyped-call]
+    damage: Any = isal_zlib.error  # its stubs call the class an instance
+    return igzip.open(file), (damage,)  # type: ignore[no-untyped-call]
 
 
 class Pieces(io.RawIOBase):

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from fasttok._core._records import scan_csv
-from fasttok._sources.blocks import BadRecord, Chunk, ReadOptions, decode, ready
+from fasttok._core._records import Records, scan_csv
+from fasttok._sources.blocks import BadRecord, Bytes, Chunk, ReadOptions, decode, ready
 from fasttok._sources.fields import match_name, missing_field
 from fasttok._sources.stream import BadFile, Stream
 from fasttok._sources.text import scanned_chunks
@@ -35,8 +35,10 @@ def read_csv(stream: Stream, options: ReadOptions, start: int, *, usual: str) ->
     header = _find_header(head, options.field, usual)
     stream.skip_to(start or header.n_bytes)
     n_named = max(index for index, name in enumerate(header.names) if name.strip()) + 1
-    shape = {"column": header.column, "n_named": n_named, "n_columns": len(header.names)}
-    scan = partial(scan_csv, delimiter=ord(header.delimiter), **shape)
+
+    def scan(data: Bytes, is_last: bool) -> Records:
+        return scan_csv(data, is_last, ord(header.delimiter), header.column, n_named, len(header.names))
+
     chunks = scanned_chunks(stream, scan, partial(_explain, header))
     if not start:
         first = next(chunks)

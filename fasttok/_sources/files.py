@@ -62,7 +62,7 @@ def find_sources(
 ) -> list[Source]:
     """List the inputs in the order given; the files of a folder or glob are sorted, less `is_output` ones."""
     if texts is None and hasattr(inputs, "column_names"):  # a datasets.Dataset is never a list of paths
-        inputs, texts = None, inputs  # type: ignore[assignment]
+        inputs, texts = None, inputs
     if (inputs is None) == (texts is None):
         raise TypeError("give either inputs (paths) or texts (an iterable of strings)")
     if inputs is None:

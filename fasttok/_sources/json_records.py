@@ -38,7 +38,7 @@ def _explain(keys: Sequence[str], record: bytes) -> None:
     raise BadRecord(_TOO_DEEP)
 
 
-def first_record(stream: Stream, *, in_array: bool = False) -> Any:
+def _first_record(stream: Stream, *, in_array: bool = False) -> Any:
     """Parse the first record without moving, or return None if it is broken."""
     for window, is_last in stream.windows(1 << 14):
         head = window.lstrip(_SPACE)
@@ -62,7 +62,7 @@ def _choose_keys(stream: Stream, options: ReadOptions, *, in_array: bool = False
     if options.whole_records:
         return []
     with suppress(BadRecord):
-        return find_keys(first_record(stream, in_array=in_array), options.field)
+        return find_keys(_first_record(stream, in_array=in_array), options.field)
     return options.field.split(".")
 
 

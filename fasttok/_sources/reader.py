@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from fasttok._ragged import PackedTexts
 from fasttok._sources import compression
 from fasttok._sources.blocks import BadRecord, Chunk, ReadOptions, Reject
 from fasttok._sources.files import Inputs, Source, find_sources
-from fasttok._sources.json_records import first_record, read_json_array, read_json_lines
+from fasttok._sources.json_records import read_json_array, read_json_lines
 from fasttok._sources.stream import BadFile, Stream
 from fasttok._sources.text import read_text
 from fasttok.errors import InputError
@@ -40,15 +41,25 @@ def _choose_format(stream: Stream, source: Source, options: ReadOptions) -> str:
         suffix = os.path.splitext(stem)[1]
     kind = options.input_format or _FORMATS.get(suffix)
     head = stream.peek(1 << 12)
-    if kind is None and head.startswith((b"PAR1\x15", b"ARROW1\0\0", b"\xff\xff\xff\xff")):
-        return "parquet" if head.startswith(b"PAR1") else "arrow"
-    head = head.lstrip()
     if kind == "json":  # many a .json file is JSON Lines
-        return "json" if head.startswith(b"[") else "jsonl"
-    if kind is None and options.split is None and options.separator is None:
-        if options.whole_records or (head.startswith(b"{") and first_record(stream) is not None):
-            return "jsonl"
-    return kind or "text"
+        return "json" if head.lstrip().startswith(b"[") else "jsonl"
+    return kind or _format_by_content(head, options)
+
+
+def _format_by_content(head: bytes, options: ReadOptions) -> str:
+    if head.startswith(b"PAR1\x15"):
+        return "parquet"
+    if head.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
+        return "arrow"
+    if options.split is not None or options.separator is not None:
+        return "text"
+    if re.match(rb'\s*\[\s*\{\s*"', head):
+        return "json"
+    if options.whole_records or re.match(rb'\s*\{ *"', head):
+        return "jsonl"
+    if options.field != "text" and head.strip():
+        raise BadFile("a field is named, but the file does not look like JSON; pass --input-format")
+    return "text"
 
 
 @contextmanager

@@ -99,7 +99,9 @@ def batch_chunks(batches: Iterable[Any], options: ReadOptions, start: int, row: 
 def _text_column(batch: Any, options: ReadOptions) -> Any:
     arrow = import_extra("pyarrow", "reading a table")
     if options.whole_records:
-        return arrow.array([json.dumps(row, default=str) for row in batch.to_pylist()], arrow.large_binary())
+        return arrow.array(
+            [json.dumps(_without_nulls(row), default=str) for row in batch.to_pylist()], arrow.large_binary()
+        )
     first, *inner = _find_column(batch.schema, options.field)
     column = batch.column(first)
     if isinstance(column, arrow.ChunkedArray):
@@ -111,6 +113,15 @@ def _text_column(batch: Any, options: ReadOptions) -> Any:
     if str(column.type).removeprefix("large_").removesuffix("_view") not in ("string", "binary", "null"):
         raise BadFile(f"the field {options.field!r} holds {column.type}, not text")
     return column.cast(arrow.large_binary())
+
+
+def _without_nulls(value: Any) -> Any:
+    """Drop the nulls by which Arrow gives every message the keys of all the others."""
+    if isinstance(value, dict):
+        return {
+            key: _without_nulls(item) for key, item in value.items() if item is not None or key == "content"
+        }
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _parse(data: Any, bounds: Any, is_null: Any, field: str) -> Block:

@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
+from corpus_support import documents, expected_ids, flat, write_jsonl
 
 import support
-from corpus_support import documents, expected_ids, flat, write_jsonl
 from fasttok._cli import main
 
 TEXTS = documents(40)

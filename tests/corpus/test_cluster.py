@@ -4,10 +4,10 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from corpus_support import BLOCK, contents, documents, small_blocks, write_jsonl  # noqa: F401
 
 import fasttok
 import support
-from corpus_support import BLOCK, contents, documents, small_blocks, write_jsonl  # noqa: F401
 from fasttok._cli import main
 from fasttok.errors import InputError
 

@@ -3,10 +3,10 @@ import zlib
 
 import numpy as np
 import pytest
+from corpus_support import END, contents, documents, expected_ids, flat, small_blocks, stored, write_jsonl  # noqa: F401
 
 import fasttok
 import support
-from corpus_support import END, contents, documents, expected_ids, flat, small_blocks, stored, write_jsonl  # noqa: F401
 from fasttok.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -77,7 +77,7 @@ def test_special_text_may_match_or_be_refused(tmp_path):
 
 
 def test_text_that_still_gives_the_end_id_is_warned_of(tmp_path):
-    with pytest.warns(UserWarning, match="1 documents gives the id of '</s>'"):
+    with pytest.warns(UserWarning, match="in 1 documents, plain text gives the id of '</s>'"):
         assert encode(tmp_path, ["a", "a </s> b </s>"], "t5", eos_token="</s>")[1].n_with_end_id == 1
 
 
@@ -132,6 +132,13 @@ def test_an_output_is_replaced_only_on_request_and_only_by_a_whole_one(tmp_path)
     assert contents(tmp_path) == before
     encode(tmp_path, ["a"])
     assert sorted(contents(tmp_path)) == ["out.bounds.npy", "out.meta.json", "out.notes.txt", "out.npy"]
+
+
+def test_overwriting_spares_another_job_of_a_like_name(tmp_path):
+    fasttok.encode_corpus(support.load("gpt2"), texts=["b"], output=tmp_path / "out.val.npy")
+    fasttok.encode_corpus(support.load("gpt2"), texts=["a"], output=tmp_path / "out.npy")
+    encode(tmp_path, ["c"])
+    assert stored(tmp_path / "out.val.npy") == [[65]]
 
 
 def test_a_job_never_reads_its_own_output(tmp_path):

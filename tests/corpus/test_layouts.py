@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from corpus_support import END, documents, expected_ids, flat, stored
 
 import fasttok
 import support
-from corpus_support import END, documents, expected_ids, flat, stored
 from fasttok._core._rows import best_fit, hash_rows, permutation
 from fasttok._corpus.manifest import find_manifest, read_manifest
 from fasttok._corpus.verify import find_problems

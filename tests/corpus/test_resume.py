@@ -6,10 +6,10 @@ import signal
 import sys
 
 import pytest
+from corpus_support import contents, documents, small_blocks, write_jsonl  # noqa: F401
 
 import fasttok
 import support
-from corpus_support import contents, documents, small_blocks, write_jsonl  # noqa: F401
 from fasttok._corpus import runner
 from fasttok._corpus.encoder import DocumentEncoder
 

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from corpus_support import read, small_blocks  # noqa: F401
 
 import support
-from corpus_support import read, small_blocks  # noqa: F401
 from fasttok._core._json import MAX_DEPTH, scan_json_lines
 from fasttok.errors import InputError
 

@@ -10,9 +10,9 @@ import sys
 
 import pytest
 import zstandard
+from corpus_support import documents, read, small_blocks, write_jsonl  # noqa: F401
 
 import support
-from corpus_support import documents, read, small_blocks, write_jsonl  # noqa: F401
 from fasttok._sources import blocks
 from fasttok._sources.blocks import ReadOptions
 from fasttok._sources.files import find_sources
@@ -136,6 +136,7 @@ def test_a_bad_line_is_named_or_skipped(tmp_path, line, cause):
         ("a.json", '[\n{"text": "a"},\n{"text": null}]', "line 3: the field 'text' is null"),
         ("a.json", '["a"]\n["b"]', "more follows the end of the JSON array"),
         ("a.jsonl.gz", b"", "cut off"),
+        ("shard-001", '{"text": broken}\n{"text": "a"}', "line 1: invalid JSON"),
         ("a.xlsx", b"PK\x03\x04....", "zip archive"),
     ],
     ids=lambda value: str(value)[:16],
