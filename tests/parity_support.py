@@ -13,7 +13,8 @@ from support import FRAGMENTS, hard_text
 BEHAVIORS = ["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
 SCHEMES = ["always", "first", "never"]
 PATTERNS = [
-    r"\s+", r" {2,}", r"\d{1,3}", r"\p{L}+", r"[ab]|\p{P}", r"\s+(?!\S)|\s+", r" ?\w+", r"a*", r"\n", r"^ ", r"\s$",
+    r"\s+", r" {2,}", r"\d{1,3}", r"\p{L}+", r"[ab]|\p{P}", r"\s+(?!\S)|\s+", r" ?\w+",
+    r"a*", r"\n", r"^ ", r"\s$",
     r"(?i:'s|'ll)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
 ]  # fmt: skip
 LITERALS = [" ", " ", "a", "ab", "  ", "▁", "\n", "é", "-"]
@@ -201,8 +202,10 @@ def draw_pipeline(seed):
     tokenizer = tokenizers.Tokenizer(draw_model(rng, words))
     tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
     tokenizer.post_processor, tokenizer.decoder = draw_post_processor(rng), draw_decoder(rng)
-    if attempt(tokenizer.add_tokens, added) is None:
-        return draw_pipeline(f"{seed} again")
+    # A token that normalizes to nothing matches between any two bytes, and the reference panics or miscounts.
+    tokenizer.add_tokens(
+        [token for token in added if not normalizer or attempt(normalizer.normalize_str, token.content)]
+    )
     return tokenizer.to_str(), [*texts, " ".join(texts)]
 
 

@@ -85,7 +85,9 @@ cdef class Builder:
         for i in range(n_keys):
             key = <uint32_t>order[i]
             at = self.keys.bounds[key] + branch.depth
-            order[i] = <uint64_t>(self.keys.labels[at] + 1 if at < self.keys.bounds[key + 1] else 0) << 32 | key
+            order[i] = key
+            if at < self.keys.bounds[key + 1]:
+                order[i] |= <uint64_t>(self.keys.labels[at] + 1) << 32
         sort_by_label(order, n_keys, self.keys.n_labels, &self.scratch)
         cdef uint32_t* labels = <uint32_t*>reuse(&self.scratch, 4 * (2 * n_keys + 1))
         cdef uint32_t* starts = labels + n_keys
@@ -171,7 +173,8 @@ cdef int sort_by_label(uint64_t* order, size_t n_keys, size_t n_labels, Buffer* 
             order[j] = item
         return 0
     while n_labels >> shift:
-        sort_by_byte(order, <uint64_t*>memcpy(reuse(scratch, 8 * n_keys), order, 8 * n_keys), n_keys, 32 + shift)
+        memcpy(reuse(scratch, 8 * n_keys), order, 8 * n_keys)
+        sort_by_byte(order, <const uint64_t*>scratch.data, n_keys, 32 + shift)
         shift += 8
     return 0
 

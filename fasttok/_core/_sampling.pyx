@@ -229,14 +229,15 @@ cdef class Ranking:
     cdef list ids_of(self, size_t rank):
         cdef const Piece* pieces = <const Piece*>self.pieces.data
         cdef Tokens* out = &self.tokens
-        cdef Cell* cells = <Cell*>memcpy(reuse(out.scratch, self.cells.size), self.cells.data, self.cells.size)
+        cdef const Letter* letters = <const Letter*>self.letters.data
+        cdef Cell* cells = <Cell*>reuse(out.scratch, self.cells.size)
         cdef size_t i
+        memcpy(cells, self.cells.data, self.cells.size)
         take_path(cells, <const Path*>self.paths.data, rank)
         out.ids.size = 0
         for i in range(self.pieces.size // sizeof(Piece)):
             if pieces[i].token == NO_TOKEN:
-                self.lattice.emit(
-                    self.text.data, <const Letter*>self.letters.data, cells, pieces[i].start, pieces[i].end, out)
+                self.lattice.emit(self.text.data, letters, cells, pieces[i].start, pieces[i].end, out)
             else:
                 append_u32(&out.ids, pieces[i].token)
         return [(<const uint32_t*>out.ids.data)[i] for i in range(count_tokens(out))]

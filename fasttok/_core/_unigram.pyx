@@ -102,7 +102,8 @@ cdef class UnigramSegmenter(Segmenter):
             start, id = start_of(cells[end].link), id_of(cells[end].link)
             if unlikely(id == GAP or id == unk_id):
                 start = start_of_unknowns(cells, origin, start, unk_id)
-                self._emit_unknown(word, letters[start].offset, letters[end].offset, letters[start].label, out)
+                self._emit_unknown(word, letters[start].offset, letters[end].offset,
+                                   letters[start].label != 0, out)
             else:
                 add_token(out, id, letters[start].offset, letters[end].offset)
             end = start
@@ -161,7 +162,8 @@ cdef inline double offer(Cell* cell, double score, uint64_t link) noexcept nogil
     return cell.score
 
 
-cdef inline size_t start_of_unknowns(const Cell* cells, size_t origin, size_t at, int32_t unk_id) noexcept nogil:
+cdef inline size_t start_of_unknowns(const Cell* cells, size_t origin, size_t at,
+                                     int32_t unk_id) noexcept nogil:
     while at > origin:
         if id_of(cells[at].link) == GAP:
             at -= 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -67,6 +68,8 @@ class Unigram(Model):
         self._fill(
             Vocabulary(piece for piece, _ in pairs), [score for _, score in pairs], unk_id, byte_fallback
         )
+        if alpha is not None or nbest_size is not None:
+            check_sampling(alpha, nbest_size or None)
         object.__setattr__(self, "alpha", alpha)
         object.__setattr__(self, "nbest_size", nbest_size)
 
@@ -116,4 +119,16 @@ class Unigram(Model):
             return lattice
         from fasttok._core._sampling import UnigramSampler
 
-        return UnigramSampler(lattice, self.alpha, self.nbest_size or 0)
+        return UnigramSampler(lattice, self.alpha, max(self.nbest_size or 0, 0))
+
+
+def check_sampling(alpha: float | None, nbest_size: int | None) -> None:
+    """Refuse values that define no distribution, or one that is too costly to draw from."""
+    from fasttok._core._sampling import MAX_PATHS
+
+    if alpha is not None and not 0 <= alpha < math.inf:
+        raise ValueError(f"alpha must be a finite number of at least 0; got {alpha}")
+    if nbest_size is not None and nbest_size != -1 and not 1 <= operator.index(nbest_size) <= MAX_PATHS:
+        raise ValueError(
+            f"nbest_size must be from 1 to {MAX_PATHS:,}, or -1 or None for all; got {nbest_size}"
+        )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,10 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fasttok._core._cover import CoverSegmenter
-from fasttok._core._sampling import MAX_PATHS, UnigramSampler
+from fasttok._core._sampling import UnigramSampler
 from fasttok._core._segmenter import Segmenter
 from fasttok._core._unigram import UnigramSegmenter
 from fasttok.models._base import Model
+from fasttok.models._pieces import Kind, pieces_of
+from fasttok.models._unigram import check_sampling
 
 RULES = ("greedy", "shortest")
 DEFAULT_ALPHA = 0.1  # as in sentencepiece
@@ -61,6 +62,8 @@ class Resegmented(Variant):
         symbolic = [id for id in (*self.special_ids, *byte_ids, self._unknown_id) if id is not None]
         is_text = np.ones(max(self._vocabulary.n_ids, max(symbolic, default=0) + 1), bool)
         is_text[symbolic] = False
+        if pieces := pieces_of(self.base):
+            is_text[np.flatnonzero(pieces.are(Kind.CONTROL, Kind.UNUSED))] = False
         ids = self._vocabulary.arrays()[2].astype(np.int32)
         return CoverSegmenter(
             self._vocabulary,
@@ -103,16 +106,9 @@ def with_sampling(
             raise ValueError(f"dropout needs a BPE model, and this one is {type(base).__name__}")
         dropping: Model = base._with_dropout(dropout, seed)
         return dropping
-    alpha = DEFAULT_ALPHA if alpha is None else alpha
-    if not 0 <= alpha < math.inf:
-        raise ValueError(f"alpha must be a finite number of at least 0; got {alpha}")
-    nbest_size = -1 if nbest_size is None else operator.index(nbest_size)
-    if nbest_size != -1 and not 1 <= nbest_size <= MAX_PATHS:
-        raise ValueError(
-            f"nbest_size must be from 1 to {MAX_PATHS:,}, or -1 or None for all; got {nbest_size}"
-        )
+    check_sampling(alpha, nbest_size)
     lattice_of(base._segmenter(), "sampling with alpha or nbest_size")
-    return Sampled(base, float(alpha), max(nbest_size, 0), seed)
+    return Sampled(base, DEFAULT_ALPHA if alpha is None else float(alpha), max(int(nbest_size or 0), 0), seed)
 
 
 def with_segmentation(model: Model, rule: str, special_ids: Iterable[int] = ()) -> Model:
