@@ -3,6 +3,7 @@
 import functools
 import random
 
+import numpy as np
 import sentencepiece
 import tokenizers
 from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
@@ -219,8 +220,23 @@ def attempt(function, *arguments, **options):
         return None
 
 
+def encode_in_parts(tokenizer, text, split_special):
+    """Encode as a huge document is: apart at every place where the pipeline says that it may cut."""
+    data, start, context, ids = np.frombuffer(text.encode(), np.uint8), 0, 0, []
+    while start < len(data):
+        end = tokenizer._pipeline.find_cut(data, start + 1) or len(data)
+        part = data[start - context : end]
+        ids += tokenizer._pipeline.encode_part(part, continues=start > 0, split_special=split_special)[0].tolist()
+        start, context = end, len(part.tobytes().decode()[-1].encode())
+    return ids
+
+
 def compare(ours, theirs, text, pair):
     """Yield the name, our result and the reference's for everything that both compute from the texts."""
+    for split_special in (True, False):
+        theirs.encode_special_tokens = split_special
+        if (expected := attempt(theirs.encode, text, add_special_tokens=False)) is not None:
+            yield f"parts with {split_special=}", encode_in_parts(ours, text, split_special), expected.ids
     for framed in (True, False):
         if (expected := attempt(theirs.encode, text, add_special_tokens=framed)) is None:
             return
@@ -235,6 +251,8 @@ def compare(ours, theirs, text, pair):
             yield field, list(getattr(found, field)), getattr(expected, field)
         if (decoded := attempt(theirs.decode, expected.ids, skip_special_tokens=framed)) is not None:
             yield "decode", ours.decode(expected.ids, skip_special_tokens=framed), decoded
+            stream = ours.decode_stream(skip_special_tokens=framed)
+            yield "decode_stream", "".join(map(stream.step, expected.ids)) + stream.flush(), decoded
         if (expected := attempt(theirs.encode, text, pair, add_special_tokens=framed)) is not None:
             yield "encode of a pair", ours.encode(text, pair, add_special_tokens=framed), expected.ids
             found = ours.encode_detailed(text, pair, add_special_tokens=framed)

@@ -1,6 +1,5 @@
 """A trie that steps by whole characters: a third of the loads of a byte trie on Chinese or Thai."""
 cimport cython
-from libc.stdint cimport UINT32_MAX
 
 import numpy as np
 
@@ -9,6 +8,8 @@ from fasttok._core._buffer cimport as_array, new_array, release, reserve
 from fasttok._core._double_array cimport Keys, build_double_array
 from fasttok._core._utf8 cimport read_char, valid_length
 from fasttok._core._vocabulary cimport Vocabulary, VocabularyView
+
+cdef size_t MAX_WORD_BYTES = 0xFFFFFFFEU  # positions are 32 bits wide
 
 
 @cython.final
@@ -42,7 +43,7 @@ cdef class CharTrie:
     cdef int spell(self, const uint8_t* text, size_t start, size_t end, Buffer* letters) except -1 nogil:
         cdef const uint32_t* label_of_code = <const uint32_t*>self._label_of_code.data
         cdef uint32_t code, last_code = self._label_of_code.size - 1
-        if unlikely(end + letters.size // sizeof(Letter) >= UINT32_MAX):
+        if unlikely(end + letters.size // sizeof(Letter) > MAX_WORD_BYTES):
             with gil:
                 raise ValueError(f"a Unigram model takes words under 4 GB; this one has {end:,} bytes")
         reserve(letters, (end - start + 1) * sizeof(Letter))

@@ -43,12 +43,12 @@ def _chars() -> tuple[Spec, Config]:
         ),
         decoder=decoders.Fuse(),
     )
-    added = [AddedToken(token, lstrip=token == mask, special=True) for token in (pad, cls, sep, mask)]
+    added = [AddedToken(token, special=True) for token in (pad, cls, sep, mask)]
     roles = {"bos": cls, "eos": sep, "sep": sep, "pad": pad, "cls": cls, "mask": mask}
     return spec.with_added(added), Config(
         special_tokens={f"{role}_token": token for role, token in roles.items()},
         model_max_length=2048,
-        model_input_names=("input_ids", "token_type_ids", "attention_mask"),
+        model_input_names=("input_ids", "attention_mask", "token_type_ids"),
     )
 
 
