@@ -16,6 +16,7 @@ from fasttok._charset import WHITESPACE
 from fasttok._compile.pattern import Regex
 from fasttok._config import Config
 from fasttok._core._vocabulary import Vocabulary
+from fasttok._files import StrPath
 from fasttok._formats import differences
 from fasttok._formats.files import blame, plain_name, read_bytes, text_lines, to_utf8
 from fasttok._formats.folders import Folder
@@ -68,11 +69,29 @@ def _with_special(spec: Spec, roles: dict[str, str], lstrip: Iterable[str] = ())
     return spec.with_added(added), Config(special_tokens=roles)
 
 
-def read_wordpiece(data: bytes, settings: Settings) -> tuple[Spec, Config]:
-    """Parse a ``vocab.txt``: a token's line is its id."""
+def _ids_by_line(data: bytes) -> dict[str, int]:
     ids = {line.rstrip(_SPACES): id for id, line in enumerate(text_lines(data))}
     if ids.get("") == 0:
         raise ValueError("line 1 is blank, which would shift every id; remove it")
+    return ids
+
+
+def load_vocabulary(path: StrPath, *, is_json: bool) -> Vocabulary:
+    """Read a ``vocab.json`` or ``vocab.txt`` alone, for a model's `from_file`."""
+    with blame(path):
+        data = to_utf8(read_bytes(path))
+        return Vocabulary(_parse_object(data) if is_json else _ids_by_line(data))
+
+
+def load_merges(path: StrPath) -> list[tuple[str, str]]:
+    """Read a ``merges.txt`` alone, for ``BPE.from_file``."""
+    with blame(path):
+        return _read_merges(to_utf8(read_bytes(path)))
+
+
+def read_wordpiece(data: bytes, settings: Settings) -> tuple[Spec, Config]:
+    """Parse a ``vocab.txt``: a token's line is its id."""
+    ids = _ids_by_line(data)
     roles = _roles(defaults_of("bert") | settings, ids)
     if "unk_token" not in roles:
         raise ValueError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -91,6 +92,13 @@ class BPE(Model):
             _priorities=None,
             _seed=None,
         )
+
+    @classmethod
+    def from_file(cls, vocab: str | PathLike[str], merges: str | PathLike[str], **options: Any) -> Self:
+        """Read a ``vocab.json`` and a ``merges.txt``. The options are the constructor's."""
+        from fasttok._formats.vocab_files import load_merges, load_vocabulary
+
+        return cls(load_vocabulary(vocab, is_json=True), load_merges(merges), **options)
 
     @classmethod
     def _from_ids(

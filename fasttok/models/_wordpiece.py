@@ -6,11 +6,15 @@ import operator
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 from fasttok._core._segmenter import Segmenter
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._core._wordpiece import WordLevelSegmenter, WordPieceSegmenter
 from fasttok.models._base import Model
+
+if TYPE_CHECKING:
+    from fasttok._files import StrPath
 
 
 class _LookupModel(Model):
@@ -65,6 +69,13 @@ class WordPiece(_LookupModel):
         if operator.index(self.max_input_chars_per_word) < 0:
             raise ValueError(f"max_input_chars_per_word is negative: {self.max_input_chars_per_word}")
 
+    @classmethod
+    def from_file(cls, vocab: StrPath, **options: Any) -> Self:
+        """Read a ``vocab.txt``, which has a token on each line. The options are the constructor's."""
+        from fasttok._formats.vocab_files import load_vocabulary
+
+        return cls(load_vocabulary(vocab, is_json=False), **options)
+
     def _segmenter(self) -> Segmenter:
         max_chars = min(self.max_input_chars_per_word, sys.maxsize)
         return WordPieceSegmenter(self._vocabulary, self.unk_token, self.continuing_subword_prefix, max_chars)
@@ -96,6 +107,13 @@ class WordLevel(_LookupModel):
         if self.unk_token is None:  # The default in the signature of `tokenizers`.
             object.__setattr__(self, "unk_token", WordLevel.unk_token)
         super().__post_init__()
+
+    @classmethod
+    def from_file(cls, vocab: StrPath, unk_token: str = "<unk>") -> Self:
+        """Read a ``vocab.json``, which maps each word to its id."""
+        from fasttok._formats.vocab_files import load_vocabulary
+
+        return cls(load_vocabulary(vocab, is_json=True), unk_token)
 
     def _segmenter(self) -> Segmenter:
         return WordLevelSegmenter(self._vocabulary, self.unk_token)

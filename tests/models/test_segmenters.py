@@ -1,12 +1,15 @@
 """Each model's kernel against the same model of `tokenizers`, word by word."""
 
+import json
 import pickle
 import random
 
 import pytest
+import sentencepiece
 import tokenizers
 
-from fasttok import models
+from fasttok import Tokenizer, models
+from support import hub_file
 
 LETTERS = "abé你😀"
 
@@ -92,3 +95,37 @@ def test_models_are_values(make):
 def test_bad_arguments_are_named(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_models_are_read_from_their_files(tmp_path, encoding, newline):
+    vocab = {"a": 0, "é": 1, "aé": 2}
+    files = {
+        "vocab.txt": "a\né\naé\n\n",
+        "vocab.json": json.dumps(vocab),
+        "merges.txt": "#version: 0.2\na é\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding, newline=newline)
+    lines, mapping, merges = (tmp_path / name for name in files)
+    assert models.WordPiece.from_file(lines, unk_token="a") == models.WordPiece(vocab, "a")
+    assert models.WordLevel.from_file(mapping, "a") == models.WordLevel(vocab, "a")
+    assert models.BPE.from_file(mapping, merges, fuse_unk=True) == models.BPE(
+        vocab, [("a", "é")], fuse_unk=True
+    )
+    with pytest.raises(ValueError, match=r"vocab\.txt"):
+        models.WordLevel.from_file(lines)
+
+
+def test_sentencepiece_ties_follow_the_rounding_and_rescaling_of_a_long_text():
+    path, rng = hub_file("t5", "spiece.model"), random.Random(0)
+    ours, theirs = Tokenizer.from_pretrained(path), sentencepiece.SentencePieceProcessor(model_file=str(path))
+    words = [
+        rng.choice(["the", "a", "你好"]) + rng.choice("-.*0") * rng.randint(0, 20) for _ in range(20_000)
+    ]
+    ids = theirs.encode(" ".join(words))
+    assert ids != [id for row in theirs.encode(words) for id in row]
+    assert sum(map(theirs.get_score, ids)) < -300_000
+    assert ours.encode(" ".join(words)) == ids

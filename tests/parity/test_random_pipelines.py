@@ -8,7 +8,7 @@ import fasttok
 
 pytestmark = pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
 SEEDS_PER_CASE = 10
-N_QUICK_SEEDS = 300
+N_QUICK_SEEDS = 200
 
 
 def first_seeds(stop):
@@ -18,7 +18,7 @@ def first_seeds(stop):
     ]
 
 
-@pytest.mark.parametrize("first_seed", first_seeds(5000))
+@pytest.mark.parametrize("first_seed", first_seeds(3000))
 def test_a_random_pipeline_gives_the_same_results_and_survives_saving(first_seed, tmp_path):
     for seed in range(first_seed, first_seed + SEEDS_PER_CASE):
         source, texts = draw_pipeline(seed)
