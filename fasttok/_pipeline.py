@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import threading
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -68,7 +67,6 @@ class Pipeline:
         self.frame = single_frame(spec.post_processor)
         self._seed: int | None = getattr(spec.model, "_seed", None)
         self._n_rows_drawn = 0
-        self._draw_lock = threading.Lock()
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -104,7 +102,9 @@ class Pipeline:
         return len(self.frame) == 2 and not self.plan.segmenter.is_random
 
     def encode(self, text: str, add_special_tokens: bool, split_special: bool = False) -> list[int]:
-        if self._is_plain:
+        if not isinstance(text, str):
+            raise TypeError(f"expected a str, got {type(text).__name__}")
+        if self._is_plain and len(text) <= 4 * TASK_UNITS:
             return self._encoder.encode(text, add_special_tokens, split_special)
         rows = self.encode_rows([text], add_special_tokens=add_special_tokens, split_special=split_special)
         ids: list[int] = rows.ids.tolist()
@@ -230,19 +230,14 @@ class Pipeline:
         if self._seed is None:
             return int.from_bytes(os.urandom(8)), 0  # Drawn anew, or forked workers would all sample alike.
         if first_row is None:
-            with self._draw_lock:
-                first_row = self._n_rows_drawn
-                self._n_rows_drawn += n_rows
+            first_row = self._n_rows_drawn
+            self._n_rows_drawn += n_rows
         return self._seed % 2**64, first_row
 
 
 def _parts_of(texts: Texts) -> Parts:
     if isinstance(texts, PackedTexts):
         return Parts.from_utf8(texts.data, texts.bounds)
-    if isinstance(texts, str | bytes):
-        raise TypeError(
-            f"expected a list of texts, got one {type(texts).__name__}; use encode for a single text"
-        )
     return Parts.from_strings(texts)
 
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from fasttok import _unicode
 from fasttok._charset import NOTHING, WHITESPACE, CharSet
+from fasttok._compile.partition import table_of_flags
 from fasttok._compile.step import Seam, Step
-from fasttok._core._added import AddedMatcher, pack_flags
-from fasttok._core._classes import ClassTable
+from fasttok._core._added import SPACE_CLASS, WORD_CLASS, AddedMatcher, pack_flags
 from fasttok._core._stage import Stage
 from fasttok._core._vocabulary import Vocabulary
 
@@ -41,7 +41,7 @@ class MatchAdded(Step):
         classes = None
         if any(pattern.single_word or pattern.lstrip or pattern.rstrip for pattern in self.patterns):
             word = _unicode.charset("word") if any(p.single_word for p in self.patterns) else NOTHING
-            classes = ClassTable(word.mask().view(np.uint8) + WHITESPACE.mask().view(np.uint8) * np.uint8(2))
+            classes = table_of_flags([(word, WORD_CLASS), (WHITESPACE, SPACE_CLASS)])
         return AddedMatcher(
             Vocabulary(pattern.text for pattern in self.patterns),
             [pattern.id for pattern in self.patterns],

@@ -6,6 +6,9 @@ from fasttok._core._classes import ClassTable
 from fasttok._core._stage import Stage
 from fasttok._core._vocabulary import Vocabulary
 
+WORD_CLASS: int
+SPACE_CLASS: int
+
 def pack_flags(token: Any) -> int: ...
 
 @final

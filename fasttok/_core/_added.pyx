@@ -25,6 +25,8 @@ cdef enum:  # character classes
     WORD = 1
     SPACE = 2
 
+WORD_CLASS, SPACE_CLASS = WORD, SPACE
+
 cdef enum:
     FILTER_BITS = 20
 
@@ -46,7 +48,7 @@ cdef class AddedMatcher(Stage):
     patterns
         The text to match for each token, by its position in `ids` and `flags`.
     classes
-        1 for word characters and 2 for whitespace. None will do if no token has a use for it.
+        WORD_CLASS or SPACE_CLASS, by character. None will do if no token has a use for it.
     """
 
     cdef Trie trie

@@ -106,13 +106,12 @@ cdef class Encoder:
         self.idle = []
         self.numbers = []
 
-    def encode(self, text, bint framed, bint split_special=False, uint64_t seed=0):
+    def encode(self, text, bint framed, bint split_special):
         """Return one text's ids as a list, between the prefix and suffix if `framed`."""
         cdef Workspace space = self.borrow(split_special)
         cdef Work* work = &space.work
         work.sheet.text.size = 0
         append_str(&work.sheet.text, text)
-        work.tokens.random = seed
         if framed:
             append(&work.tokens.ids, self.prefix.data, 4 * self.prefix.size)
         if work.sheet.text.size < KEEP_GIL_BYTES:

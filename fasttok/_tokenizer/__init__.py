@@ -82,12 +82,14 @@ class Tokenizer(ConfiguredTokenizer):
         >>> Tokenizer.from_pretrained("bytes", padding_side="left")(["a", "bc"], padding=True).input_ids
         [[0, 100, 1], [101, 102, 1]]
         """
+        from fasttok._formats.pretrained import load
+
         loading = {name: options.pop(name) for name in _LOADING if name in options}
         if options:
             from fasttok._tokenizer import folders
 
             folders.check_overrides(options)
-        tok = super().from_pretrained(name_or_path, **loading)
+        tok = cls._from_spec(*load(name_or_path, **loading))
         tok.name_or_path = str(name_or_path)
         if options:
             folders.apply_overrides(tok, options)
@@ -222,7 +224,7 @@ class Tokenizer(ConfiguredTokenizer):
         >>> Tokenizer.from_pretrained("bytes").encode_batch(["a", "bc"]).tolist()
         [[100, 1], [101, 102, 1]]
         """
-        return super().encode_batch(as_texts(texts), add_special_tokens=add_special_tokens, threads=threads)  # type: ignore[arg-type]
+        return self._encode_rows(as_texts(texts), add_special_tokens, threads)
 
     def count_tokens(
         self, texts: Any, *, add_special_tokens: bool = True, threads: int | None = None

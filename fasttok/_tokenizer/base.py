@@ -14,7 +14,7 @@ from fasttok._added_tokens import assign_ids
 from fasttok._config import Config
 from fasttok._decoding import TextDecoder
 from fasttok._files import StrPath
-from fasttok._pipeline import Pipeline
+from fasttok._pipeline import Pipeline, Texts
 from fasttok._ragged import RaggedIds
 from fasttok._spec import Spec
 from fasttok.decoders import Decoder
@@ -108,51 +108,6 @@ class TokenizerBase:
     def _replace(self, **changes: Any) -> None:
         self._set_spec(replace(self._spec, **changes))
 
-    @classmethod
-    def from_pretrained(
-        cls,
-        name_or_path: StrPath,
-        *,
-        pattern: str | None = None,
-        revision: str | None = None,
-        subfolder: str | None = None,
-        token: str | bool | None = None,
-        cache_dir: StrPath | None = None,
-        local_files_only: bool = False,
-        force_download: bool = False,
-    ) -> Self:
-        """Load a tokenizer by hub name, from a folder, or from a file of any supported format.
-
-        Parameters
-        ----------
-        name_or_path : str or path
-            Files are told apart by content, and may be compressed with gzip or zstd. The names
-            ``bytes`` and ``chars`` need no file.
-        pattern : str, optional
-            The split pattern of a tiktoken rank file that is not a well-known one.
-        revision, subfolder, token, cache_dir, local_files_only, force_download
-            As in `huggingface_hub`.
-
-        Examples
-        --------
-        >>> from fasttok import Tokenizer
-        >>> Tokenizer.from_pretrained("bytes").encode("hi")
-        [107, 108, 1]
-        """
-        from fasttok._formats.pretrained import load
-
-        spec, config = load(
-            name_or_path,
-            pattern=pattern,
-            revision=revision,
-            subfolder=subfolder,
-            token=token,
-            cache_dir=cache_dir,
-            local_files_only=local_files_only,
-            force_download=force_download,
-        )
-        return cls._from_spec(spec, config)
-
     def save(self, path: StrPath) -> None:
         """Write the tokenizer as one file, in the format that its name suggests, else as ``tokenizer.json``.
 
@@ -162,34 +117,19 @@ class TokenizerBase:
 
         save(self._spec, path)
 
-    def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
-        """Return the ids of one text."""
-        return self._pipeline.encode(text, add_special_tokens, self._config.split_special_tokens)
-
     def encode_to_numpy(
         self, text: str, *, add_special_tokens: bool = True, threads: int | None = None
     ) -> NDArray[np.uint32]:
         """Return the ids of one text as an array. A long text is shared between `threads`."""
         if not isinstance(text, str):
             raise TypeError(f"expected a str, got {type(text).__name__}")
-        return self.encode_batch([text], add_special_tokens=add_special_tokens, threads=threads).ids
+        return self._encode_rows([text], add_special_tokens, threads).ids
 
-    def encode_batch(
-        self, texts: Iterable[str], *, add_special_tokens: bool = True, threads: int | None = None
-    ) -> RaggedIds:
-        """Return the ids of many texts. They never depend on `threads`, which defaults to every core."""
+    def _encode_rows(self, texts: Texts, add_special_tokens: bool, threads: int | None) -> RaggedIds:
+        split_special = self._config.split_special_tokens
         return self._pipeline.encode_rows(
-            texts,
-            add_special_tokens=add_special_tokens,
-            split_special=self._config.split_special_tokens,
-            threads=threads,
+            texts, add_special_tokens=add_special_tokens, split_special=split_special, threads=threads
         )
-
-    def decode(
-        self, ids: Any, skip_special_tokens: bool = False, *, errors: Literal["strict", "ignore"] = "strict"
-    ) -> str:
-        """Return the text of ids. One outside the vocabulary is an error, unless ``errors="ignore"``."""
-        return self._decoder.decode(ids, skip_special_tokens, errors)
 
     def decode_stream(
         self,
