@@ -49,9 +49,9 @@ def plan_ids(steps: Sequence[Step], model: BpeRules | Segmenter) -> Plan:
     if folded:
         steps, (segmenter, junctions) = folded
         words = plan_marked_words(steps)
-        # No marker can drop text, and word after word as a piece of its own is five times slower.
-        if any(isinstance(step, PatternSplit) and any(step.rule.drops) for step in words.front):
-            words = (None if segmenter.is_random else plan_raw_words(steps)) or words
+        # No marker can drop text, and word after word as a piece of its own is ten times slower.
+        if any(map(_drops_text, words.front)) and not segmenter.is_random:
+            words = plan_raw_words(steps) or words
     else:
         segmenter, junctions = model.on_characters() if isinstance(model, BpeRules) else (model, None)
         uses_cache = not (segmenter.is_random or segmenter.skips_cache)
@@ -88,7 +88,8 @@ def plan_raw_words(steps: Sequence[Step]) -> Words | None:
     if best is None:
         return None
     start, seams = best
-    if not any(step.rewrites for step in steps[start:]) and compile_marker(steps)[0] is not None:
+    only_cuts = not any(step.rewrites or _drops_text(step) for step in steps[start:])
+    if only_cuts and compile_marker(steps)[0] is not None:
         return None
     # A blank stays with the word after it, which halves the look-ups.
     marker = seam_marker([Seam(seam.left - SPACE, seam.right) for seam in seams])
@@ -131,6 +132,10 @@ def seam_marker(seams: list[Seam]) -> SeamMarker:
         (seam[side], 1 << number + MAX_SEAMS * side) for number, seam in enumerate(kept) for side in (0, 1)
     ]
     return SeamMarker(table_of_flags(flags))
+
+
+def _drops_text(step: Step) -> bool:
+    return isinstance(step, PatternSplit) and any(step.rule.drops)
 
 
 def _score(seams: list[Seam]) -> int:
