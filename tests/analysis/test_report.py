@@ -125,6 +125,16 @@ def test_a_cost_made_low_by_unknown_tokens_is_flagged(tmp_path, monkeypatch, cap
     assert {row["lang"]: row["unknown_rates"] for row in languages} == {"en": [0], "chr": [1]}
 
 
+def test_losing_text_does_not_make_a_tokenizer_the_best(tmp_path, monkeypatch):
+    require("matplotlib")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.txt").write_text("😀😀😀", encoding="utf-8")
+    assert main(["report", "in.txt", "-t", str(tokenizer_path("bert")), "-t", "bytes"]) == 0
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert 'title="the best here">12<' in page
+    assert 'title="the best here">1<' not in page
+
+
 def test_json_needs_no_matplotlib_and_skips_its_own_output(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "matplotlib.style", None)

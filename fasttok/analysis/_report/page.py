@@ -12,6 +12,7 @@ from fasttok.analysis._report.figures import Figures
 from fasttok.analysis._report.plots import LOOKS, draw_all
 
 MAX_TOKENIZERS = len(LOOKS)
+MAX_UNKNOWN_RATE = 0.01  # above it, a count of tokens is marked as flattering
 
 
 class Row(NamedTuple):
@@ -70,15 +71,22 @@ def render(figures: Figures, inputs: list[str]) -> str:
         inputs=inputs,
         looks=LOOKS[: len(figures["tokenizers"])],
         plots=draw_all(figures),
+        fewest=min(entry["n_tokens"] for entry in _contenders(figures["tokenizers"])),
+        max_unknown=MAX_UNKNOWN_RATE,
         summary=SUMMARY,
         boundaries=BOUNDARIES,
     )
 
 
+def _contenders(entries: list[Figures]) -> list[Figures]:
+    """Return the tokenizers that may be called best: losing text is no way to win."""
+    return [entry for entry in entries if entry.get("unknown_rate", 0) <= MAX_UNKNOWN_RATE] or entries
+
+
 def _cells(row: Row, entries: list[Figures]) -> list[tuple[str, bool]]:
-    """Return each tokenizer's value as shown, and whether it is better than some other and beaten by none."""
-    values = [entry[row.key] for entry in entries]
-    shown = [format(value, row.format) for value in values]
+    """Return each tokenizer's value as shown, and whether it is the best. A tie of all has no best."""
+    shown = [format(entry[row.key], row.format) for entry in entries]
+    values = [entry[row.key] for entry in _contenders(entries)]
     best = format(max(values) if row.best == "max" else min(values), row.format)
     return [(text, bool(row.best) and text == best and len(set(shown)) > 1) for text in shown]
 
