@@ -10,4 +10,6 @@ def import_extra(module: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         package = module.partition(".")[0]
-        raise ModuleNotFoundError(f"{purpose} needs {package}: pip install {package}", name=package) from error
+        raise ModuleNotFoundError(
+            f"{purpose} needs {package}: pip install {package}", name=package
+        ) from error

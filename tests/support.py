@@ -30,7 +30,7 @@ LOCAL = ["llama3", "qwen2.5", "deepseek-v3", "glm-4", "tekken", "llama2", "mistr
 
 FRAGMENTS = [
     *"abetsdABZ019 \n\t\r.,!'-_/#(",
-    *["  ", "    ", "\n\n", "\r\n", " the", "ing", "Hello", " world", "'s", "'LL", "'re", "1234567", "-------"],
+    *["  ", "    ", "\n\n", "\r\n", " the", "ing", "Hello", " world", "'s", "'LL", "'re", "1234567", "-" * 7],
     *"\x00\x01\x0b\x1c\x7f\x85\xa0\xad\u180e\u200b\u200d\u2003\u2028\u3000\ufeff\ufffd\ue000\U0010ffff",
     *"éñßſİΣςǅ½²Ⅳ①ﬁＡﾊ\uff9e㌶▁Ġ’—",
     *"\u0301\u0323\u0308\u0327\u3099\u093f\u0600\ufe0f\u1100\u1161\u11a8",

@@ -3,8 +3,8 @@
     python race.py books.jsonl web.jsonl -t openai-community/gpt2 -t path/to/tokenizer.json --job batch
 
 Each timing is one pass by a new process, so caches start cold; the best round counts. A sample of each
-library's results is compared with those of `tokenizers`. One that differs on over 1% of it sets no bar,
-and any difference of fasttok's ends the race. Prints a Markdown table of MB/s, or of loads per second.
+library's results is compared with those of `tokenizers`. One that differs on over 1% of it is starred
+and sets no bar; any difference of fasttok's ends the race. Prints a table of MB/s, or of loads per second.
 """
 
 import argparse
@@ -143,9 +143,7 @@ def main():
             ratio = f"{ratios[-1]:.2f}"
         print(f"| {label} | {Path(corpus).stem} |", " | ".join(cells), f"| {ratio} |", flush=True)
     if ratios:
-        print(
-            f"\nGeometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}. *: wrong results."
-        )
+        print(f"\nGeometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}.")
 
 
 if __name__ == "__main__":

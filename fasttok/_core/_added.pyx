@@ -8,7 +8,9 @@ from fasttok._core._bits cimport choose_simd, load64, lowest_bit, set_bit, test_
 from fasttok._core._buffer cimport Array, as_array
 from fasttok._core._byte_sets cimport ByteSets, add_set, first_bits, match_sets
 from fasttok._core._classes cimport ClassTable, class_of
-from fasttok._core._stage cimport NO_TOKEN, Piece, Sheet, Stage, add_piece, commit_pieces, count_pieces, piece_at
+from fasttok._core._stage cimport (
+    NO_TOKEN, Piece, Sheet, Stage, add_piece, commit_pieces, count_pieces, piece_at,
+)
 from fasttok._core._trie cimport Trie, match_longest
 from fasttok._core._utf8 cimport char_start, read_char
 from fasttok._core._vocabulary cimport ID_LIMIT, Vocabulary
@@ -38,7 +40,8 @@ cdef struct Search:
 
 def pack_flags(token):
     """Return an added token's flags as the matcher takes them."""
-    return token.single_word * SINGLE_WORD | token.lstrip * LSTRIP | token.rstrip * RSTRIP | token.special * SPECIAL
+    return (token.single_word * SINGLE_WORD | token.lstrip * LSTRIP | token.rstrip * RSTRIP
+            | token.special * SPECIAL)
 
 
 @cython.final
@@ -63,6 +66,7 @@ cdef class AddedMatcher(Stage):
     def __cinit__(self, Vocabulary patterns not None, ids, flags, ClassTable classes):
         cdef const uint8_t* text
         cdef size_t entry, n_bytes
+        cdef uint64_t known
         self.ids = as_array(ids, np.uint32)
         self.flags = as_array(flags, np.uint8)
         self.classes = classes
@@ -74,8 +78,9 @@ cdef class AddedMatcher(Stage):
         for entry in range(patterns.view.n_entries):
             text = patterns.view.blob + patterns.view.bounds[entry]
             n_bytes = patterns.view.bounds[entry + 1] - patterns.view.bounds[entry]
-            if n_bytes and (self.head_masks[text[0]] == 0 or first_bits(8 * n_bytes) < self.head_masks[text[0]]):
-                self.head_masks[text[0]] = first_bits(8 * n_bytes)
+            if n_bytes:
+                known = self.head_masks[text[0]]
+                self.head_masks[text[0]] = first_bits(8 * n_bytes) & (known if known else ~known)
         for entry in range(patterns.view.n_entries):
             set_bit(self.heads, self.head_bit(patterns.view.blob + patterns.view.bounds[entry]))
         add_set(&self.first_bytes, [entry for entry in range(256) if self.head_masks[entry]])

@@ -107,7 +107,9 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef int spell(self, Request* request, Tokens* out) except -1 nogil:
         # Append the word's symbols and return 1, or its only token and return 0.
-        cdef int32_t id = -1 if self.is_random else find_id(&self.vocabulary.view, request.word, request.n_bytes)
+        cdef int32_t id = -1
+        if not self.is_random:
+            id = find_id(&self.vocabulary.view, request.word, request.n_bytes)
         if id >= 0 and not (<const uint8_t*>self.reachable.data)[id]:
             request.is_volatile = self.ignore_merges
             id = id if self.ignore_merges and not request.is_fragment else -1
@@ -124,8 +126,9 @@ cdef class BpeSegmenter(Segmenter):
         return id < 0
 
     cdef inline Word word_of(self, const Request* request, Tokens* out, uint32_t* firsts) noexcept nogil:
-        cdef const uint8_t* bytes = request.word if self.byte_level and request.n_tokens == request.n_bytes else NULL
-        return Word(<uint32_t*>out.ids.data + request.first, firsts, request.n_tokens, NO_RANK, bytes)
+        cdef bint is_bytes = self.byte_level and request.n_tokens == request.n_bytes
+        return Word(<uint32_t*>out.ids.data + request.first, firsts, request.n_tokens, NO_RANK,
+                    request.word if is_bytes else NULL)
 
     cdef int spell_bytes(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
         # A byte that the vocabulary lacks is dropped.
@@ -138,7 +141,7 @@ cdef class BpeSegmenter(Segmenter):
             n_symbols += unit_ids[text[i]] >= 0
         out.ids.size += n_symbols * sizeof(uint32_t)
         if out.has_spans:
-            for i in range(n_symbols):
+            for _ in range(n_symbols):
                 (<Span*>claim(&out.spans, sizeof(Span)))[0] = Span(0, 1)
         return 0
 

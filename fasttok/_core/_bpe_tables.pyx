@@ -4,7 +4,9 @@ from libc.string cimport memchr, memmove
 
 import numpy as np
 
-from fasttok._core._buffer cimport Array, OwnedBuffer, append, append_u32, as_array, new_array, reuse, take_array
+from fasttok._core._buffer cimport (
+    Array, OwnedBuffer, append, append_u32, as_array, new_array, reuse, take_array,
+)
 from fasttok._core._merge cimport MAX_WORDS, Word, merge_words
 from fasttok._core._pairs cimport NO_RANK, PairTable
 from fasttok._core._stage cimport OwnedSheet
@@ -100,6 +102,7 @@ def final_ranks(Vocabulary vocabulary not None, PairTable pairs not None):
     cdef OwnedSheet scratch = OwnedSheet()
     cdef size_t first = 0, n_words, n_bytes, i
     cdef uint32_t* symbols
+    cdef int32_t rank
     cdef Word words[MAX_WORDS]
     while first < view.n_entries:
         n_words = min(view.n_entries - first, <size_t>MAX_WORDS)
@@ -111,8 +114,8 @@ def final_ranks(Vocabulary vocabulary not None, PairTable pairs not None):
             symbols += words[i].length
         merge_words(&pairs.view, NULL, words, n_words, scratch.sheet.scratch)
         for i in range(n_words):
-            (<int32_t*>ranks.data)[first + i] = (
-                -2 if words[i].length != 1 else -1 if words[i].last_rank == NO_RANK else <int>words[i].last_rank)
+            rank = -1 if words[i].last_rank == NO_RANK else <int32_t>words[i].last_rank
+            (<int32_t*>ranks.data)[first + i] = rank if words[i].length == 1 else -2
         first += n_words
     return ranks.array
 

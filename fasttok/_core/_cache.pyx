@@ -109,7 +109,8 @@ cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint3
         entry.ids[INLINE_IDS - 1] |= n_ids << 24
     else:
         reserve(&cache.arena, 4 * n_ids + n_bytes)
-        entry.ids[0], entry.ids[1], entry.ids[INLINE_IDS - 1] = cache.arena.size, n_ids, <uint32_t>IN_ARENA << 24
+        entry.ids[0], entry.ids[1] = cache.arena.size, n_ids
+        entry.ids[INLINE_IDS - 1] = <uint32_t>IN_ARENA << 24
         append(&cache.arena, ids, 4 * n_ids)
         append(&cache.arena, word, n_bytes if n_bytes > SHORT_WORD else 0)
     entry.key = key

@@ -125,8 +125,8 @@ cdef class JunctionMarker(Marker):
                 set_bit(self.whole, junction_bit(before, self.aliased(after)))
                 set_bit(self.whole, junction_bit(self.aliased(before), self.aliased(after)))
         elif right[0] >= 0xC0:
-            for second in range(64):
-                set_bit(self.partial, partial_bit(left[n_left - 1], right[0], right[1] if n_right > 1 else second))
+            for second in right[1:2] if n_right > 1 else range(64):
+                set_bit(self.partial, partial_bit(left[n_left - 1], right[0], second))
 
     cdef inline uint32_t aliased(self, uint32_t character) noexcept:
         return self.alias if character == self.alias_of else character

@@ -100,7 +100,7 @@ cdef class Parts:
                 head = <Part*>claim(&result.buffer, sizeof(Part))
                 head[0] = rest
                 head.view.n_units, head.is_last = position, False
-                rest.view.units = <const uint8_t*>rest.view.units + context_start * max(rest.view.unit_bytes, 1)
+                rest.view.units = <const char*>rest.view.units + context_start * max(rest.view.unit_bytes, 1)
                 rest.view.n_units -= context_start
                 rest.offset += context_start
                 rest.n_context = position - context_start

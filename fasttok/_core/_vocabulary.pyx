@@ -121,7 +121,7 @@ cdef class Vocabulary:
         return {text_of(&self.view, entry): self.view.ids[entry] for entry in range(self.view.n_entries)}
 
     def arrays(self):
-        """Return (blob, bounds, ids): entry i has the text blob[bounds[i]:bounds[i + 1]] and the id ids[i]."""
+        """Return (blob, bounds, ids): entry i is blob[bounds[i]:bounds[i + 1]], with the id ids[i]."""
         return (
             self._blob.data[:self._blob.size],
             np.frombuffer(self._bounds.data[:self._bounds.size], np.uint32),
