@@ -58,8 +58,8 @@ class NormalForm(Step):
                 if seam.left != EVERYTHING:
                     continue
             left = EVERYTHING if frees_left(seam, alone) else self._ending_in(seam.left, ends, starters)
-            right = starters & (self._safe_bases(seam.right) if self._composes else seam.right)
-            seams.append(Seam(left, _with_hangul(ends.starting_in(right), seam.right)))
+            right = self._safe_bases(seam.right) if self._composes else seam.right
+            seams.append(Seam(left, _with_hangul(ends.starting_in(right & starters), right)))
         return possible(seams)
 
     def _ending_in(self, chars: CharSet, ends: Ends, starters: CharSet) -> CharSet:

@@ -129,3 +129,9 @@ def test_sentencepiece_chains_are_cut_before_a_space(splits_at_whitespace):
 def test_a_long_text_can_be_cut_between_a_letter_and_a_space(normalizer):
     wanted = ["a ", "é ", "中\n", "한 "]
     assert cuts(normalizer._steps(), [*wanted, "  "], False, [Seam(~WHITESPACE, WHITESPACE)]) == wanted
+
+
+@pytest.mark.parametrize(("letter", "composite"), [("e", "é"), ("가", "각"), ("\u1100", "각"), ("ạ", "ậ")])
+def test_no_cut_is_claimed_before_a_letter_that_can_compose_out_of_the_seam(letter, composite):
+    after = [Seam(EVERYTHING, ~CharSet.of(composite))]
+    assert cuts(normalizers.NFC()._steps(), [" " + letter, " 1"], False, after) == [" 1"]
