@@ -126,9 +126,11 @@ cdef class BpeSegmenter(Segmenter):
         return id < 0
 
     cdef inline Word word_of(self, const Request* request, Tokens* out, uint32_t* firsts) noexcept nogil:
-        cdef bint is_bytes = self.byte_level and request.n_tokens == request.n_bytes
-        return Word(<uint32_t*>out.ids.data + request.first, firsts, request.n_tokens, NO_RANK,
-                    request.word if is_bytes else NULL)
+        cdef uint32_t* symbols = <uint32_t*>out.ids.data + request.first
+        cdef Word word = Word(symbols, firsts, request.n_tokens, NO_RANK, NULL)
+        if self.byte_level and request.n_tokens == request.n_bytes:
+            word.bytes = request.word
+        return word
 
     cdef int spell_bytes(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
         # A byte that the vocabulary lacks is dropped.
