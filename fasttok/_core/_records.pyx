@@ -198,8 +198,12 @@ cdef int read_cell(Records found, CsvRow* row, uint8_t delimiter, bint is_wanted
     return 0
 
 
-def scan_csv(data, bint is_last, uint8_t delimiter, size_t column, size_t n_named, size_t n_columns):
-    """Find one column. A row needs `n_named` cells, and only blank ones after `n_columns`."""
+def scan_csv(data, bint is_last, uint8_t delimiter, bint is_spaced,
+             size_t column, size_t n_named, size_t n_columns):
+    """Find one column. A row needs `n_named` cells, and only blank ones after `n_columns`.
+
+    If `is_spaced`, a space after a delimiter is a part of it.
+    """
     cdef Records found = Records(data)
     cdef size_t start, text_start, n = found.n_bytes
     cdef CsvRow row
@@ -210,6 +214,7 @@ def scan_csv(data, bint is_last, uint8_t delimiter, size_t column, size_t n_name
             read_cell(found, &row, delimiter, column == 0)
             while row.at < n and found.data[row.at] == delimiter:
                 row.at += 1
+                row.at += is_spaced and row.at < n and found.data[row.at] == c' '
                 read_cell(found, &row, delimiter, column == row.n_cells)
             if row.at + 1 >= n and not is_last:
                 found.text.size = text_start

@@ -24,6 +24,7 @@ class _Header(NamedTuple):
     names: list[str]
     column: int
     delimiter: str
+    is_spaced: bool  # a space follows every delimiter
     n_lines: int  # up to its end
     n_bytes: int
 
@@ -37,7 +38,8 @@ def read_csv(stream: Stream, options: ReadOptions, start: int, *, usual: str) ->
     n_named = max(index for index, name in enumerate(header.names) if name.strip()) + 1
 
     def scan(data: Bytes, is_last: bool) -> Records:
-        return scan_csv(data, is_last, ord(header.delimiter), header.column, n_named, len(header.names))
+        shape = header.column, n_named, len(header.names)
+        return scan_csv(data, is_last, ord(header.delimiter), header.is_spaced, *shape)
 
     chunks = scanned_chunks(stream, scan, partial(_explain, header))
     if not start:
@@ -65,8 +67,14 @@ def _find_header(head: bytes, field: str, usual: str) -> _Header:
             if (name := match_name(names, field)) is not None:
                 if _n_filled(widest) >= max(_n_filled(names), 2):
                     break  # a title is narrower than its table, so this is a row that happens to match
+                is_spaced = 0 < text.count(delimiter) == text.count(delimiter + " ")
                 return _Header(
-                    names, names.index(name), delimiter, number + 1, sum(map(len, lines[: number + 1]))
+                    names,
+                    names.index(name),
+                    delimiter,
+                    is_spaced,
+                    number + 1,
+                    sum(map(len, lines[: number + 1])),
                 )
         if _n_filled(widest) < 2:
             widest = max(widest, _as_header(text, delimiters), key=_n_filled)
@@ -89,7 +97,8 @@ def _explain(header: _Header, record: bytes) -> None:
     """Raise the reason for which the scanner refused a row."""
     decode(record)
     delimiter = re.escape(header.delimiter.encode())
-    cell = re.compile(rb'(?:%s|(?!")[^%s]*)(%s|\Z)' % (_QUOTED, delimiter, delimiter))
+    space = b" ?" if header.is_spaced else b""
+    cell = re.compile(rb'(?:%s|(?!")[^%s]*)(%s%s|\Z)' % (_QUOTED, delimiter, delimiter, space))
     position = n_cells = 0
     while match := cell.match(record, position):
         position, n_cells = match.end(), n_cells + 1

@@ -14,7 +14,7 @@ from fasttok._core._json import MAX_DEPTH, scan_json_array, scan_json_lines
 from fasttok._sources.blocks import BadRecord, Block, Bytes, Chunk, ReadOptions, collect, decode, ready
 from fasttok._sources.fields import encode_text, find_keys, pick
 from fasttok._sources.stream import BadFile, Stream
-from fasttok._sources.text import line_chunks
+from fasttok._sources.text import line_chunks, refuse_bare_returns
 
 _SPACE = b" \t\r\n"
 _TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_DEPTH} levels"
@@ -67,6 +67,7 @@ def _choose_keys(stream: Stream, options: ReadOptions, *, in_array: bool = False
 
 
 def read_json_lines(stream: Stream, options: ReadOptions, start: int, stop: int | None) -> Iterator[Chunk]:
+    refuse_bare_returns(stream)
     keys = _choose_keys(stream, options)
 
     def parse(data: Bytes) -> Block:

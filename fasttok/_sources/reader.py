@@ -19,6 +19,7 @@ from fasttok._sources.stream import BadFile, Stream
 from fasttok._sources.text import read_text
 from fasttok.errors import InputError
 
+_ARRAY = rb'\s*\[\s*\{\s*"'
 _FORMATS = {
     ".txt": "text",
     ".text": "text",
@@ -43,6 +44,8 @@ def _choose_format(stream: Stream, source: Source, options: ReadOptions) -> str:
     head = stream.peek(1 << 12)
     if kind == "json":  # many a .json file is JSON Lines
         return "json" if head.lstrip().startswith(b"[") else "jsonl"
+    if kind == "jsonl" and not (options.input_format or options.whole_records) and re.match(_ARRAY, head):
+        return "json"
     return kind or _format_by_content(head, options)
 
 
@@ -53,7 +56,7 @@ def _format_by_content(head: bytes, options: ReadOptions) -> str:
         return "arrow"
     if options.split is not None or options.separator is not None:
         return "text"
-    if re.match(rb'\s*\[\s*\{\s*"', head):
+    if re.match(_ARRAY, head):
         return "json"
     if options.whole_records or re.match(rb'\s*\{ *"', head):
         return "jsonl"

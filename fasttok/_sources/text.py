@@ -22,7 +22,7 @@ from fasttok._sources.blocks import (
     decode,
     ready,
 )
-from fasttok._sources.stream import Stream
+from fasttok._sources.stream import BadFile, Stream
 
 
 def line_chunks(
@@ -43,6 +43,13 @@ def line_chunks(
         yield Chunk(partial(parse, data), stream.position)
 
 
+def refuse_bare_returns(stream: Stream) -> None:
+    """Refuse the line ends of old Macs, which would make the whole file one line."""
+    head = stream.peek(1 << 16)
+    if b"\n" not in head and b"\r" in head.strip():
+        raise BadFile("the lines end with CR alone; save the file with LF or CRLF")
+
+
 def scanned_chunks(
     stream: Stream, scan: Callable[[Bytes, bool], Records], check: Callable[[bytes], object] = decode
 ) -> Iterator[Chunk]:
@@ -59,6 +66,8 @@ def scanned_chunks(
 
 
 def read_text(stream: Stream, options: ReadOptions, start: int, stop: int | None) -> Iterator[Chunk]:
+    if options.text_split in ("line", "paragraph") and not options.verbatim_lines:
+        refuse_bare_returns(stream)
     if options.text_split == "line":
         return line_chunks(
             stream, lambda data: collect(scan_lines(data, options.verbatim_lines), data), start, stop
