@@ -24,7 +24,7 @@ cdef enum:
     AFTER = 1
     LOOK_AHEAD = 16
     # By Zipf's law, the last of n merges has a count near n_tokens / (50 n).
-    FLOOR_DIVISOR = 160
+    FLOOR_DIVISOR = 100
 
 cdef struct Birth:
     uint32_t neighbor
@@ -254,7 +254,7 @@ cdef class Merger:
 
     def start(self, int64_t n_expected):
         """Count the pairs. The number of merges that are expected affects only time and memory."""
-        self.floor = max(self.min_count, self.n_tokens // FLOOR_DIVISOR // max(n_expected, 1))
+        self.floor = max(self.min_count, 2, self.n_tokens // FLOOR_DIVISOR // max(n_expected, 1))
         with nogil:
             self.recount()
 
