@@ -65,11 +65,10 @@ def make_recipe(
             )
     if vocab_size is not None and options.get("n_merges") is not None:
         raise ValueError("give vocab_size or n_merges, not both")
-    maker = _maker(model)
-    if inspect.isclass(maker):
-        recipe: Recipe = maker(vocab_size=_size(vocab_size), show_progress=show_progress, **options).recipe()
-    else:
-        recipe = maker(vocab_size, show_progress=show_progress, **options)
+    if inspect.isclass(_maker(model)):
+        vocab_size = _size(vocab_size)
+    made = _maker(model)(vocab_size=vocab_size, show_progress=show_progress, **options)
+    recipe: Recipe = made if isinstance(made, Recipe) else made.recipe()
     return recipe
 
 
