@@ -45,8 +45,8 @@ def assert_matches_like_tiktoken(pattern, texts):
 
 TEXTS = [
     "1234567", "b aab aaab", "one\ntwo\n", "\n\nx\n\n", "fade 0x1F", "'S'ſ K k K", "ß ss SS ſs ẞ",
-    "İ i ı I",
-    "a²b ½ \u200d_ⓐ", "A-Z]^&[", "ﬆ st test TEST teﬆ", "abab abba", "a{,2} {x}", "$+<.é世カ😀", "a\r\nb\x85\x08",
+    "İ i ı I", "a²b ½ \u200d_ⓐ", "A-Z]^&[",
+    "ﬆ st test TEST teﬆ", "abab abba", "a{,2} {x}", "$+<.é世カ😀", "a\r\nb\x85\x08",
 ]  # fmt: skip
 SHARED = [
     r"\p{N}{1,3}+", r"a{2}?b", r"^.", r".$", r".\Z", r"\A.|.\z", r"\h+", r"(?m:.)", r"(?i:'s)", r"(?i:k)",
