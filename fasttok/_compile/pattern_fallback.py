@@ -28,7 +28,7 @@ class Search:
         try:
             self._compiled = regex.compile(spell(tree, oniguruma=False))
         except regex.error as error:
-            raise ValueError(f"cannot use the regex {shown}: {error.msg}") from None
+            raise ValueError(f"cannot use the regex {shown}: {error}") from None
 
     def __call__(self, text: str) -> list[int]:
         limit = TIME_LIMIT_SECONDS + TIME_LIMIT_SECONDS_PER_CHAR * len(text)

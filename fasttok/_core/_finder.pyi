@@ -2,9 +2,11 @@ from collections.abc import Callable
 from typing import Self, final
 
 from numpy.typing import ArrayLike
+from typing_extensions import disjoint_base
 
 from fasttok._core._classes import ClassTable
 
+@disjoint_base
 class Finder:
     def find(self, text: str) -> list[tuple[int, int]]: ...
 
