@@ -185,6 +185,23 @@ def draw_added_tokens(rng):
     return [AddedToken(content, **{flag: coin(rng, 0.35) for flag in flags}) for content in contents]
 
 
+def well_defined(added, normalizer):
+    """Drop the tokens for which the reference has no one answer.
+
+    One that normalizes to nothing matches inside characters, and of two that normalize alike, either may win.
+    """
+    by_text = {}
+    for token in added:
+        text = (
+            attempt(normalizer.normalize_str, token.content)
+            if normalizer and token.normalized
+            else token.content
+        )
+        if text:
+            by_text[text, token.normalized] = token
+    return list(by_text.values())
+
+
 def draw_pipeline(seed):
     """Return the JSON of a random tokenizer, and texts from which its vocabulary was drawn."""
     rng = random.Random(seed)
@@ -203,11 +220,8 @@ def draw_pipeline(seed):
     tokenizer = tokenizers.Tokenizer(draw_model(rng, words))
     tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
     tokenizer.post_processor, tokenizer.decoder = draw_post_processor(rng), draw_decoder(rng)
-    # A token that normalizes to nothing matches between any two bytes, and the reference panics or miscounts.
-    tokenizer.add_tokens(
-        [token for token in added if not normalizer or attempt(normalizer.normalize_str, token.content)]
-    )
-    return tokenizer.to_str(), [*texts, " ".join(texts)]
+    tokenizer.add_tokens(well_defined(added, normalizer))
+    return tokenizer.to_str(), [*texts, " ".join(texts) + rng.choice(extra) * rng.choice([0, 90])]
 
 
 def attempt(function, *arguments, **options):
