@@ -64,12 +64,22 @@ class HubFolder(Folder):
         if not self.found and not self.options["local_files_only"]:
             self._check_connection(name)
         if name not in self.found:
-            self.found[name] = path = self._download(name)
+            self.found[name] = path = None if self._is_known_absent(name) else self._download(name)
             if path is not None and self.snapshot is None:
                 self.snapshot = os.path.dirname(path)
                 # All files come from one commit, and cached ones need no further request.
                 self.options["revision"] = self.snapshot.rpartition(f"snapshots{os.sep}")[2].split(os.sep)[0]
         return self.found[name]
+
+    def _is_known_absent(self, name: str) -> bool:
+        """Tell whether the cache has noted that the commit in use lacks a file."""
+        from huggingface_hub import try_to_load_from_cache
+
+        if self.snapshot is None:
+            return False
+        path = "/".join(filter(None, [self.subfolder, name]))
+        noted = try_to_load_from_cache(self.label, path, self.options["cache_dir"], self.options["revision"])
+        return not isinstance(noted, str | None)
 
     def _check_connection(self, name: str) -> None:
         """Ask once, because without a network a download retries for half a minute, even of a side file."""
@@ -92,9 +102,7 @@ class HubFolder(Folder):
         try:
             return str(hf_hub_download(self.label, name, subfolder=self.subfolder, **self.options))
         except errors.LocalEntryNotFoundError as error:
-            if (status := _status_of(error.__cause__)) in (401, 403):
-                raise self._refusal(f"the model hub denies access (HTTP {status})") from None
-            self._go_offline(error.__cause__ or "local_files_only is set")
+            self._judge_failure(name, error.__cause__)
         except errors.EntryNotFoundError:
             pass
         except errors.GatedRepoError:
@@ -112,8 +120,24 @@ class HubFolder(Folder):
             if isinstance(error, OSError) and error.errno is not None:  # the cache cannot be written
                 raise
             # The errors of its HTTP client have no common base, and the client changes between versions.
-            raise ConnectionError(f"{self.label}: could not download {name}: {_first_line(error)}") from error
+            raise self._failure(name, error) from error
         return None
+
+    def _judge_failure(self, name: str, cause: BaseException | None) -> None:
+        """Raise unless a file that could not be had is absent, or only the cache is asked.
+
+        Mirrors answer with a bare status, where the hub says what is missing.
+        """
+        status = _status_of(cause)
+        if self.options["local_files_only"]:
+            self._go_offline("local_files_only is set")
+        elif status in (401, 403) and self.snapshot is None:
+            raise self._refusal(f"the model hub denies access (HTTP {status})") from None
+        elif status not in (403, 404):
+            raise self._failure(name, cause) from cause
+
+    def _failure(self, name: str, cause: object) -> OSError:
+        return ConnectionError(f"{self.label}: could not download {name}: {_first_line(cause)}")
 
     def _refusal(self, cause: str) -> OSError:
         return PermissionError(

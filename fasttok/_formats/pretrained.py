@@ -123,7 +123,8 @@ def _read(
         if format == "sentencepiece":
             from fasttok._formats import sentencepiece
 
-            return sentencepiece.read(data), Config()
+            spec = sentencepiece.read(data)
+            return spec, Config(special_tokens=sentencepiece.read_roles(data, spec))
         from fasttok._formats import ranks, tekken, vocab_files
 
         if format == "tekken":

@@ -36,8 +36,8 @@ def read(data: bytes, pattern: str | None = None, add_special: bool = True) -> t
     if known is None and pattern is None:
         names = ", ".join(known.name for known in KNOWN.values())
         raise ValueError(
-            f"a rank file does not say how to split text, and this is none of the well-known ones ({names}); "
-            "pass its regular expression as pattern= (--pattern on the command line)"
+            f"this rank file of {len(tokens):,} tokens is none of the well-known ones ({names}), or is cut "
+            "short; to say how it splits text, pass pattern= (--pattern on the command line)"
         )
     special = known.special_tokens if known and add_special else {}
     spec = build(tokens, ranks, known.pattern if known and pattern is None else pattern, special)

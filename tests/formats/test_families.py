@@ -83,6 +83,9 @@ def test_model_files_match_sentencepiece(name, texts):
         support.hub_file(name, on_hub) if on_hub else support.unpacked(f"tokenizers/{name}/tokenizer.model")
     )
     tok, reference = Tokenizer.from_pretrained(path), sentencepiece.SentencePieceProcessor(str(path))
+    for role in ("bos", "eos", "pad", "unk"):
+        id = getattr(reference, f"{role}_id")()
+        assert getattr(tok, f"{role}_token_id") == (None if id < 0 else id)
     for text in texts:
         ids = reference.encode(text)
         assert tok.encode(text) == ids, text

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -121,27 +122,41 @@ def test_a_hub_name_loads_with_its_settings_and_then_from_the_cache():
         assert (tok.encode("Hello world"), tok.eos_token_id) == ([15496, 995], 50256)
 
 
+REFUSALS = {
+    "gated": (403, "GatedRepo"),
+    "absent": (401, "RepoNotFound"),
+    "mirrored": (404, ""),
+    "denied": (403, ""),
+    "faulty": (400, ""),
+}
+SERVED = {
+    ("toy", "tokenizer.json"): toy_json(),
+    ("faulty", "tokenizer.json"): toy_json(),
+    ("mirrored", "vocab.txt"): b"[UNK]\na\n##b\n",
+    ("mirrored", "added_tokens.json"): b'{"ab": 3}',
+}
+
+
 class Hub(BaseHTTPRequestHandler):
-    """Answers as the model hub does, for models that are named after their fate."""
+    """Answers as the model hub does, or as a mirror, for models that are named after their fate."""
 
     def do_HEAD(self):
         model, name = self.path.split("/")[2], self.path.rpartition("/")[2]
-        status, code = {"gated": (403, "GatedRepo"), "absent": (401, "RepoNotFound")}.get(
-            model, (404, "EntryNotFound")
-        )
+        status, code = REFUSALS.get(model, (404, "EntryNotFound"))
+        self.body = SERVED.get((model, name), b"")
         if "/no-such-branch/" in self.path:
             status, code = 404, "RevisionNotFound"
-        elif (model, name) == ("toy", "tokenizer.json"):
+        elif self.body:
             status, code = 200, ""
         self.send_response(status)
-        headers = {"X-Error-Code": code, "X-Repo-Commit": "c" * 40, "ETag": '"e"'}
-        for key, value in {**headers, "Content-Length": len(toy_json())}.items():
+        headers = {"X-Error-Code": code, "X-Repo-Commit": "c" * 40, "ETag": f'"{zlib.crc32(self.body):040x}"'}
+        for key, value in {**headers, "Content-Length": len(self.body)}.items():
             self.send_header(key, str(value))
         self.end_headers()
 
     def do_GET(self):
         self.do_HEAD()
-        self.wfile.write(toy_json())
+        self.wfile.write(self.body)
 
     def log_message(self, *arguments):
         pass
@@ -174,6 +189,11 @@ def test_each_failure_of_the_hub_gets_one_line(tmp_path):
 
         try:
             assert ask("org/toy") == "[2]\n"
+            assert ask("org/mirrored") == "[3]\n"
+            assert ask("org/denied").startswith("PermissionError org/denied: the model hub denies access")
+            assert ask("org/faulty").startswith(
+                "ConnectionError org/faulty: could not download tokenizer_config"
+            )
             assert ask("org/gated").startswith("PermissionError org/gated: this model is gated; ask")
             assert "no such model on the hub" in ask("org/absent")
             assert "the hub has no tokenizer file" in ask("org/weights")

@@ -51,6 +51,17 @@ def read(data: bytes) -> Spec:
     return Spec(model_of(pieces), normalizer, pre_tokenizer, decoder=decoder)
 
 
+def read_roles(data: bytes, spec: Spec) -> dict[str, str]:
+    """Return the pieces that a file, which `read` gave as `spec`, names as its special tokens."""
+    trainer, decoder = proto.parse(data).trainer, spec.decoder
+    assert isinstance(decoder, decoders._SentencePiece)
+    named = {
+        role: getattr(trainer, f"{role}_piece").decode(errors="replace") for role in ("bos", "eos", "pad")
+    }
+    roles = {f"{role}_token": piece for role, piece in named.items() if piece in decoder.control}
+    return roles | {"unk_token": decoder.unknown}
+
+
 def _read_normalizer(message: Any, **options: Any) -> PieceNormalizer:
     return text_normalizer(
         message.charsmap,
