@@ -124,6 +124,7 @@ def test_vocab_and_merges_give_the_tokenizer_of_their_model(name, entry, tmp_pat
     assert_same(Tokenizer.from_pretrained(tmp_path / entry), support.reference(name), texts)
 
 
+@pytest.mark.slow
 def test_a_folder_that_names_qwen_gets_its_pipeline(tmp_path):
     file = json.loads(support.tokenizer_path("qwen2.5").read_bytes())
     (tmp_path / "vocab.json").write_text(json.dumps(file["model"]["vocab"]))
