@@ -14,16 +14,20 @@ except ImportError as error:
 from fasttok import decoders, errors, models, normalizers, pre_tokenizers, processors
 from fasttok._added_tokens import AddedToken
 from fasttok._compile.pattern import Regex
-from fasttok._inputs.batch_encoding import BatchEncoding
-from fasttok._inputs.encoding import Encoding
 from fasttok._ragged import RaggedIds
 from fasttok._tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from fasttok import analysis, trainers
     from fasttok._corpus import Corpus, CorpusSummary, encode_corpus, open_corpus
+    from fasttok._inputs.batch_encoding import BatchEncoding
+    from fasttok._inputs.encoding import Encoding
     from fasttok._training.api import train
+    from fasttok._inputs.batch_encoding import BatchEncoding
+    from fasttok._inputs.encoding import Encoding
     from fasttok._training.extend import extend
+    from fasttok._inputs.batch_encoding import BatchEncoding
+    from fasttok._inputs.encoding import Encoding
     from fasttok._training.prune import prune
 
 __version__ = "0.1.0"
@@ -54,6 +58,8 @@ __all__ = [
 # Imported on first use, so that `import fasttok` costs little more than numpy.
 _LAZY_MODULES = ("analysis", "trainers")
 _LAZY_NAMES = {
+    "BatchEncoding": "_inputs.batch_encoding",
+    "Encoding": "_inputs.encoding",
     "Corpus": "_corpus",
     "CorpusSummary": "_corpus",
     "encode_corpus": "_corpus",

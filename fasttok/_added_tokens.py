@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from fasttok._core._vocabulary import Vocabulary
+from fasttok._frozen import frozen
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@frozen(slots=True, init=False)
 class AddedToken:
     """A token that is matched whole, wherever it stands.
 

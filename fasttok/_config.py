@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
+
+from fasttok._frozen import frozen
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 NO_MAX_LENGTH = int(1e30)  # the value that `transformers` writes for a model without a limit
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Config:
     """The content of ``tokenizer_config.json`` and its kin. It never changes how a text is cut."""
 

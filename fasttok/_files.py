@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
@@ -14,6 +13,8 @@ StrPath = str | os.PathLike[str]
 @contextmanager
 def replace_file(path: StrPath) -> Iterator[BinaryIO]:
     """Open a hidden file beside `path`, and rename it to `path` if the block ends without an error."""
+    from pathlib import Path  # with urllib, a twentieth of the time of `import fasttok`
+
     target = Path(path)
     partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
     try:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from fasttok._frozen import frozen
 
 SPECIAL = -1
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Trim:
     """One pass that takes the spaces at a token's ends out of its offsets."""
 
@@ -16,7 +18,7 @@ class Trim:
     text_is_first: bool  # false if a special token already stands before the text
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Slot:
     """One special token, or all the tokens of one text."""
 
@@ -34,7 +36,7 @@ class Slot:
         return cls(SPECIAL, type_id, type_id, id, token, masked=True)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Layout:
     """Slots in order, and for each sequence id the half-open range of slots that has it."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, SupportsIndex
 
@@ -12,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._extras import import_extra
+from fasttok._frozen import frozen
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(slots=True, eq=False)
 class RaggedIds:
     """The ids of many texts: row ``i`` is ``ids[bounds[i]:bounds[i + 1]]``.
 
@@ -58,7 +58,7 @@ class RaggedIds:
         return pyarrow.LargeListArray.from_arrays(pyarrow.array(self.bounds), pyarrow.array(self.ids))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen(slots=True, eq=False)
 class PackedTexts:
     """Texts without Python strings: text ``i`` is ``data[bounds[i]:bounds[i + 1]]``.
 

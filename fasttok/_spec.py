@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fasttok._added_tokens import AddedToken, AddedTokens, assign_ids
+from fasttok._frozen import frozen
 
 if TYPE_CHECKING:
     from fasttok.decoders import Decoder
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from fasttok.processors import PostProcessor
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Spec:
     """What a tokenizer file holds. Formats read and write it, and a pipeline is compiled from it."""
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fasttok._compile import decode_steps as steps
 from fasttok._compile.decode_steps import MARK, DecodeStep, Rewrite, swap
+from fasttok._frozen import frozen
 
 if TYPE_CHECKING:
     from fasttok._compile.pattern import Regex
@@ -52,7 +52,7 @@ class Decoder(ABC):
         return steps.run_all(self._steps(), row).replace(MARK, b"").decode()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ByteLevel(Decoder):
     """Read GPT-2's stand-in characters as bytes. Bytes that are not UTF-8 become U+FFFD.
 
@@ -66,7 +66,7 @@ class ByteLevel(Decoder):
         return Rewrite(steps.from_byte_characters), steps.Join(lossy=True)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class WordPiece(Decoder):
     """Put a space before each token that does not continue a word.
 
@@ -95,7 +95,7 @@ class WordPiece(Decoder):
         return (Rewrite(steps.ADD_SPACE, attach, *cleanup, first=cleanup),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Metaspace(Decoder):
     """Turn the character that stands for a space back into one.
 
@@ -130,7 +130,7 @@ class Metaspace(Decoder):
         return (Rewrite(swap(self.replacement, " "), first=first),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class BPEDecoder(Decoder):
     """Turn the mark that ends a word into a space, but for the last.
 
@@ -154,7 +154,7 @@ class BPEDecoder(Decoder):
         return (Rewrite(swap(self.suffix, " "), last=(swap(self.suffix, ""),)),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ByteFallback(Decoder):
     """Read each run of tokens such as ``<0x41>`` as UTF-8. If it is not, every byte becomes U+FFFD.
 
@@ -168,7 +168,7 @@ class ByteFallback(Decoder):
         return (steps.ByteRuns(),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Fuse(Decoder):
     """Join the tokens into one, so that later decoders see the whole text.
 
@@ -182,7 +182,7 @@ class Fuse(Decoder):
         return (steps.Join(),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Strip(Decoder):
     """Take copies of a character off the ends of each token.
 
@@ -214,7 +214,7 @@ class Strip(Decoder):
         return (Rewrite(steps.Trim(self.content.encode(), self.left, self.right)),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Replace(Decoder):
     """Replace every match in each token.
 
@@ -245,7 +245,7 @@ class Replace(Decoder):
         return (Rewrite(steps.Call(normalizers.Replace(self.pattern, self.content).normalize_str)),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class CTC(Decoder):
     """Decode the output of a speech model: drop repeats, then padding.
 
@@ -276,7 +276,7 @@ class CTC(Decoder):
         return steps.DropRepeats(), Rewrite(swap(self.pad_token, ""), *cleanup), steps.DropEmpty()
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@frozen(slots=True, init=False)
 class Sequence(Decoder):
     """Run decoders in turn, each on the tokens that the one before it gives.
 
@@ -305,7 +305,7 @@ class Sequence(Decoder):
         return tuple(step for decoder in self.decoders for step in decoder._steps())
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _SentencePiece(Decoder):
     """The rule of `sentencepiece` itself, which ``tokenizer.json`` cannot hold."""
 

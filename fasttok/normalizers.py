@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from fasttok._compile import rewrites
 from fasttok._compile.forms import NormalForm
 from fasttok._compile.step import Step, compile_steps
 from fasttok._core._stage import StageList
+from fasttok._frozen import frozen
 
 if TYPE_CHECKING:
     from fasttok._compile.pattern import Regex
@@ -63,7 +64,7 @@ def _require(value: object, kind: type, name: str) -> None:
         raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class NFC(Normalizer):
     r"""Unicode's composed form.
 
@@ -75,7 +76,7 @@ class NFC(Normalizer):
         return (NormalForm("nfc"),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class NFD(Normalizer):
     r"""Unicode's decomposed form.
 
@@ -87,7 +88,7 @@ class NFD(Normalizer):
         return (NormalForm("nfd"),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class NFKC(Normalizer):
     """Unicode's composed form, with variants of characters made plain.
 
@@ -99,7 +100,7 @@ class NFKC(Normalizer):
         return (NormalForm("nfkc"),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class NFKD(Normalizer):
     """Unicode's decomposed form, with variants of characters made plain.
 
@@ -111,7 +112,7 @@ class NFKD(Normalizer):
         return (NormalForm("nfkd"),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class BertNormalizer(Normalizer):
     """The normalizer of BERT.
 
@@ -159,7 +160,7 @@ class BertNormalizer(Normalizer):
         return tuple(steps)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Lowercase(Normalizer):
     """Turn each character to lower case, whatever stands around it.
 
@@ -171,7 +172,7 @@ class Lowercase(Normalizer):
         return (rewrites.MapChars("lowercase"),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Strip(Normalizer):
     """Drop whitespace at the ends of the text, and beside added tokens.
 
@@ -197,7 +198,7 @@ class Strip(Normalizer):
         return (rewrites.StripSpace(self.left, self.right),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class StripAccents(Normalizer):
     """Drop combining marks. Put `NFD` first to reach those inside letters such as "é".
 
@@ -209,7 +210,7 @@ class StripAccents(Normalizer):
         return (rewrites.MapChars(dropped="marks"),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Replace(Normalizer):
     """Replace every match of a pattern.
 
@@ -242,7 +243,7 @@ class Replace(Normalizer):
         return (rewrites.ReplaceMatches(self.pattern, self.content),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Prepend(Normalizer):
     """Put something before the text, and before each stretch that follows an added token.
 
@@ -266,7 +267,7 @@ class Prepend(Normalizer):
         return (rewrites.Prepend(self.prepend),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Nmt(Normalizer):
     r"""Drop most control characters, and turn line breaks and some invisible characters into spaces.
 
@@ -278,7 +279,7 @@ class Nmt(Normalizer):
         return (rewrites.MapChars("nmt_spaces", dropped="nmt_control"),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Precompiled(Normalizer):
     """Apply a SentencePiece character map, in the way of `tokenizers`.
 
@@ -308,7 +309,7 @@ class Precompiled(Normalizer):
         return (MapGraphemes(self.precompiled_charsmap),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ByteLevel(Normalizer):
     """Write each byte as its printable character in GPT-2's alphabet.
 
@@ -320,7 +321,7 @@ class ByteLevel(Normalizer):
         return (rewrites.ToByteChars(),)
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@frozen(slots=True, init=False)
 class Sequence(Normalizer):
     """Apply normalizers one after another.
 

@@ -10,7 +10,6 @@ import itertools
 import sys
 from abc import ABC, abstractmethod
 from collections import abc
-from dataclasses import dataclass
 
 from fasttok import _unicode
 from fasttok._byte_alphabet import BYTE_CHARS
@@ -21,6 +20,7 @@ from fasttok._compile.rewrites import Prepend, SwapChar, ToByteChars
 from fasttok._compile.split_rule import BEHAVIORS, rule_of
 from fasttok._compile.splits import LengthSplit, PatternSplit, ScriptSplit
 from fasttok._compile.step import Step, compile_steps
+from fasttok._frozen import frozen
 
 __all__ = [
     "BertPreTokenizer",
@@ -89,7 +89,7 @@ class PreTokenizer(ABC):
         return [(word, (char_at[start], char_at[end])) for word, (start, end) in words]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Split(PreTokenizer):
     """Split at the matches of a pattern.
 
@@ -122,7 +122,7 @@ class Split(PreTokenizer):
         return (PatternSplit(tree_of(self.pattern), rule_of(self.behavior, self.invert), self.pattern),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ByteLevel(PreTokenizer):
     """Split as GPT-2 does, and spell each byte as one printable character.
 
@@ -163,7 +163,7 @@ class ByteLevel(PreTokenizer):
         return (*prefix, *split, ToByteChars())
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Metaspace(PreTokenizer):
     """Replace each space by a visible character, and start a word there.
 
@@ -201,7 +201,7 @@ class Metaspace(PreTokenizer):
         return tuple(steps)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class WhitespaceSplit(PreTokenizer):
     """Split at white space, and drop it.
 
@@ -215,7 +215,7 @@ class WhitespaceSplit(PreTokenizer):
         return (PatternSplit(WHITESPACE, rule_of("removed")),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Whitespace(PreTokenizer):
     """Keep runs of word characters and runs of other signs, and drop white space.
 
@@ -231,7 +231,7 @@ class Whitespace(PreTokenizer):
         return (PatternSplit(runs, rule_of("removed", invert=True)),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Punctuation(PreTokenizer):
     """Split at each punctuation mark. All ASCII signs count as punctuation.
 
@@ -255,7 +255,7 @@ class Punctuation(PreTokenizer):
         return (PatternSplit(_unicode.charset(":bert-punctuation"), rule_of(self.behavior)),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class BertPreTokenizer(PreTokenizer):
     """Split at white space, and make each punctuation mark a word.
 
@@ -269,7 +269,7 @@ class BertPreTokenizer(PreTokenizer):
         return WhitespaceSplit()._steps() + Punctuation()._steps()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Digits(PreTokenizer):
     """Separate numerals, such as 7, ½ and Ⅳ, from the text around them.
 
@@ -294,7 +294,7 @@ class Digits(PreTokenizer):
         return (PatternSplit(_unicode.charset(":numeric"), rule_of(behavior)),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class CharDelimiterSplit(PreTokenizer):
     """Split at one character, and drop it.
 
@@ -318,7 +318,7 @@ class CharDelimiterSplit(PreTokenizer):
         return Split(self.delimiter, "removed")._steps()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class UnicodeScripts(PreTokenizer):
     """Split where the script changes. Kana count as Han, and a space joins the word before it.
 
@@ -332,7 +332,7 @@ class UnicodeScripts(PreTokenizer):
         return (ScriptSplit(),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class FixedLength(PreTokenizer):
     """Split into words of equal length.
 
@@ -357,7 +357,7 @@ class FixedLength(PreTokenizer):
         return (LengthSplit(self.length),)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Sequence(PreTokenizer):
     """Apply pre-tokenizers in turn. Each sees the words of the one before as separate texts.
 

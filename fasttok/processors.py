@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from fasttok._frozen import frozen
 from fasttok._layout import SPECIAL, Layout, Slot
 
 __all__ = [
@@ -52,7 +52,7 @@ class SpecialToken(NamedTuple):
     tokens: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@frozen(slots=True, init=False)
 class TemplateProcessing(PostProcessor):
     """Arrange texts and special tokens by a template.
 
@@ -110,7 +110,7 @@ class TemplateProcessing(PostProcessor):
         return arranged
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@frozen(slots=True, init=False)
 class BertProcessing(PostProcessor):
     """``[CLS] A [SEP]``, then ``B [SEP]`` with type id 1.
 
@@ -142,7 +142,7 @@ class BertProcessing(PostProcessor):
         ]
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@frozen(slots=True, init=False)
 class RobertaProcessing(PostProcessor):
     """``<s> A </s>``, then ``</s> B </s>``; every type id is 0.
 
@@ -186,7 +186,7 @@ class RobertaProcessing(PostProcessor):
         return [part.between((sep if i else cls,), sep, min(i, 1)) for i, part in enumerate(parts)]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ByteLevel(PostProcessor):
     """Take the spaces at a token's ends out of its offsets. It adds no token.
 
@@ -215,7 +215,7 @@ class ByteLevel(PostProcessor):
         return [part.as_sequence(i) for i, part in enumerate(parts)]
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@frozen(slots=True, init=False)
 class Sequence(PostProcessor):
     """Apply post-processors in turn.
 

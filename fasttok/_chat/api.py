@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from fasttok._chat.chat import Chat, ConversationError, Rendered, mask_of, trace_conversations
 from fasttok._chat.messages import read_tools
 from fasttok._chat.template import compile_template
-from fasttok._inputs.batch import Batch
 from fasttok._inputs.batch_encoding import BatchEncoding
-from fasttok._inputs.tokens import Texts, Tokens
+from fasttok._inputs.tokens import Texts
 from fasttok._ragged import RaggedIds
 
 if TYPE_CHECKING:
@@ -102,7 +101,7 @@ def _encode(
         raise ValueError("split_special_tokens would turn the template's own markers into text")
     trace = trace_conversations(chat.pipeline, rows) if chat.protect or chat.wants_mask else None
     texts = Texts([row.text for row in rows], is_batch=is_batch)
-    batch = Batch(Tokens(chat.pipeline, texts, options.split_special, trace), tok._table, options)
+    batch = tok._inputs().batch_of(texts, trace, options)
     if trace is None or not chat.wants_mask:
         return batch.inputs()
     mask = mask_of(trace, rows)

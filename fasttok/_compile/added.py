@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from fasttok._compile.step import Seam, Step
 from fasttok._core._added import SPACE_CLASS, WORD_CLASS, AddedMatcher, pack_flags
 from fasttok._core._stage import Stage
 from fasttok._core._vocabulary import Vocabulary
+from fasttok._frozen import frozen
 
 
 class Pattern(NamedTuple):
@@ -29,7 +29,7 @@ class Pattern(NamedTuple):
     special: bool
 
 
-@dataclass(frozen=True)
+@frozen()
 class MatchAdded(Step):
     patterns: tuple[Pattern, ...]
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fasttok._charset import EVERYTHING, NOTHING, CharSet
@@ -11,6 +9,7 @@ from fasttok._compile.ends import Ends, frees_left, possible
 from fasttok._compile.step import Seam, Step
 from fasttok._core._compose import Composer
 from fasttok._core._stage import Stage
+from fasttok._frozen import frozen
 from fasttok._unicode import normalization
 
 # Hangul syllables decompose by arithmetic, so no table lists them.
@@ -18,7 +17,7 @@ _SYLLABLES = CharSet.between("\uac00", "\ud7a3")
 _JAMO = CharSet.between("\u1100", "\u11c2")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class NormalForm(Step):
     """Bring text into the Unicode normal form `name`, in lower case."""
 

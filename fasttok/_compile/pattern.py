@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from fasttok._compile.pattern_parser import parse
 from fasttok._compile.pattern_tree import Node, concat, single, spell
+from fasttok._frozen import frozen
 
 DIALECTS = ("oniguruma", "tiktoken")
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Regex:
     r"""A regular expression, for ``pre_tokenizers.Split`` and ``normalizers.Replace``.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import operator
-import string
 
 import numpy as np
 
@@ -120,7 +119,7 @@ def _each_in_any_case(text: str) -> Node:
 
 def _character_in_any_case(character: str) -> CharSet:
     # Reading the case tables would take longer than all the rest of parsing a usual pattern.
-    if character in string.ascii_letters:
+    if character.isascii() and character.isalpha():
         lower = character.lower()
         others = {"k": [0x212A, 0x212B], "s": [0x17F, 0x180]}.get(lower, [])
         return CharSet([ord(lower) - 32, ord(lower) - 31, ord(lower), ord(lower) + 1, *others])

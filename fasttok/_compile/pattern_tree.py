@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from fasttok._charset import CharSet
+from fasttok._frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen()
 class Concat:
     parts: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Choice:
     """The first part that leads to a match wins."""
 
     parts: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Repeat:
     body: Node
     least: int
@@ -28,14 +28,14 @@ class Repeat:
     lazy: bool = False
 
 
-@dataclass(frozen=True)
+@frozen()
 class Look:
     body: Node
     behind: bool = False
     negated: bool = False
 
 
-@dataclass(frozen=True)
+@frozen()
 class Group:
     """A group that captures under `number`, or without one an atomic group."""
 
@@ -43,7 +43,7 @@ class Group:
     number: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen()
 class Backreference:
     number: int
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,13 +12,14 @@ from fasttok._compile.ends import Ends, frees_left, possible
 from fasttok._compile.step import Seam, Step
 from fasttok._core._rewrite import ByteMapper, CharMapper, Prefixer, Stripper
 from fasttok._core._stage import Stage
+from fasttok._frozen import frozen
 from fasttok._unicode import normalization
 
 if TYPE_CHECKING:
     from fasttok._compile.pattern import Regex
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class SwapChar(Step):
     """Write the character `new` for each `old`."""
 
@@ -38,7 +38,7 @@ class SwapChar(Step):
         return possible(Seam(preimage(left), preimage(right)) for left, right in after)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class MapChars(Step):
     """Drop characters, pad them with spaces, or replace them, by the named Unicode tables."""
 
@@ -71,7 +71,7 @@ class MapChars(Step):
         )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ToByteChars(Step):
     """Write each byte as its character in GPT-2's alphabet."""
 
@@ -89,7 +89,7 @@ class ToByteChars(Step):
         return possible(Seam(preimage(left), preimage(right)) for left, right in after)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Prepend(Step):
     """Put `text` before each piece; or only before those that lack it, or that begin the whole text."""
 
@@ -114,7 +114,7 @@ class Prepend(Step):
         return self.only_first
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class StripSpace(Step):
     """Drop the whitespace at the ends of each piece."""
 
@@ -134,7 +134,7 @@ class StripSpace(Step):
         return False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class ReplaceMatches(Step):
     """Write `content` for each match of a pattern. A `str` is matched literally."""
 

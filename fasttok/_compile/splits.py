@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from fasttok import _unicode
 from fasttok._charset import CharSet
@@ -20,6 +20,7 @@ from fasttok._core._classes import ClassTable
 from fasttok._core._finder import CallbackFinder, DfaFinder, Finder
 from fasttok._core._split import ClassSplitter, LengthSplitter, MatchSplitter, ScriptSplitter
 from fasttok._core._stage import Marker, Stage
+from fasttok._frozen import frozen
 from fasttok.errors import SlowPatternWarning
 
 MAX_CHAINED_SPLITS = 8
@@ -35,7 +36,7 @@ class SplitStep(Step):
         return False
 
 
-@dataclass(frozen=True)
+@frozen()
 class PatternSplit(SplitStep):
     """Split at the matches of `tree`. `source` is the pattern as the user wrote it, for messages."""
 
@@ -58,7 +59,7 @@ class PatternSplit(SplitStep):
         )
 
 
-@dataclass(frozen=True)
+@frozen()
 class ScriptSplit(SplitStep):
     """Split where the script changes."""
 
@@ -66,7 +67,7 @@ class ScriptSplit(SplitStep):
         return ScriptSplitter(ClassTable(*_unicode.script_runs()))
 
 
-@dataclass(frozen=True)
+@frozen()
 class LengthSplit(SplitStep):
     """Split after every `n_chars` characters."""
 

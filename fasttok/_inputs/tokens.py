@@ -15,7 +15,6 @@ from fasttok._charset import WHITESPACE
 from fasttok._inputs.columns import as_texts
 from fasttok._ragged import PackedTexts
 from fasttok._spec import Spec
-from fasttok.processors import layout_of
 
 if TYPE_CHECKING:
     from fasttok._pipeline import Pipeline, Trace
@@ -98,11 +97,6 @@ class TokenTable:
     @cached_property
     def _added(self) -> dict[int, str]:
         return {id: token.content for id, token in self.spec.added_tokens}
-
-    @cached_property
-    def has_plain_frame(self) -> bool:
-        """Whether a single text has no type id but 0."""
-        return not any(slot.type_id for slot in layout_of(self.spec.post_processor, False, True).slots)
 
     def token_of(self, id: int) -> str:
         return self._added.get(id) or self.spec.model.id_to_token(id) or ""

@@ -10,22 +10,21 @@ from numpy.typing import NDArray
 
 from fasttok._config import choose_template
 from fasttok._files import StrPath
-from fasttok._inputs.batch import Batch
-from fasttok._inputs.batch_encoding import BatchEncoding
 from fasttok._inputs.columns import as_texts
-from fasttok._inputs.encoding import Encoding
-from fasttok._inputs.options import Options, read_options, read_padding, warn_if_length_is_idle
-from fasttok._inputs.padding import pad_encoded
-from fasttok._inputs.plain import plain_inputs
 from fasttok._inputs.tensors import as_rows
 from fasttok._inputs.tidy import tidy_spaces
-from fasttok._inputs.tokens import Tokens, TokenTable, gather_texts
 from fasttok._ragged import RaggedIds
 from fasttok._spec import Spec
 from fasttok._tokenizer.configured import ConfiguredTokenizer
 
 if TYPE_CHECKING:
     from datetime import datetime
+
+    from fasttok._inputs.batch import Batch
+    from fasttok._inputs.batch_encoding import BatchEncoding
+    from fasttok._inputs.encoding import Encoding
+    from fasttok._inputs.maker import InputMaker
+    from fasttok._inputs.options import Options
 
 _LOADING = ("pattern", "revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download")
 Errors = Literal["strict", "ignore"]
@@ -56,7 +55,14 @@ class Tokenizer(ConfiguredTokenizer):
 
     def _set_spec(self, spec: Spec) -> None:
         super()._set_spec(spec)
-        self._table = TokenTable(spec)
+        self._maker: InputMaker | None = None
+
+    def _inputs(self) -> InputMaker:
+        if self._maker is None:
+            from fasttok._inputs.maker import InputMaker
+
+            self._maker = InputMaker(self._pipeline)
+        return self._maker
 
     @classmethod
     def from_pretrained(cls, name_or_path: StrPath, **options: Any) -> Self:
@@ -111,14 +117,8 @@ class Tokenizer(ConfiguredTokenizer):
         return FasttokTokenizer(self)
 
     def _options(self, **keywords: Any) -> Options:
-        return read_options(self._config, self.pad_token_id if keywords.get("padding") else None, **keywords)
-
-    def _batch(self, text: Any, text_pair: Any, options: Options, traced: bool = False) -> Batch:
-        texts = gather_texts(text, text_pair, options.is_split_into_words)
-        traced = traced or "offset_mapping" in options.outputs
-        return Batch(
-            Tokens(self._pipeline, texts, options.split_special, traced=traced), self._table, options
-        )
+        pad_id = self.pad_token_id if keywords.get("padding") else None
+        return self._inputs().read_options(self._config, pad_id, **keywords)
 
     def __call__(
         self,
@@ -166,9 +166,9 @@ class Tokenizer(ConfiguredTokenizer):
             text_pair is None or text_pair == ""
         ):  # `transformers` drops an empty pair.
             text_pair = None
-            if (inputs := plain_inputs(self._pipeline, self._table, self._config, text, options)) is not None:
+            if (inputs := self._inputs().plain(text, self._config, options)) is not None:
                 return inputs
-        return self._batch(text, text_pair, self._options(**options)).inputs()
+        return self._inputs().batch(text, text_pair, self._options(**options)).inputs()
 
     def encode(
         self, text: Any, text_pair: Any = None, *, add_special_tokens: bool = True, **options: Any
@@ -204,7 +204,7 @@ class Tokenizer(ConfiguredTokenizer):
         options = self._options(add_special_tokens=adds, **keywords)._replace(outputs=("input_ids",))
         if not (isinstance(text, str) or options.is_split_into_words):
             raise TypeError(f"expected a str, got {type(text).__name__}; for many texts, call the tokenizer")
-        return self._batch(text, text_pair, options, traced)
+        return self._inputs().batch(text, text_pair, options, traced)
 
     def tokenize(
         self, text: Any, pair: Any = None, add_special_tokens: bool = False, **options: Any
@@ -262,6 +262,9 @@ class Tokenizer(ConfiguredTokenizer):
         >>> Tokenizer.from_pretrained("bytes").pad([{"input_ids": [7]}, {"input_ids": [8, 9]}])
         {'input_ids': [[7, 0], [8, 9]], 'attention_mask': [[1, 0], [1, 1]]}
         """
+        from fasttok._inputs.options import read_padding, warn_if_length_is_idle
+        from fasttok._inputs.padding import pad_encoded
+
         if verbose:
             warn_if_length_is_idle(padding, max_length, stacklevel=3)
         rule = read_padding(
@@ -405,4 +408,4 @@ class Tokenizer(ConfiguredTokenizer):
             protect=bool(sanitize_control_tokens),
             wants_mask=return_assistant_tokens_mask,
         )
-        return result["input_ids"] if isinstance(result, BatchEncoding) and not return_dict else result
+        return result["input_ids"] if isinstance(result, Mapping) and not return_dict else result

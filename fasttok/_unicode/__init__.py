@@ -7,7 +7,7 @@ imports ``zipfile``, which takes ten times as long as reading a table.
 from __future__ import annotations
 
 import functools
-from pathlib import Path
+import os
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,9 @@ _PUNCTUATION_IN_NAMES = str.maketrans("", "", " _-")
 @functools.cache
 def _rows() -> dict[str, str]:
     rows = {}
-    for line in Path(__file__).with_name("properties.txt").read_text("ascii").splitlines()[1:]:
+    with open(os.path.join(os.path.dirname(__file__), "properties.txt"), "rb") as file:
+        lines = file.read().decode("ascii").splitlines()
+    for line in lines[1:]:
         names, _, numbers = line.partition("\t")
         rows.update(dict.fromkeys(names.split(), numbers))
     return rows

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from os import PathLike
 from typing import Any, Self
 
@@ -14,10 +14,11 @@ from fasttok._compile.bpe import BpeRules
 from fasttok._core._bpe_tables import every_merge, resolve_merges
 from fasttok._core._segmenter import Segmenter
 from fasttok._core._vocabulary import Vocabulary
+from fasttok._frozen import frozen
 from fasttok.models._base import Model
 
 
-@dataclass(frozen=True, init=False, eq=False)
+@frozen(init=False, eq=False)
 class BPE(Model):
     """Spell a word in characters, then merge neighbours one pair at a time: lowest rank, then leftmost.
 

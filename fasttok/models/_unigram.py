@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from fasttok._core._segmenter import Segmenter
 from fasttok._core._unigram import UnigramSegmenter
 from fasttok._core._vocabulary import Vocabulary
+from fasttok._frozen import frozen
 from fasttok.models._base import Model
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 MAX_SCORE = 1e290  # so that no sum of scores overflows
 
 
-@dataclass(frozen=True, init=False)
+@frozen(init=False)
 class Unigram(Model):
     """Cut a word into the pieces whose scores have the highest sum, as T5 and XLM-R do.
 

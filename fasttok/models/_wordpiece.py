@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from fasttok._core._segmenter import Segmenter
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._core._wordpiece import WordLevelSegmenter, WordPieceSegmenter
+from fasttok._frozen import frozen
 from fasttok.models._base import Model
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class _LookupModel(Model):
         return self._vocabulary.id_of(self.unk_token)
 
 
-@dataclass(frozen=True)
+@frozen()
 class WordPiece(_LookupModel):
     """Cut a word into the longest tokens that fit, from left to right, as BERT does.
 
@@ -81,7 +81,7 @@ class WordPiece(_LookupModel):
         return WordPieceSegmenter(self._vocabulary, self.unk_token, self.continuing_subword_prefix, max_chars)
 
 
-@dataclass(frozen=True)
+@frozen()
 class WordLevel(_LookupModel):
     """Give each word one token.
 

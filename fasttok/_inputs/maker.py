@@ -1,0 +1,68 @@
+"""The way into this package for a tokenizer, which imports it on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from fasttok._config import Config
+from fasttok._inputs.batch import Batch
+from fasttok._inputs.batch_encoding import BatchEncoding
+from fasttok._inputs.options import Options, read_options
+from fasttok._inputs.tokens import Texts, Tokens, TokenTable, gather_texts
+from fasttok._pipeline import Pipeline, Trace
+from fasttok.processors import layout_of
+
+_PLAIN_KEYWORDS = frozenset(["add_special_tokens", "truncation", "max_length"])
+
+
+class InputMaker:
+    """Makes model inputs with one pipeline. Settings come with each call."""
+
+    read_options = staticmethod(read_options)
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._table = TokenTable(pipeline.spec)
+        slots = layout_of(pipeline.spec.post_processor, False, True).slots
+        self._is_plain = pipeline._is_plain and not any(slot.type_id for slot in slots)
+
+    def batch(self, text: Any, text_pair: Any, options: Options, traced: bool = False) -> Batch:
+        """Encode any shape of input. With `traced`, offsets and words come from the same pass as the ids."""
+        texts = gather_texts(text, text_pair, options.is_split_into_words)
+        traced = traced or "offset_mapping" in options.outputs
+        return Batch(
+            Tokens(self._pipeline, texts, options.split_special, traced=traced), self._table, options
+        )
+
+    def batch_of(self, texts: Texts, trace: Trace | None, options: Options) -> Batch:
+        """Lay out texts whose tokens may be known already."""
+        return Batch(Tokens(self._pipeline, texts, options.split_special, trace), self._table, options)
+
+    def plain(self, text: str, config: Config, keywords: Mapping[str, Any]) -> BatchEncoding | None:
+        """Serve ``tok(text)`` without a batch's arrays; None if it needs more than ids, ones and zeros."""
+        adds, limit = True, None
+        if keywords:
+            if not _PLAIN_KEYWORDS.issuperset(keywords):
+                return None
+            adds = bool(keywords.get("add_special_tokens", True))
+            if "truncation" in keywords or "max_length" in keywords:
+                limit = keywords.get("max_length", config.model_max_length)
+                # A long text is likely to be cut, and would then be encoded twice.
+                if keywords.get("truncation") is not True or type(limit) is not int or len(text) > 4 * limit:
+                    return None
+        if not self._is_plain:
+            return None
+        ids = self._pipeline.encode(text, adds, config.split_special_tokens)
+        if limit is not None and len(ids) > limit:
+            return None
+        data = {"input_ids": ids}
+        if "token_type_ids" in config.model_input_names:
+            data["token_type_ids"] = [0] * len(ids)
+        if "attention_mask" in config.model_input_names:
+            data["attention_mask"] = [1] * len(ids)
+        return BatchEncoding(data, partial(self._details, text, adds, config.split_special_tokens))
+
+    def _details(self, text: str, adds: bool, split_special: bool) -> Batch:
+        return self.batch(text, None, Options(adds, split_special), traced=True)
