@@ -70,7 +70,9 @@ def scripts(assigned):
     for start, end, tag in zip(Scripts.RANGES, [*Scripts.RANGES[1:], N_CODES], Scripts.VALUES, strict=True):
         members[tag] |= CharSet([start, end])
     for tag, chars in sorted(members.items()):
-        if chars & assigned:
+        if tag == "Zzzz":
+            yield "Unknown Zzzz", chars | ~assigned
+        elif chars & assigned:
             yield f"{Scripts.NAMES[tag]} {tag}", chars & assigned
 
 
