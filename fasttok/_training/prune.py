@@ -67,12 +67,7 @@ def prune(
         check_count("vocab_size", vocab_size, 1)
     check_folder(output)
     uses = _count_uses(spec, read_corpus(inputs, texts, progress=progress, **reading), threads)
-    depths = _credit_parts(spec.model, uses)
-    is_kept = _required(spec, tok._config.special_tokens.values(), uses)
-    if vocab_size is None:
-        is_kept |= uses > 0
-    else:
-        _fill(spec, is_kept, uses, depths, vocab_size)
+    is_kept = _choose(spec, tok._config.special_tokens.values(), uses, vocab_size)
     id_map = np.where(is_kept, np.cumsum(is_kept) - 1, -1)
     added = tuple((int(id_map[id]), token) for id, token in spec.added_tokens)
     spec = replace(spec, model=_keep(spec, id_map), added_tokens=added)
@@ -97,39 +92,57 @@ def _count_uses(spec: Spec, blocks: Iterable[PackedTexts], threads: int | None) 
     return uses
 
 
-def _derivations(model: Model) -> dict[int, tuple[int, int]]:
-    """Return the two parts that each BPE token is merged from."""
-    rows = model._live_merges().tolist() if isinstance(model, BPE) else []
-    return {result: (left, right) for left, right, result in rows}
+def _choose(
+    spec: Spec, roles: Iterable[str], uses: NDArray[np.int64], vocab_size: int | None
+) -> NDArray[np.bool_]:
+    """Flag the tokens to keep."""
+    merges = spec.model._live_merges().tolist() if isinstance(spec.model, BPE) else []
+    parts: dict[int, list[int]] = {}
+    merits = uses.astype(np.float64).tolist()
+    for left, right, result in reversed(merges):  # A part is used whenever its token is.
+        parts.setdefault(result, []).extend((left, right))
+        merits[left] += merits[result]
+        merits[right] += merits[result]
+    needed = [id for id, merit in enumerate(merits) if merit]
+    kept = _with_parts(_required(spec, roles, needed), parts, set())
+    if vocab_size is None:
+        kept |= _with_parts(needed, parts, kept)
+    else:
+        others = set(spec.model._vocabulary.arrays()[2].tolist()) - kept
+        if not len(kept) <= vocab_size <= len(kept) + len(others):
+            raise ValueError(
+                f"vocab_size is {vocab_size}, but this tokenizer and text allow sizes "
+                f"from {len(kept)} to at most {len(kept) + len(others)}"
+            )
+        for id in sorted(others, key=lambda id: (-merits[id], id)):
+            if len(kept) == vocab_size:
+                break
+            if len(kept) + len(group := _with_parts([id], parts, kept)) <= vocab_size:
+                kept |= group
+    is_kept = np.zeros(len(uses), bool)
+    is_kept[list(kept)] = True
+    return is_kept
 
 
-def _credit_parts(model: Model, uses: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Add the uses of each BPE token to its parts, and return how many merges deep each token is.
-
-    A part is then used at least as often as its token, and is less deep. So the most used tokens,
-    with ties to the least deep, include all of their own parts.
-    """
-    parts = _derivations(model)
-    depths = np.zeros(len(uses), np.int64)
-    results = np.array(list(parts), np.intp)
-    lefts, rights = np.array(list(parts.values()), np.intp).reshape(-1, 2).T
-    while not np.array_equal(deeper := np.maximum(depths[lefts], depths[rights]) + 1, depths[results]):
-        depths[results] = deeper
-    totals = uses.tolist()
-    for result in results[np.argsort(-depths[results])].tolist():
-        for part in parts[result]:
-            totals[part] += totals[result]
-    uses[:] = totals
-    return depths
+def _with_parts(ids: Iterable[int], parts: dict[int, list[int]], known: set[int]) -> set[int]:
+    """Return the ids and all that they are merged from, less those that are `known`."""
+    found: set[int] = set()
+    pending = list(ids)
+    while pending:
+        if (id := pending.pop()) not in found and id not in known:
+            found.add(id)
+            pending += parts.get(id, ())
+    return found
 
 
-def _required(spec: Spec, roles: Iterable[str], uses: NDArray[np.int64]) -> NDArray[np.bool_]:
+def _required(spec: Spec, roles: Iterable[str], used: Iterable[int]) -> list[int]:
+    """Return the tokens that are kept at any size."""
     model = spec.model
     prefix = getattr(model, "continuing_subword_prefix", None) or ""
     suffix = getattr(model, "end_of_word_suffix", None) or ""
     characters = set(BYTE_CHARS if is_byte_level(spec) else ())
     if not isinstance(model, WordLevel):
-        for id in np.flatnonzero(uses).tolist():
+        for id in used:
             characters.update((model.id_to_token(id) or "").removeprefix(prefix).removesuffix(suffix))
     spelled = [start + c + end for c in characters for start in {"", prefix} for end in {"", suffix}]
     ids = [
@@ -137,32 +150,8 @@ def _required(spec: Spec, roles: Iterable[str], uses: NDArray[np.int64]) -> NDAr
         *(id for id, _ in spec.added_tokens),
         *(id for _, id in named_tokens(spec)),
     ]
-    is_required = np.zeros(len(uses), bool)
-    parts, pending = _derivations(model), [id for id in ids if id is not None and id < len(uses)]
-    while pending:
-        if not is_required[id := pending.pop()]:
-            is_required[id] = True
-            pending += parts.get(id, ())
-    return is_required
-
-
-def _fill(
-    spec: Spec,
-    is_kept: NDArray[np.bool_],
-    uses: NDArray[np.int64],
-    depths: NDArray[np.int64],
-    vocab_size: int,
-) -> None:
-    """Keep the most used of the other tokens, up to `vocab_size` in all."""
-    ids = np.sort(spec.model._vocabulary.arrays()[2])
-    others = ids[~is_kept[ids] & (np.diff(ids, prepend=-1) != 0)]
-    n_required = int(is_kept.sum())
-    if not n_required <= vocab_size <= n_required + len(others):
-        raise ValueError(
-            f"vocab_size is {vocab_size}, but this tokenizer and text allow sizes "
-            f"from {n_required} to at most {n_required + len(others)}"
-        )
-    is_kept[others[np.lexsort((depths[others], -uses[others]))[: vocab_size - n_required]]] = True
+    n_ids = spec.n_ids
+    return [id for id in ids if id is not None and id < n_ids]
 
 
 def _keep(spec: Spec, id_map: NDArray[np.int64]) -> Model:

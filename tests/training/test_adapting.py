@@ -1,9 +1,10 @@
 import functools
+import random
 
 import numpy as np
 import pytest
 import tokenizers
-from training_support import CYRILLIC, LATIN, count_tokens, prose, stored
+from training_support import CYRILLIC, LATIN, count_tokens, prose, stored, tiny_counts
 
 import fasttok
 from support import load, unpacked
@@ -95,6 +96,19 @@ def test_pruning_to_a_size_loses_no_text_and_strands_no_token(model):
     assert [new.decode(new.encode(line)) for line in OLD[:200]] == [
         old.decode(old.encode(line)) for line in OLD[:200]
     ]
+
+
+@pytest.mark.filterwarnings("ignore:the text yields only")
+def test_pruning_copes_with_tokens_that_are_their_own_parts():
+    rng = random.Random(1)  # With the prefix "##", merging "##" and "##a" gives "##a" again.
+    for _ in range(25):
+        texts = list(tiny_counts(rng, "#ab"))
+        old = fasttok.Tokenizer(fasttok.models.BPE())
+        old.train_from_iterator(
+            texts, fasttok.trainers.BpeTrainer(vocab_size=40, continuing_subword_prefix="##")
+        )
+        new, id_map = fasttok.prune(old, texts=texts[:3])
+        assert new.encode_batch(texts[:3]).ids.tolist() == id_map[old.encode_batch(texts[:3]).ids].tolist()
 
 
 def test_pruning_a_bpe_on_its_own_text_does_as_well_as_stopping_early():
