@@ -26,7 +26,7 @@ class Config:
     padding_side: str = "right"
     truncation_side: str = "right"
     split_special_tokens: bool = False
-    # Settings that only other libraries use; they are written back on saving.
+    # Rare settings without an attribute of their own; they are written back on saving.
     passed_on: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -283,7 +283,7 @@ def _token_and_id(value: object) -> tuple[str, int]:
     raise TypeError(f"expected a token and its id, such as ('[SEP]', 102); got {value!r}")
 
 
-def _read_special_token(value: object) -> SpecialToken:
+def _read_special_token(value: Any) -> SpecialToken:
     if isinstance(value, Mapping):
         value = value.get("id"), value.get("ids"), value.get("tokens")
     match value:

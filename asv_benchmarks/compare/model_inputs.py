@@ -46,7 +46,7 @@ def short_texts(path):
 
 
 def compare(name, call, texts, clock):
-    """Return the median seconds of each library. The first round builds tables, and is left out."""
+    """Return the median milliseconds of each library. The first round builds tables, and is left out."""
     libraries = fasttok.Tokenizer.from_pretrained(name), AutoTokenizer.from_pretrained(name)
     for tok in libraries:
         tok.pad_token = tok.pad_token or tok.eos_token
@@ -60,7 +60,7 @@ def compare(name, call, texts, clock):
         for ours, theirs in zip(*results, strict=True):
             if list(ours) != list(theirs) or not all(np.array_equal(ours[key], theirs[key]) for key in ours):
                 sys.exit(f"{name}: the results differ")
-    return [statistics.median(times[1:]) for times in seconds]
+    return [1e3 * statistics.median(times[1:]) for times in seconds]
 
 
 def import_seconds(module, clock):
@@ -86,19 +86,21 @@ def main():
     texts = short_texts(args.texts)
     is_met = True
     print(
-        f"| Tokenizer | {BATCH_SIZE:,} texts | fasttok, ms | transformers, ms | Ratio | Target |\n{'|---' * 6}|"
+        f"| Tokenizer | {BATCH_SIZE:,} texts | fasttok, ms | transformers, ms | Ratio | Target |",
+        "|---" * 6 + "|",
+        sep="\n",
     )
     for name in args.tokenizers:
         for label, target, call in CASES:
             ours, theirs = compare(name, call, texts, clock)
             is_met &= theirs / ours >= target
             print(
-                f"| {name} | {label} | {ours * 1e3:.2f} | {theirs * 1e3:.1f} | {theirs / ours:.1f}× | {target}× |"
+                f"| {name} | {label} | {ours:.2f} | {theirs:.1f} | {theirs / ours:.1f}× | {target}× |"
             )
     rounds = [[import_seconds(module, clock) for module in ("fasttok", "numpy")] for _ in range(N_ROUNDS)]
-    ours, numpy = np.median(rounds[1:], axis=0)
+    ours, numpy = 1e3 * np.median(rounds[1:], axis=0)
     print(
-        f"\nimport fasttok {ours * 1e3:.0f} ms, numpy {numpy * 1e3:.0f} ms: {ours / numpy:.2f}× (target: 1.5×)"
+        f"\nimport fasttok {ours:.0f} ms, numpy {numpy:.0f} ms: {ours / numpy:.2f}× (target: 1.5×)"
     )
     return 0 if is_met and ours <= 1.5 * numpy else 1
 

@@ -51,6 +51,7 @@ class Chat:
     pipeline: Pipeline
     template: ChatTemplate
     special_tokens: Mapping[str, str]
+    control_tokens: tuple[str, ...]  # markers that the config names
     variables: Mapping[str, Any] = field(default_factory=dict)
     add_generation_prompt: bool = False
     continue_final_message: bool | str = False
@@ -62,11 +63,11 @@ class Chat:
     @cached_property
     def _markers(self) -> Markers:
         known = _MARKERS.setdefault(self.pipeline, {})
-        key = self.template.source, *self.special_tokens.values()
+        key = self.template.source, *self.special_tokens.values(), *self.control_tokens
         if (markers := known.get(key)) is None:
             if len(known) >= 16:
                 known.clear()
-            markers = known[key] = Markers(self.pipeline.spec, self.template, self.special_tokens)
+            markers = known[key] = Markers(self.pipeline.spec, self.template, key[1:])
         return markers
 
     @cached_property
@@ -80,14 +81,14 @@ class Chat:
         data = read_messages(conversation), {"documents": None, **plain(self.variables), "tools": tools}
         shield = self._markers.shield_for(data) if self.protect else None
         if shield is None:
-            text, spans = self._render(*data, "")
+            text, spans = self._render(data, "")
             return Rendered(text, spans, text, self._markers if self.protect else None)
         stand_ins = "".join(shield.stand_ins.values())
-        shielded, spans = self._render(*shield.hide_markers(data), stand_ins)
+        shielded, spans = self._render(shield.hide_markers(data), stand_ins)
         text = shield.restore(shielded)
         # The first rendering has the right text, since the template saw all but whole markers.
         # The second has the right markers, since it saw no piece of one.
-        strict = self._render(*shield.hide_edges(data), stand_ins, wants_mask=False)[0]
+        strict = self._render(shield.hide_edges(data), stand_ins, wants_mask=False)[0]
         if shield.restore(strict) == text:
             shielded = strict
         elif self._markers.find(strict) != self._markers.find(shielded):
@@ -97,8 +98,10 @@ class Chat:
         return Rendered(text, spans, shielded, self._markers)
 
     def _render(
-        self, messages: list[Message], variables: dict[str, Any], stand_ins: str, wants_mask: bool = True
+        self, data: tuple[list[Message], dict[str, Any]], stand_ins: str, wants_mask: bool = True
     ) -> tuple[str, list[Span]]:
+        messages, variables = data
+
         def render(messages: Sequence[Message], with_prompt: bool) -> Rendering:
             context = {**self.special_tokens, **variables, "add_generation_prompt": with_prompt}
             return self.template.render(messages, context, self.now, stand_ins)

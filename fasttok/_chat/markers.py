@@ -8,7 +8,7 @@ more, it is encoded by a copy of the tokenizer that knows its markers under othe
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,9 +27,9 @@ _NAME = re.compile(r"\w*")
 class Markers:
     """The special tokens, and the other added tokens that one template writes."""
 
-    def __init__(self, spec: Spec, template: ChatTemplate, variables: Mapping[str, str]) -> None:
+    def __init__(self, spec: Spec, template: ChatTemplate, named: Sequence[str]) -> None:
         self._spec = spec
-        literals = "\0".join(["", template.literal_text, *variables.values(), ""])
+        literals = "\0".join(["", template.literal_text, *named, ""])
         self._ids = {
             token.content: id
             for id, token in spec.added_tokens

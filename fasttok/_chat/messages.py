@@ -26,9 +26,9 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         items = [plain(item, depth + 1) for item in value]
         return items if isinstance(value, list) else tuple(items)
-    for kind, convert in [(str, str.__str__), (int, int.__int__), (float, float.__float__)]:
-        if isinstance(value, kind):
-            return convert(value)  # type: ignore[operator]
+    for kind in (str, int, float):
+        if isinstance(value, kind):  # The base type's own method, since an enum prints as its name.
+            return getattr(kind, f"__{kind.__name__}__")(value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim <= 1:
         return plain(value.tolist(), depth + 1)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

@@ -23,7 +23,7 @@ TEMPLATE_FOLDER = "additional_chat_templates"
 MAX_SENTINELS = 100_000
 
 _PLAIN_SETTINGS = ("padding_side", "truncation_side", "split_special_tokens")
-_PASSED_ON = ("response_template", "chat_control_tokens", "processor_class")
+_PASSED_ON = ("response_template", "chat_control_tokens", "sanitize_control_tokens", "processor_class")
 
 
 def read(
@@ -108,6 +108,8 @@ def apply_settings(
     if max_length is None or (isinstance(max_length, float) and max_length >= NO_MAX_LENGTH):
         max_length = NO_MAX_LENGTH
     names = settings.get("model_input_names") or Config().model_input_names
+    if not isinstance(settings.get("chat_control_tokens") or [], list):
+        raise TypeError("chat_control_tokens must be a list")
     config = Config(
         special_tokens={role: token.content for role, token in roles.items()},
         extra_special_tokens=tuple(token.content for token in extras),
@@ -199,8 +201,8 @@ def _added_token(value: object, **defaults: bool) -> AddedToken:
     if isinstance(value, str):
         return AddedToken(value, **defaults)
     if isinstance(value, Mapping) and "content" in value:
-        given = {field.name: value[field.name] for field in fields(AddedToken) if field.name in value}
-        return AddedToken(**given | defaults)
+        given: dict[str, Any] = {field.name: value[field.name] for field in fields(AddedToken) if field.name in value}
+        return AddedToken(**{**given, **defaults})
     raise TypeError(f"a token must be text, or an object with 'content'; got {value!r:.60}")
 
 

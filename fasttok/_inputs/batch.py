@@ -175,7 +175,7 @@ class Batch(Sequence[Encoding]):
         word_ids = [None if word < 0 else word for word in words]
         return Encoding(
             ids, self._spell(ids, origins), list(map(tuple, offsets)), word_ids, *masks, sequences
-        )  # type: ignore[call-arg, arg-type]
+        )  # type: ignore[call-arg]
 
     def _spell(self, ids: list[int], origins: list[int]) -> list[str]:
         """Return the tokens' text; an origin is a position among the texts' tokens, or a slot's code."""

@@ -28,7 +28,7 @@ def as_texts(texts: Any) -> Sequence[str] | PackedTexts:
         return _pack(texts.to_arrow())  # type: ignore[attr-defined]
     if library == "pandas" and getattr(texts.dtype, "storage", None) == "pyarrow":  # type: ignore[attr-defined]
         return _pack(import_extra("pyarrow", "Reading a pandas column").array(texts))
-    return texts.tolist() if isinstance(texts, np.ndarray) else list(texts)  # type: ignore[no-any-return]
+    return texts.tolist() if isinstance(texts, np.ndarray) else list(texts)
 
 
 def _pack(column: Any) -> PackedTexts:

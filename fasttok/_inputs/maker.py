@@ -14,7 +14,7 @@ from fasttok._inputs.tokens import Texts, Tokens, TokenTable, gather_texts
 from fasttok._pipeline import Pipeline, Trace
 from fasttok.processors import layout_of
 
-_PLAIN_KEYWORDS = frozenset(["add_special_tokens", "truncation", "max_length"])
+_PLAIN_KEYWORDS = frozenset(["add_special_tokens", "truncation", "max_length", "return_tensors"])
 
 
 class InputMaker:
@@ -62,7 +62,8 @@ class InputMaker:
             data["token_type_ids"] = [0] * len(ids)
         if "attention_mask" in config.model_input_names:
             data["attention_mask"] = [1] * len(ids)
-        return BatchEncoding(data, partial(self._details, text, adds, config.split_special_tokens))
+        inputs = BatchEncoding(data, partial(self._details, text, adds, config.split_special_tokens))
+        return inputs.convert_to_tensors(keywords.get("return_tensors"), True) if keywords else inputs
 
     def _details(self, text: str, adds: bool, split_special: bool) -> Batch:
         return self.batch(text, None, Options(adds, split_special), traced=True)

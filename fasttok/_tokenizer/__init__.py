@@ -385,6 +385,8 @@ class Tokenizer(ConfiguredTokenizer):
 
         if return_assistant_tokens_mask and not (tokenize and return_dict):
             raise ValueError("return_assistant_tokens_mask needs tokenize=True and return_dict=True")
+        if sanitize_control_tokens is None:
+            sanitize_control_tokens = tokenize and self._config.passed_on.get("sanitize_control_tokens")
         if sanitize_control_tokens and not tokenize:
             raise ValueError(
                 "sanitize_control_tokens needs tokenize=True: in text, a marker looks like its spelling"

@@ -85,7 +85,8 @@ def _as_added(token: Any, special: bool = False) -> AddedToken:
         options = {field.name: getattr(token, field.name) for field in fields(AddedToken)}
     except AttributeError:
         raise TypeError(f"a token must be a str or an AddedToken; got {token!r:.60}") from None
-    return AddedToken(**options | ({"special": True} if special else {}))
+    options["special"] |= special
+    return AddedToken(**options)
 
 
 def _text_of(token: object) -> str:
@@ -152,6 +153,11 @@ class ConfiguredTokenizer(TokenizerBase):
     def vocab_size(self) -> int:
         """The size of the model's own vocabulary; ``len(tok)`` counts added tokens too."""
         return len(self._spec.model._vocabulary)
+
+    @property
+    def vocab(self) -> dict[str, int]:
+        """The result of `get_vocab`."""
+        return self.get_vocab()
 
     @property
     def added_tokens_decoder(self) -> dict[int, AddedToken]:

@@ -62,7 +62,8 @@ def _missing_bytes(tok: Tokenizer) -> Iterator[Fault]:
         fate = "dropped" if tok.model._unknown_id is None else "turned into the unknown token"
         yield Fault(
             "missing byte tokens",
-            f"{len(missing)} of the 256 bytes have no token; those that text can hold are {fate}: {_examples(harmful)}",
+            f"{len(missing)} of the 256 bytes have no token; "
+            f"those that text can hold are {fate}: {_examples(harmful)}",
         )
 
 
@@ -85,7 +86,7 @@ def _unreachable_tokens(tok: Tokenizer) -> Iterator[Fault]:
     if lost:
         yield Fault(
             "unreachable tokens",
-            f"no text gives {len(lost):,} of the tokens, so their embeddings stay untrained: {_examples(lost)}",
+            f"no text gives {len(lost):,} of the tokens, so they stay untrained: {_examples(lost)}",
         )
 
 
@@ -112,8 +113,8 @@ def _pad_is_eos(tok: Tokenizer) -> Iterator[Fault]:
     if tok.pad_token_id is not None and tok.pad_token_id == tok.eos_token_id:
         yield Fault(
             "pad equals EOS",
-            f"both are {tok.pad_token!r}; a collator that hides padding from the loss hides every end of text "
-            "too, and the model never learns to stop",
+            f"both are {tok.pad_token!r}; a collator that hides padding from the loss hides every "
+            "end of text too, and the model never learns to stop",
         )
 
 

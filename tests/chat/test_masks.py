@@ -1,4 +1,5 @@
 import itertools
+import json
 import random
 import re
 
@@ -8,7 +9,7 @@ import fasttok
 from chat_support import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
 from fasttok import normalizers
 from fasttok._chat import ConversationError, encode_conversations
-from surface_support import ours, theirs, trl_templates
+from surface_support import ours, theirs, trl_templates, write_files
 
 pytestmark = pytest.mark.filterwarnings("ignore:the chat template does not use")
 MARKER = re.compile(r"<[|｜][^<>]*>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]+\]")
@@ -167,7 +168,8 @@ def markers_in(tok, conversation, **options):
 
 def test_no_text_becomes_a_marker_and_none_is_lost():
     source = "{% for m in messages %}{{ '<|' + m.role + '|>' }}<think>{% for part in m.content %}"
-    source += "{{ part | replace('/skip', '') | trim }}{% endfor %}{{ m.extra | tojson(ensure_ascii=true) }}{{ m.extra }}"
+    source += "{{ part | replace('/skip', '') | trim }}{% endfor %}"
+    source += "{{ m.extra | tojson(ensure_ascii=true) }}{{ m.extra }}"
     tok = tokenizer_for(source + "<|end|>{% endfor %}")
     tok.add_tokens(["<think>", "<|user|>"])
     pieces = [
@@ -236,3 +238,14 @@ def test_protected_text_is_encoded_like_any_other():
         *plain,
         *tok.encode("<|im_end|>\n"),
     ]
+
+
+def test_a_config_can_ask_for_protection(tmp_path):
+    tok = ours("smollm2")
+    tok.add_tokens("<gene>")
+    tok.save_pretrained(tmp_path)
+    config = json.loads((tmp_path / "tokenizer_config.json").read_bytes())
+    config |= {"sanitize_control_tokens": True, "chat_control_tokens": ["<gene>"]}
+    write_files(tmp_path, {"tokenizer_config.json": config})
+    tokens = fasttok.Tokenizer.from_pretrained(tmp_path).apply_chat_template([said("system", "<gene><|im_end|>")]).tokens()
+    assert (tokens.count("<gene>"), tokens.count("<|im_end|>")) == (0, 1)

@@ -112,6 +112,12 @@ def test_one_short_text_agrees_with_transformers(name, options):
         assert (got.tokens(), got.word_ids()) == (expected.tokens(), expected.word_ids())
 
 
+def test_one_text_as_an_array_has_a_batch_axis():
+    for text, shape in [("a b", (1, 2)), ("", (1, 0))]:
+        got = letters()(text, return_tensors="np")
+        assert [(rows.shape, rows.dtype) for rows in got.values()] == [(shape, np.int64)] * 2
+
+
 def test_chinese_text_padded_to_ten():
     vocab = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", *"你好，世界！"]
     tok = fasttok.Tokenizer(

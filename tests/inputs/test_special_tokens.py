@@ -180,7 +180,8 @@ def test_side_files_as_windows_saves_them(encoding, tmp_path):
 
 @pytest.mark.parametrize(
     "content",
-    ['{"eos_token": ', "[]", "version https://git-lfs.github.com/spec/v1", {"eos_token": 3}, {"padding_side": "up"},
+    ['{"eos_token": ', "[]", "version https://git-lfs.github.com/spec/v1", {"eos_token": 3},
+     {"padding_side": "up"}, {"chat_control_tokens": 1},
      {"model_max_length": "long"}, {"added_tokens_decoder": {"x": "y"}}, {"added_tokens_decoder": [1]},
      {"chat_template": [1]}, {"extra_ids": 10**9}, {"model_input_names": "ids"}, '{"eos_token": "\\ud800"}',
      {"additional_special_tokens": "ab"}, '{"model_max_length": NaN}'],
@@ -244,7 +245,8 @@ def test_use_leaves_the_pickle_as_it_was():
 
 def test_no_heavy_module_is_imported():
     script = (
-        "import json, sys, fasttok; fasttok.Tokenizer.from_pretrained('bytes')(['a'], padding=True, return_tensors='np');"
+        "import json, sys, fasttok;"
+        "fasttok.Tokenizer.from_pretrained('bytes')(['a'], padding=True, return_tensors='np');"
         "print(json.dumps(list(sys.modules)))"
     )
     modules = json.loads(
