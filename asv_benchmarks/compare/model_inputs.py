@@ -94,14 +94,10 @@ def main():
         for label, target, call in CASES:
             ours, theirs = compare(name, call, texts, clock)
             is_met &= theirs / ours >= target
-            print(
-                f"| {name} | {label} | {ours:.2f} | {theirs:.1f} | {theirs / ours:.1f}× | {target}× |"
-            )
+            print(f"| {name} | {label} | {ours:.2f} | {theirs:.1f} | {theirs / ours:.1f}× | {target}× |")
     rounds = [[import_seconds(module, clock) for module in ("fasttok", "numpy")] for _ in range(N_ROUNDS)]
     ours, numpy = 1e3 * np.median(rounds[1:], axis=0)
-    print(
-        f"\nimport fasttok {ours:.0f} ms, numpy {numpy:.0f} ms: {ours / numpy:.2f}× (target: 1.5×)"
-    )
+    print(f"\nimport fasttok {ours:.0f} ms, numpy {numpy:.0f} ms: {ours / numpy:.2f}× (target: 1.5×)")
     return 0 if is_met and ours <= 1.5 * numpy else 1
 
 

@@ -84,7 +84,9 @@ def apply_template(
 
 def _chat(tok: Tokenizer, source: str, **settings: Any) -> Chat:
     control_tokens = tuple(map(str, tok._config.passed_on.get("chat_control_tokens") or ()))
-    return Chat(tok._pipeline, compile_template(source), tok._config.special_tokens, control_tokens, **settings)
+    return Chat(
+        tok._pipeline, compile_template(source), tok._config.special_tokens, control_tokens, **settings
+    )
 
 
 def _tools_for(chat: Chat, tools: Any) -> list[Any] | None:

@@ -201,7 +201,9 @@ def _added_token(value: object, **defaults: bool) -> AddedToken:
     if isinstance(value, str):
         return AddedToken(value, **defaults)
     if isinstance(value, Mapping) and "content" in value:
-        given: dict[str, Any] = {field.name: value[field.name] for field in fields(AddedToken) if field.name in value}
+        given: dict[str, Any] = {
+            field.name: value[field.name] for field in fields(AddedToken) if field.name in value
+        }
         return AddedToken(**{**given, **defaults})
     raise TypeError(f"a token must be text, or an object with 'content'; got {value!r:.60}")
 

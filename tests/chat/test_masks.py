@@ -4,12 +4,12 @@ import random
 import re
 
 import pytest
+from chat_support import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
+from surface_support import ours, theirs, trl_templates, write_files
 
 import fasttok
-from chat_support import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
 from fasttok import normalizers
 from fasttok._chat import ConversationError, encode_conversations
-from surface_support import ours, theirs, trl_templates, write_files
 
 pytestmark = pytest.mark.filterwarnings("ignore:the chat template does not use")
 MARKER = re.compile(r"<[|｜][^<>]*>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]+\]")
@@ -247,5 +247,9 @@ def test_a_config_can_ask_for_protection(tmp_path):
     config = json.loads((tmp_path / "tokenizer_config.json").read_bytes())
     config |= {"sanitize_control_tokens": True, "chat_control_tokens": ["<gene>"]}
     write_files(tmp_path, {"tokenizer_config.json": config})
-    tokens = fasttok.Tokenizer.from_pretrained(tmp_path).apply_chat_template([said("system", "<gene><|im_end|>")]).tokens()
+    tokens = (
+        fasttok.Tokenizer.from_pretrained(tmp_path)
+        .apply_chat_template([said("system", "<gene><|im_end|>")])
+        .tokens()
+    )
     assert (tokens.count("<gene>"), tokens.count("<|im_end|>")) == (0, 1)

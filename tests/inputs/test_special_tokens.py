@@ -6,11 +6,11 @@ import sys
 
 import numpy as np
 import pytest
+from surface_support import folder, letters, ours, theirs, transformers, twin, write_files
 
 import fasttok
 import support
 from fasttok.errors import TokenizerFileError
-from surface_support import folder, letters, ours, theirs, transformers, twin, write_files
 
 ROLES = ["bos", "eos", "unk", "sep", "pad", "cls", "mask"]
 SETTINGS = [f"{role}_token{ending}" for role in ROLES for ending in ["", "_id"]]
