@@ -4,7 +4,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcmp, memcpy, memmove
 
 from fasttok._core._bits cimport hash_bytes
-from fasttok._core._buffer cimport append, append_u32, claim, reuse
+from fasttok._core._buffer cimport append, append_u32, claim, reserve, reuse
 from fasttok._core._cache cimport remember
 from fasttok._core._segmenter cimport count_tokens
 from fasttok._core._stage cimport NO_TOKEN, Piece, add_piece, commit_pieces, count_pieces, piece_at
@@ -62,7 +62,7 @@ cdef class Resolver:
         cdef Tokens* found = &misses.found
         cdef Request* requests = misses.requests
         cdef bint saw_special = sheet.saw_special
-        cdef size_t i, index = 0, first = count_tokens(found)
+        cdef size_t i, index = 0, first
         cdef Piece piece
         sheet.text.size = sheet.next_pieces.size = 0
         for i in range(misses.n_requests):
@@ -73,10 +73,14 @@ cdef class Resolver:
         commit_pieces(sheet)
         sheet.saw_special = False
         self.stages.run(sheet)
+        cdef const Request* word = segment_pieces(self.segmenter, sheet, found)
+        first = count_tokens(found)
         for i in range(count_pieces(sheet)):
             piece = piece_at(sheet, i)
             if piece.token == NO_TOKEN:
-                self.segmenter.segment(sheet.text.data + piece.start, piece.end - piece.start, found)
+                reserve(&found.ids, 4 * word.n_tokens)  # first, since the source lies in the same buffer
+                append(&found.ids, found.ids.data + 4 * word.first, 4 * word.n_tokens)
+                word += 1
             elif piece.token != END_OF_WORD:
                 append_u32(&found.ids, piece.token)
             else:
@@ -86,6 +90,22 @@ cdef class Resolver:
                 index += 1
         sheet.saw_special |= saw_special
         return 0
+
+
+cdef const Request* segment_pieces(Segmenter segmenter, Sheet* sheet, Tokens* out) except NULL nogil:
+    # Return the answer for each piece that is no token.
+    cdef Request* words = <Request*>reuse(sheet.scratch, count_pieces(sheet) * sizeof(Request))
+    cdef size_t i, n_words = 0
+    cdef Piece piece
+    for i in range(count_pieces(sheet)):
+        piece = piece_at(sheet, i)
+        words[n_words] = Request(sheet.text.data + piece.start, piece.end - piece.start, False, False, 0, 0)
+        n_words += piece.token == NO_TOKEN
+    i = 0
+    while i < n_words:
+        segmenter.segment_all(words + i, min(n_words - i, <size_t>MAX_REQUESTS), out)
+        i += MAX_REQUESTS
+    return words
 
 
 cdef int fill_gaps(const Misses* misses, Buffer* ids) except -1 nogil:
