@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 
 @contextmanager
@@ -19,5 +21,10 @@ def progress_bar(
         return
     from tqdm import tqdm
 
-    with tqdm(desc=description, total=total, unit=unit, unit_scale=True, leave=False) as bar:
+    columns = 0
+    with suppress(OSError, ValueError):
+        columns = os.get_terminal_size(sys.stderr.fileno()).columns
+    # tqdm draws nothing on a terminal that reports no size, as in many containers.
+    shape: dict[str, Any] = {} if columns else {"ncols": 80, "nrows": 24}
+    with tqdm(desc=description, total=total, unit=unit, unit_scale=True, leave=False, **shape) as bar:
         yield bar.update

@@ -106,6 +106,19 @@ def start(*arguments):
     return subprocess.Popen([sys.executable, "-m", "fasttok", *arguments, "-t", "bytes"], **pipes)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_a_bar(run, monkeypatch):
+    screen, terminal = os.openpty()
+    with (
+        open(screen, "rb", buffering=0) as shown,
+        open(terminal, "w") as stderr,
+        monkeypatch.context() as patch,
+    ):
+        patch.setattr(sys, "stderr", stderr)
+        assert run("encode in.jsonl -t GPT2 -o out.npy")[0] == 0
+        assert b"encoding:" in shown.read(1 << 16)
+
+
 def test_a_closed_pipe_gives_no_traceback():
     with start("show", "--ids") as process:
         process.stdout.close()

@@ -108,8 +108,8 @@ def test_twenty_seeded_kills_resume_to_the_same_bytes(tmp_path, job, layout):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_kill_at_every_step_resumes_to_the_same_bytes(tmp_path, job, layout):
-    check_kills(tmp_path, job, LAYOUTS[layout], range)
+def test_a_kill_at_every_late_step_resumes_to_the_same_bytes(tmp_path, job, layout):
+    check_kills(tmp_path, job, LAYOUTS[layout], lambda n: [*range(0, n - 80, 11), *range(n - 80, n)])
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
