@@ -26,7 +26,7 @@ class _LookupModel(Model):
         if isinstance(vocab, Mapping):
             vocab = Vocabulary(vocab if type(vocab) is dict else dict(vocab))
         elif not isinstance(vocab, Vocabulary):
-            raise TypeError(f"vocab must map tokens to ids, not be a {type(vocab).__name__}")
+            raise TypeError(f"vocab must map tokens to ids, not be a {type(vocab).__name__}; see from_file")
         _require_text("unk_token", self.unk_token)
         object.__setattr__(self, "vocab", vocab)
         object.__setattr__(self, "_vocabulary", vocab)

@@ -39,3 +39,11 @@ def test_a_random_pipeline_gives_the_same_results_and_survives_saving(first_seed
             assert (
                 fasttok.Tokenizer.from_pretrained(tmp_path / "ours.json").encode(texts[-1]) == expected.ids
             ), seed
+
+
+def test_added_tokens_without_one_answer_in_the_reference_have_one_here():
+    normalizers = fasttok.normalizers
+    normalizer = normalizers.Sequence([normalizers.Lowercase(), normalizers.Replace("-", "")])
+    tokenizer = fasttok.Tokenizer(fasttok.models.BPE({"é": 0}, []), normalizer=normalizer)
+    tokenizer.add_tokens(["AB", "ab", "-"])
+    assert tokenizer.encode("éab-é") == [0, 1, 0]

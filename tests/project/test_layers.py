@@ -11,7 +11,11 @@ SOURCES = [path for pattern in ("*.py", "*.pyx", "*.pxd") for path in PACKAGE.rg
 ORACLES = ("tokenizers", "sentencepiece", "tiktoken", "transformers", "morfessor")
 
 # The only places that reach to a later layer, each on first use.
-EXCEPTIONS = {("_tokenizer/base.py", "_training")}
+EXCEPTIONS = {
+    ("_tokenizer/base.py", "_training"),
+    ("models/_bpe.py", "_formats"),
+    ("models/_wordpiece.py", "_formats"),
+}
 
 
 def layers():
