@@ -5,28 +5,49 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import sys
 from contextlib import ExitStack
+from typing import Any
 
 from fasttok._cli.options import add_input_arguments, input_options
 from fasttok._cli.terminal import UsageError, say
 from fasttok._files import replace_file
-from fasttok._sources import read_texts
 from fasttok._sources.files import find_sources
 from fasttok._tokenizer import Tokenizer
 from fasttok.analysis._gold import load_gold
 from fasttok.analysis._parallel import load_parallel
+from fasttok.analysis._reading import read_corpus
 from fasttok.analysis._report import page
 from fasttok.analysis._report.figures import Figures, measure
 from fasttok.analysis._report.plots import require_matplotlib
 
 STDOUT = "-"
+_FIGURES_START = rb'\s*\{\s*"version":\s*\d+,\s*"corpus":'
+
+
+class _Pattern(argparse.Action):
+    """Files each ``--pattern`` under the number of the ``-t`` before it, or of the first."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, option_string: str | None = None) -> None:
+        index = len(args.tokenizer) - 1 if args.tokenizer else 0
+        if index in args.patterns:
+            parser.error("put each --pattern after its own -t")
+        args.patterns = {**args.patterns, index: value}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
     add = parser.add_argument
     add("-t", "--tokenizer", action="append", required=True, help="a hub name, folder or file; repeat it")
+    add(
+        "--pattern",
+        action=_Pattern,
+        dest="patterns",
+        default={},
+        metavar="PATTERN",
+        help="the split pattern of a tiktoken rank file; put it after that file's -t",
+    )
     add("--name", action="append", help="what the report calls a tokenizer; one for each -t, in order")
     add("-o", "--output", metavar="FILE", help="the page (default: report.html, unless --json is given)")
     add("--json", nargs="?", const=STDOUT, metavar="FILE", help="the figures (default: standard output)")
@@ -72,15 +93,28 @@ def _check_usage(args: argparse.Namespace, paths: list[str]) -> None:
     given = filter(None, [*args.inputs, *args.tokenizer, args.parallel, args.gold])
     if clashes := set(map(os.path.realpath, paths)).intersection(map(os.path.realpath, given)):
         raise UsageError(f"{min(clashes)} is both an input and an output")
+    # In `--json *.jsonl`, the flag takes the first file of the corpus for its own.
+    if args.json in paths and _holds_other_data(args.json):
+        raise UsageError(f"--json would overwrite {args.json}, which is not a report; put the inputs first")
+
+
+def _holds_other_data(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        head = file.read(100)
+    return bool(head) and not re.match(_FIGURES_START, head)
 
 
 def _measure(args: argparse.Namespace, outputs: list[str]) -> Figures:
     # A report left in an input folder by an earlier run is not part of the corpus.
     sources = find_sources(args.inputs, None, set(map(os.path.abspath, outputs)).__contains__)
-    blocks = read_texts([source.path for source in sources], **input_options(args))
     parallel = load_parallel(args.parallel, args.reference) if args.parallel else None
     gold = load_gold(args.gold) if args.gold else None
-    tokenizers = dict(
-        zip(args.name or args.tokenizer, map(Tokenizer.from_pretrained, args.tokenizer), strict=True)
-    )
+    loaded = [
+        Tokenizer.from_pretrained(name, pattern=args.patterns.get(index))
+        for index, name in enumerate(args.tokenizer)
+    ]
+    blocks = read_corpus(loaded, [source.path for source in sources], **input_options(args))
+    tokenizers = dict(zip(args.name or args.tokenizer, loaded, strict=True))
     return measure(tokenizers, blocks, parallel=parallel, gold=gold, threads=args.threads)

@@ -12,7 +12,7 @@ from typing import Any
 from fasttok._progress import progress_bar
 from fasttok._ragged import PackedTexts
 from fasttok._sources import compression
-from fasttok._sources.blocks import BadRecord, Chunk, ReadOptions, Reject
+from fasttok._sources.blocks import BadRecord, Block, Chunk, ReadOptions, Reject
 from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.json_records import read_json_array, read_json_lines
 from fasttok._sources.stream import BadFile, Stream
@@ -174,10 +174,11 @@ def read_texts(
     """
     options = ReadOptions(field, split, separator, input_format, on_error, default_split, verbatim_lines)
     options.check()
-    return _read_all(find_sources(inputs, texts), options, progress)
+    return (block.texts for block in read_blocks(find_sources(inputs, texts), options, progress))
 
 
-def _read_all(sources: list[Source], options: ReadOptions, progress: bool | None) -> Iterator[PackedTexts]:
+def read_blocks(sources: list[Source], options: ReadOptions, progress: bool | None) -> Iterator[Block]:
+    """Read sources in order, and deal with their bad records. No block is empty."""
     n_skipped, first_skipped = 0, None
     with progress_bar(progress, "reading", total_size(sources)) as advance:
         for source in sources:
@@ -194,7 +195,7 @@ def _read_all(sources: list[Source], options: ReadOptions, progress: bool | None
                 n_skipped += len(block.rejects)
                 line += block.n_lines
                 if len(block.texts):
-                    yield block.texts
+                    yield block
                 advance(chunk.n_stored_bytes or len(block.texts.data) * (source.size is None))
     if n_skipped:
         warnings.warn(f"skipped {n_skipped:,} bad records; the first: {first_skipped}", stacklevel=2)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fasttok import Tokenizer
 
 ENGLISH = ("eng", "en", "eng_Latn", "English", "english")
+_NOTES = ("README", "LICENSE", "LICENCE")  # in a folder of translations
 
 
 class Parallel(NamedTuple):
@@ -49,8 +50,9 @@ def language_costs(
     reference = _find_reference(texts, reference)
     sizes = tokenizer._pipeline.count_rows(list(texts.values()), add_special_tokens=False, split_special=True)
     n_tokens = dict(zip(texts, sizes.tolist(), strict=True))
-    if not n_tokens[reference]:
-        raise ValueError(f"the text of the reference language {reference!r} has no tokens")
+    for code, count in n_tokens.items():
+        if not count:
+            raise ValueError(f"the text of the language {code!r} has no tokens")
     return {code: count / n_tokens[reference] for code, count in n_tokens.items()}
 
 
@@ -103,9 +105,13 @@ def _read_folder(path: StrPath) -> dict[str, str]:
     texts: dict[str, str] = {}
     for source in find_sources(path, None):
         code = os.path.basename(source.path).partition(".")[0]
+        if code.upper() in _NOTES:
+            continue
         if code in texts:
             raise InputError(f"{source.name}: another file in the folder is also for the language {code!r}")
         texts[code] = "\n".join(_column(source.path, "text", default_split="line"))
+        if not texts[code]:
+            raise InputError(f"{source.name}: the translation is empty")
     return texts
 
 

@@ -17,10 +17,12 @@ from fasttok._compile.plan import plan_words
 from fasttok._core._utf8 import first_invalid_byte
 from fasttok._pipeline import text_steps
 from fasttok._ragged import PackedTexts
-from fasttok._sources import Inputs, read_texts
+from fasttok._sources import Inputs
+from fasttok._sources.blocks import Block
 from fasttok._spec import Spec
 from fasttok._training import words as training_words
 from fasttok.analysis._codes import code_stats
+from fasttok.analysis._reading import own_texts, read_corpus
 from fasttok.models import WordLevel
 from fasttok.pre_tokenizers import WhitespaceSplit
 
@@ -100,7 +102,7 @@ def token_stats(
     >>> stats.n_chars, stats.n_tokens, stats.partial_char_rate == 4 / 11
     (9, 11, True)
     """
-    return survey([tokenizer], read_texts(inputs, texts=texts, **options), threads)[0][0]
+    return survey([tokenizer], read_corpus([tokenizer], inputs, texts, **options), threads)[0][0]
 
 
 def count_words(
@@ -117,7 +119,8 @@ def count_words(
     >>> count_words(texts=["to be, or not to be: 2 ways"]).most_common(3)
     [('to', 2), ('be', 2), ('not', 1)]
     """
-    return letter_words(_spaced_words(read_texts(inputs, texts=texts, **options), threads).items())
+    blocks = read_corpus([], inputs, texts, **options)
+    return letter_words(_spaced_words(map(own_texts, blocks), threads).items())
 
 
 def letter_words(spaced_words: Iterable[tuple[str, int]]) -> Counter[str]:
@@ -131,7 +134,7 @@ def letter_words(spaced_words: Iterable[tuple[str, int]]) -> Counter[str]:
 
 
 def survey(
-    tokenizers: Sequence[Tokenizer], blocks: Iterable[PackedTexts], threads: int | None
+    tokenizers: Sequence[Tokenizer], blocks: Iterable[Block], threads: int | None
 ) -> tuple[list[TokenStats], dict[str, int]]:
     """Return each tokenizer's figures, and the counts of what lies between white space."""
     counts = [np.zeros(tokenizer._spec.n_ids, np.int64) for tokenizer in tokenizers]
@@ -139,12 +142,13 @@ def survey(
 
     def tallied() -> Iterator[PackedTexts]:
         for block in blocks:
-            text = block.data[block.bounds[0] : block.bounds[-1]]
+            texts = own_texts(block)
+            text = texts.data[texts.bounds[0] : texts.bounds[-1]]
             n_chars = sum(int(np.count_nonzero(part.view(np.int8) >= -0x40)) for part in _slices(text))
-            sizes.update(n_documents=len(block), n_bytes=len(text), n_chars=n_chars)
+            sizes.update(n_documents=len(texts) - block.continues, n_bytes=len(text), n_chars=n_chars)
             for tokenizer, total in zip(tokenizers, counts, strict=True):
                 _count_tokens(tokenizer, block, total, threads)
-            yield block
+            yield texts
 
     words = _spaced_words(tallied(), threads)
     if not words:
@@ -164,13 +168,14 @@ def _slices(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
     return (array[start : start + _SLICE] for start in range(0, len(array), _SLICE))
 
 
-def _count_tokens(
-    tokenizer: Tokenizer, block: PackedTexts, total: NDArray[np.int64], threads: int | None
-) -> None:
-    rows = tokenizer._pipeline.encode_rows(
-        block, add_special_tokens=False, split_special=True, threads=threads
-    )
-    for ids in _slices(rows.ids):
+def _count_tokens(tokenizer: Tokenizer, block: Block, total: NDArray[np.int64], threads: int | None) -> None:
+    pipe, texts = tokenizer._pipeline, block.texts
+    every: NDArray[Any]
+    if block.continues:
+        every = pipe.encode_part(texts.data, continues=True, split_special=True, threads=threads)[0]
+    else:
+        every = pipe.encode_rows(texts, add_special_tokens=False, split_special=True, threads=threads).ids
+    for ids in _slices(every):
         total += np.bincount(ids, minlength=len(total))
 
 

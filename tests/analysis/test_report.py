@@ -1,3 +1,4 @@
+import base64
 import json
 import random
 import sys
@@ -5,8 +6,9 @@ from html.parser import HTMLParser
 
 import pytest
 
-from fasttok import analysis
+from fasttok import Tokenizer, analysis
 from fasttok._cli import main
+from fasttok._sources import blocks
 from fasttok.analysis._report.samples import cut_passage
 from support import hard_text, load, require, tokenizer_path
 
@@ -135,6 +137,60 @@ def test_losing_text_does_not_make_a_tokenizer_the_best(tmp_path, monkeypatch):
     assert 'title="the best here">1<' not in page
 
 
+def figures_of(capsys, *flags):
+    assert main(["report", *map(str, flags), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("names", ["gpt2", "bert", "t5", "llama2", "gpt2 bert t5 llama2"])
+def test_a_text_file_read_in_parts_gives_the_figures_of_the_whole(names, tmp_path, monkeypatch, capsys):
+    rng = random.Random(0)
+    text = "".join(f"{hard_text(rng)} and then, día 人人 {TEXTS[1]}\n" for _ in range(150))
+    (tmp_path / "in.txt").write_bytes(text.encode())
+    write_records(tmp_path / "in.jsonl", [{"text": text}])
+    flags = [f"-t{tokenizer_path(name)}" for name in names.split()]
+    whole = figures_of(capsys, tmp_path / "in.jsonl", *flags)
+    words = analysis.count_words(texts=[text])
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(blocks, "MAX_RECORD_BYTES", len(text) // 2)
+    in_parts = figures_of(capsys, tmp_path / "in.txt", *flags)
+    assert {**in_parts, "samples": None} == {**whole, "samples": None}
+    assert analysis.count_words(tmp_path / "in.txt") == words
+
+
+def test_a_skipped_file_leaves_no_part_in_the_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
+    (tmp_path / "a.txt").write_bytes(b"lost " * 200 + b"\xff")
+    (tmp_path / "b.txt").write_bytes(b"kept")
+    with pytest.warns(UserWarning, match="skipped 1"):
+        assert analysis.count_words(tmp_path, on_error="skip") == {"kept": 1}
+
+
+@pytest.mark.parametrize("split", ["file", "line"])
+def test_passages_come_from_all_over_the_text(split, tmp_path, capsys):
+    (tmp_path / "in.txt").write_text("".join(f"{text}\n" * 400 for text in TEXTS), encoding="utf-8")
+    samples = figures_of(capsys, tmp_path / "in.txt", "-t", "bytes", "--split", split)["samples"]
+    assert [sample["text"][:10] for sample in samples] == [text[:10] for text in TEXTS]
+
+
+def test_each_rank_file_takes_its_own_pattern(tmp_path, capsys):
+    ranks, text = tmp_path / "own.tiktoken", tmp_path / "in.txt"
+    tokens = [bytes([byte]) for byte in range(256)] + [b"ab"]
+    ranks.write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(token), id) for id, token in enumerate(tokens)))
+    text.write_text("abab")
+    flags = ["-t", "bytes", "-t", ranks, "--pattern", ".+", "-t", ranks, "--pattern", "."]
+    figures = figures_of(capsys, text, *flags, "--name=a", "--name=b", "--name=c")
+    assert [entry["n_tokens"] for entry in figures["tokenizers"]] == [4, 2, 4]
+
+
+def test_only_translations_get_a_cost(tmp_path):
+    (tmp_path / "eng.txt").write_text("peace")
+    (tmp_path / "README.md").write_text("About these files")
+    assert analysis.read_parallel(tmp_path) == {"eng": "peace"}
+    with pytest.raises(ValueError, match="'deu' has no tokens"):
+        analysis.language_costs(Tokenizer.from_pretrained("bytes"), {"eng": "peace", "deu": ""})
+
+
 def test_json_needs_no_matplotlib_and_skips_its_own_output(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "matplotlib.style", None)
@@ -152,6 +208,8 @@ def test_json_needs_no_matplotlib_and_skips_its_own_output(tmp_path, monkeypatch
     ("flags", "status", "message"),
     [
         ("in.txt --json in.txt", 2, "both an input and an output"),
+        ("--json in.txt empty.txt", 2, "would overwrite in.txt"),
+        ("in.txt --parallel . --reference in --json", 1, "empty.txt: the translation is empty"),
         ("in.txt -t bytes --json", 2, "same name"),
         ("in.txt --name a --name b --json", 2, "one --name for each"),
         ("in.txt --reference de --json", 2, "needs --parallel"),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._ragged import PackedTexts
+from fasttok._sources.blocks import Block
 from fasttok.analysis._boundaries import boundary_scores, segment_words
 from fasttok.analysis._checks import Pieces
 from fasttok.analysis._codes import code_stats
@@ -45,7 +45,7 @@ N_POINTS = 200  # kept of a long curve
 
 def measure(
     tokenizers: Mapping[str, Tokenizer],
-    blocks: Iterable[PackedTexts],
+    blocks: Iterable[Block],
     *,
     parallel: Parallel | None = None,
     gold: Gold | None = None,

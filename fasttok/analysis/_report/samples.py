@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from fasttok._ragged import PackedTexts
+from fasttok._sources.blocks import Block
 
 if TYPE_CHECKING:
     from fasttok import Tokenizer
@@ -15,17 +15,17 @@ if TYPE_CHECKING:
 PASSAGE_BYTES, PASSAGE_CHARS = 200, 130
 MIN_PASSAGES, MAX_PASSAGES = 2, 4
 LOOKS_PER_BLOCK = 16  # for a script not seen yet
-SEARCH_BYTES = 1 << 16  # into a document
+SEARCH_BYTES = 1 << 16  # for the start of a line
 
 
 class Passages:
-    """Keeps the first passage in each script, as blocks pass through `watch`."""
+    """Keeps the first passage that it finds in each script, as blocks pass through `watch`."""
 
     def __init__(self) -> None:
         self._by_script: dict[str, str] = {}
         self._spare: list[str] = []
 
-    def watch(self, blocks: Iterable[PackedTexts]) -> Iterator[PackedTexts]:
+    def watch(self, blocks: Iterable[Block]) -> Iterator[Block]:
         for block in blocks:
             for passage in _openings(block):
                 self._consider(passage)
@@ -45,18 +45,34 @@ class Passages:
             self._spare.append(passage)
 
 
-def _openings(block: PackedTexts) -> Iterator[str]:
-    """Yield the start of the first documents; where they are few, of later lines in them too."""
-    for row in range(min(len(block), LOOKS_PER_BLOCK)):
-        data = block.data[block.bounds[row] : block.bounds[row + 1]][:SEARCH_BYTES].tobytes()
-        for _ in range(max(1, LOOKS_PER_BLOCK // len(block))):
-            # Decoding drops a character that the cut broke.
-            text = data[:PASSAGE_BYTES].decode(errors="ignore")[:PASSAGE_CHARS]
-            last_space = text.rfind(" ")
-            if len(data) > len(text.encode()) and last_space > len(text) // 2:
-                text = text[:last_space]
+def _openings(block: Block) -> Iterator[str]:
+    """Yield the start of documents from all over the block; where they are few, of lines all over them."""
+    texts = block.texts
+    for row in _spread(len(texts), LOOKS_PER_BLOCK):
+        data = texts.data[texts.bounds[row] : texts.bounds[row + 1]]
+        end = 0  # of the last passage
+        for start in _spread(len(data), max(1, LOOKS_PER_BLOCK // len(texts))):
+            if start or block.continues:
+                start = max(start, end)
+                newline = data[start : start + SEARCH_BYTES].tobytes().find(b"\n")
+                if newline < 0:
+                    continue
+                start += newline + 1
+            text = _opening(data[start : start + PASSAGE_BYTES + 1].tobytes())
+            end = start + len(text.encode())
             yield text.strip()
-            data = data[len(text.encode()) :].partition(b"\n")[2]
+
+
+def _spread(n_items: int, n_wanted: int) -> list[int]:
+    return sorted({n_items * look // n_wanted for look in range(n_wanted)})
+
+
+def _opening(data: bytes) -> str:
+    # Decoding drops a character that the cut broke.
+    text = data[:PASSAGE_BYTES].decode(errors="ignore")[:PASSAGE_CHARS]
+    last_space = text.rfind(" ")
+    is_cut_short = len(data) > len(text.encode())
+    return text[:last_space] if is_cut_short and last_space > len(text) // 2 else text
 
 
 def _main_script(text: str) -> str:
