@@ -15,7 +15,7 @@ class WordTable:
 @final
 class WordCounter:
     def __new__(
-        cls, table: WordTable, stages: StageList, marker: Marker | None, needs_spans: bool
+        cls, table: WordTable, stages: StageList, marker: Marker | None, needs_spans: bool, token_word: bytes
     ) -> Self: ...
     def add(
         self, data: NDArray[np.uint8], bounds: NDArray[np.int64], weights: NDArray[np.int64] | None = None

@@ -205,6 +205,7 @@ cdef class WordCounter:
     cdef StageList stages
     cdef Marker marker
     cdef bint needs_spans
+    cdef Buffer token_word  # unless empty, what an added token counts as, in place of its text
     cdef Sheet sheet
     cdef Buffer starts
     cdef Buffer cache  # ShortWord[CACHE_SLOTS]; a word has one possible slot, and evicts what is there
@@ -213,12 +214,15 @@ cdef class WordCounter:
     cdef ShortWord* batch_slots[BATCH]
     cdef size_t batch_size
 
-    def __cinit__(self, WordTable table not None, StageList stages not None, Marker marker, bint needs_spans):
+    def __cinit__(self, WordTable table not None, StageList stages not None, Marker marker, bint needs_spans,
+                  bytes token_word not None):
+        append(&self.token_word, <uint8_t*>token_word, len(token_word))
         self.table, self.stages, self.marker, self.needs_spans = table, stages, marker, needs_spans
         memset(claim(&self.cache, CACHE_SLOTS * sizeof(ShortWord)), 0, CACHE_SLOTS * sizeof(ShortWord))
 
     def __dealloc__(self):
         release_sheet(&self.sheet)
+        release(&self.token_word)
         release(&self.starts)
         release(&self.cache)
         for i in range(N_SHARDS):
@@ -258,7 +262,9 @@ cdef class WordCounter:
         self.stages.run(&self.sheet)
         for i in range(count_pieces(&self.sheet)):
             piece = piece_at(&self.sheet, i)
-            if self.marker is None or piece.token != NO_TOKEN:
+            if piece.token != NO_TOKEN and self.token_word.size:
+                self.add_word(self.token_word.data, self.token_word.size, weight)
+            elif self.marker is None or piece.token != NO_TOKEN:
                 self.add_word(self.sheet.text.data + piece.start, piece.end - piece.start, weight)
             else:
                 self.add_marked(self.sheet.text.data + piece.start, piece.end - piece.start, weight)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from fasttok._config import Config
@@ -85,21 +86,24 @@ def train(
         blocks = sample_texts(blocks, input_sentence_size, seed)
     spec = recipe.trainer._train(recipe.spec, blocks, n_threads)
 
-    side_files = {}
     config = Config(special_tokens=dict(recipe.roles))
     if isinstance(spec.model, WordPiece):
-        side_files[VOCAB_FILE] = render(spec, "vocab")[0]
-        config = Config(
-            config.special_tokens, model_input_names=("input_ids", "token_type_ids", "attention_mask")
-        )
-    elif isinstance(spec.decoder, _SentencePiece):
-        side_files[SENTENCEPIECE_FILE] = render(spec, "sentencepiece")[0]
-        spec, problems = tokenizer_json.to_storable(spec)
-        if output is not None:
+        config = replace(config, model_input_names=("input_ids", "token_type_ids", "attention_mask"))
+    portable, problems = tokenizer_json.to_storable(spec)
+    tok = Tokenizer._from_spec(portable, config)
+    if output is not None:
+        if problems:
             _warn_of_differences(problems, has_own_rules=options.get("normalization_rule_tsv") is not None)
-    tok = Tokenizer._from_spec(spec, config)
-    write_folder(output, tok, side_files)
+        write_folder(output, tok, _side_files(spec))
     return tok
+
+
+def _side_files(spec: Spec) -> dict[str, bytes]:
+    if isinstance(spec.model, WordPiece):
+        return {VOCAB_FILE: render(spec, "vocab")[0]}
+    if isinstance(spec.decoder, _SentencePiece):
+        return {SENTENCEPIECE_FILE: render(spec, "sentencepiece")[0]}
+    return {}
 
 
 def _warn_of_differences(problems: list[str], *, has_own_rules: bool) -> None:

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from fasttok import normalizers, pre_tokenizers
+from fasttok import pre_tokenizers
 from fasttok._charset import CharSet
 from fasttok._compile import charsmap
-from fasttok._compile.pattern import Regex
+from fasttok._compile.added import MatchAdded, Pattern
 from fasttok._compile.step import compile_steps
 from fasttok._core._classes import ClassTable
 from fasttok._files import StrPath
@@ -192,10 +192,9 @@ class SentencePieceTrainer(Trainer):
         if self.split_digits or not self.split_by_number:
             classes[_DIGITS.mask()] = ALONE if self.split_digits else JOINS_ANY
         classes[ord(SPACE)] = STARTS
-        longest_first = sorted(symbols, key=len, reverse=True)
-        pattern = "|".join("".join(f"\\x{{{ord(c):X}}}" for c in symbol) for symbol in longest_first)
-        cut_out = normalizers.Replace(Regex(pattern), _CUT)  # It counts as a character for the coverage.
-        return Splitter(compile_steps(cut_out._steps()), ScriptMarker(ClassTable(classes)))
+        matcher = MatchAdded(tuple(Pattern(text, 0, False, False, False, False) for text in symbols))
+        # A symbol counts as one character for the coverage.
+        return Splitter(compile_steps([matcher]), ScriptMarker(ClassTable(classes)), token_word=_CUT.encode())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,6 +37,7 @@ class Splitter(NamedTuple):
     stages: StageList
     marker: Marker | None = None
     needs_spans: bool = False
+    token_word: bytes = b""  # what an added token counts as; by default, its text
 
 
 @dataclass(frozen=True, slots=True, eq=False)

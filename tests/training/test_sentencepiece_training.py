@@ -116,6 +116,14 @@ def test_both_files_give_the_same_ids_in_their_own_libraries(tmp_path, model, op
     assert tok.decode(expected[0]) == processor.decode(expected[0])
 
 
+def test_thousands_of_symbols_are_kept_out_of_the_pieces(tmp_path):
+    symbols = [f"<extra_id_{number}>" for number in range(3000)]
+    lines = [line + symbol for line, symbol in zip(prose(300), symbols, strict=False)]
+    _, processor = ours(tmp_path, "unigram", lines, vocab_size=3200, user_defined_symbols=symbols)
+    assert processor.encode("<extra_id_2999>")[-1] == 3002
+    assert not [id for id in range(3003, 3200) if "_" in processor.id_to_piece(id)]
+
+
 def test_custom_rules_are_applied_and_stored(tmp_path):
     (tmp_path / "rules.tsv").write_text("65\t33\t# e to 3\n74 61\t58\n")
     with pytest.warns(InexactWarning, match="spans several graphemes"):
