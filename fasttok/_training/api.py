@@ -12,6 +12,7 @@ from fasttok._files import StrPath
 from fasttok._formats import tokenizer_json
 from fasttok._formats.saving import render
 from fasttok._sources import Inputs
+from fasttok._spec import Spec
 from fasttok._threads import count_threads
 from fasttok._tokenizer import Tokenizer
 from fasttok._training.base import check_count, read_corpus

@@ -88,10 +88,8 @@ def require_words(words: WordCounts) -> WordCounts:
 
 def check_count(name: str, value: object, least: int = 0, most: int = sys.maxsize) -> None:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
-        is_huge = isinstance(value, int) and value > most
-        allowed = (
-            f"of at least {least}" if most == sys.maxsize and not is_huge else f"from {least} to {most:,}"
-        )
+        names_most = most < sys.maxsize or (isinstance(value, int) and value > most)
+        allowed = f"from {least} to {most:,}" if names_most else f"of at least {least}"
         raise ValueError(f"{name} must be a whole number {allowed}; got {value!r}")
 
 
