@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, fields, replace
 from typing import Any
 
+from fasttok import decoders
 from fasttok._added_tokens import AddedToken
 from fasttok._config import NO_MAX_LENGTH, ROLES, Config, named_templates
 from fasttok._formats.model_classes import defaults_of
@@ -191,7 +192,9 @@ def _has_token(spec: Spec, token: object) -> bool:
 
 def _usable_defaults(spec: Spec, class_name: str) -> dict[str, Any]:
     """Leave out a default token that the vocabulary lacks: the model would have no embedding for it."""
-    defaults = defaults_of(class_name)
+    # DeepSeek's folders name Llama's class for a tokenizer of another kind; `transformers` disregards that.
+    is_misnamed = class_name.startswith("LlamaTokenizer") and isinstance(spec.decoder, decoders.ByteLevel)
+    defaults = {} if is_misnamed else defaults_of(class_name)
     return {key: value for key, value in defaults.items() if key not in ROLES or _has_token(spec, value)}
 
 

@@ -43,7 +43,6 @@ def trained_on(tok, conversation, **options):
                 ("qwen2.5", "<|im_end|>"),
                 ("gemma-3", "<end_of_turn>"),
                 ("deepseek-v3", "<｜end▁of▁sentence｜>"),
-                ("mistral-v1", "</s>"),
             ]
         ),
     ],

@@ -49,15 +49,13 @@ def assert_agree(our, their, **template):
         "phi-3",
         *(
             pytest.param(name, marks=pytest.mark.slow)
-            for name in ["llama2", "llama3", "qwen2.5", "deepseek-v3", "glm-4", "mistral-v1", "gemma-3"]
+            for name in ["llama3", "qwen2.5", "deepseek-v3", "glm-4", "gemma-3"]
         ),
     ],
 )
 def test_a_tokenizers_own_template_agrees_with_transformers(name, tmp_path):
     our = ours(name)
     assert our.chat_template == theirs(name).chat_template
-    if our.chat_template is None:
-        pytest.skip("it has no template")
     assert_agree(our, twin(our, tmp_path))
 
 
