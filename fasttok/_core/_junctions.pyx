@@ -111,7 +111,8 @@ cdef class JunctionMarker(Marker):
             self.cuts_at_space = not any(
                 [test_bit(self.whole, junction_bit(letter, ord(" "))) for letter in ASCII_LETTERS])
 
-    cdef void add(self, const uint8_t* left, size_t n_left, const uint8_t* right, size_t n_right) noexcept:
+    cdef void add(self, const uint8_t* left, size_t n_left, const uint8_t* right,
+                  size_t n_right) noexcept nogil:
         if n_left == 0 or n_right == 0 or is_continuation(right[0]):
             return
         cdef uint32_t before = char_before(left, n_left), after = char_after(right)
@@ -125,10 +126,11 @@ cdef class JunctionMarker(Marker):
                 set_bit(self.whole, junction_bit(before, self.aliased(after)))
                 set_bit(self.whole, junction_bit(self.aliased(before), self.aliased(after)))
         elif right[0] >= 0xC0:
-            for second in right[1:2] if n_right > 1 else range(64):
-                set_bit(self.partial, partial_bit(left[n_left - 1], right[0], second))
+            for second in range(64):
+                if n_right == 1 or second == right[1] & 0x3F:
+                    set_bit(self.partial, partial_bit(left[n_left - 1], right[0], second))
 
-    cdef inline uint32_t aliased(self, uint32_t character) noexcept:
+    cdef inline uint32_t aliased(self, uint32_t character) noexcept nogil:
         return self.alias if character == self.alias_of else character
 
     cdef int mark(self, const uint8_t* text, size_t n_bytes, uint64_t* starts,
