@@ -1,6 +1,6 @@
 """Compile every ``.pyx`` in the package; the metadata is in ``pyproject.toml``.
 
-``FASTTOK_BUILD=checked`` restores Cython's bounds checks and adds AddressSanitizer and
+``FASTTOK_BUILD=checked``, which ``.ci/sanitize`` sets, compiles the same C with AddressSanitizer and
 UndefinedBehaviorSanitizer.
 """
 
@@ -17,9 +17,9 @@ HEADERS = Path("fasttok/_core")
 
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": CHECKED,
+    "boundscheck": False,
     "wraparound": False,
-    "initializedcheck": CHECKED,
+    "initializedcheck": False,
     "cdivision": True,
     "auto_pickle": False,
     "autotestdict": False,
@@ -31,7 +31,8 @@ if sys.platform == "win32":
     COMPILE_FLAGS, LINK_FLAGS = ["/O2", "/fp:precise"], []
 elif CHECKED:
     LINK_FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
-    COMPILE_FLAGS = ["-O1", "-g1", "-ffp-contract=off", *LINK_FLAGS]
+    # -O0 compiles fastest and keeps every access. Python's own -fwrapv would hide signed overflow.
+    COMPILE_FLAGS = ["-O0", "-g1", "-w", "-fno-wrapv", "-ffp-contract=off", *LINK_FLAGS]
 else:
     COMPILE_FLAGS, LINK_FLAGS = (
         ["-O2", "-g0", "-Wno-sign-compare", "-ffp-contract=off"],
@@ -55,7 +56,7 @@ if __name__ == "__main__":  # Cython's worker processes import this file on macO
         ext_modules=cythonize(
             [extension(source) for source in sorted(Path("fasttok").rglob("*.pyx"))],
             compiler_directives=DIRECTIVES,
-            build_dir="build/checked" if CHECKED else "build/cython",
+            build_dir="build/cython",
             nthreads=N_JOBS,
         ),
         options={"build_ext": {"parallel": N_JOBS}},

@@ -8,6 +8,7 @@ import numpy as np
 
 
 cdef extern from "memory.h" nogil:
+    const size_t TIGHT_BYTES "FT_TIGHT_BYTES"
     void advise_huge_pages "ft_advise_huge_pages"(void* data, size_t n_bytes) noexcept
 
 cdef enum:
@@ -16,7 +17,8 @@ cdef enum:
 
 
 cdef int grow(Buffer* buffer, size_t n_more) except -1 nogil:
-    cdef size_t capacity = max(buffer.size + n_more + 1, 2 * buffer.capacity)
+    cdef size_t doubled = 0 if buffer.capacity < TIGHT_BYTES else 2 * buffer.capacity
+    cdef size_t capacity = max(buffer.size + n_more + 1, doubled)
     cdef void* data = NULL
     if n_more < SIZE_MAX // 4:
         data = realloc(buffer.data, capacity + PADDING)

@@ -1,9 +1,16 @@
-/* The one system call that differs between platforms. */
+/* What differs about memory between platforms and builds. */
 #ifndef FASTTOK_MEMORY_H
 #define FASTTOK_MEMORY_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* Buffers under this size get no spare room, where it would hide an overrun from AddressSanitizer. */
+#if defined(__SANITIZE_ADDRESS__)
+#define FT_TIGHT_BYTES 2048
+#else
+#define FT_TIGHT_BYTES 0
+#endif
 
 #if defined(__linux__)
 #include <sys/mman.h>
