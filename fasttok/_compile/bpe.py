@@ -16,7 +16,7 @@ from fasttok._compile.step import Seam
 from fasttok._core._bpe import BpeSegmenter
 from fasttok._core._bpe_tables import character_ids, final_ranks, respell
 from fasttok._core._junctions import JunctionMarker
-from fasttok._core._pairs import MAX_BPE_ID, PairTable
+from fasttok._core._pairs import PairTable
 from fasttok._core._stage import Marker
 from fasttok._core._vocabulary import Vocabulary
 
@@ -45,8 +45,6 @@ class BpeRules:
     ignore_merges: bool
 
     def __post_init__(self) -> None:
-        if self.vocabulary.n_ids > MAX_BPE_ID + 1:
-            raise ValueError(f"BPE takes ids up to {MAX_BPE_ID:,}; got {self.vocabulary.n_ids - 1:,}")
         self.ids = self.vocabulary.arrays()[2]
         self.character_ids = character_ids(self.vocabulary)
         self.unknown_id = None if self.unk_token is None else self.vocabulary.id_of(self.unk_token)
@@ -120,7 +118,9 @@ class BpeRules:
                 spelled, self.live_merges, self._whole_only_ids(), byte_level=True, dropped_bytes=dropped
             )
 
-        return BpeKernels(self._segmenter(spelled, unit_ids), junctions if self._can_cut() else None)
+        # A character that loses a byte from its inside is no longer the one that a junction names.
+        can_cut = self._can_cut() and not any(0x80 <= byte < 0xC0 for byte in dropped)
+        return BpeKernels(self._segmenter(spelled, unit_ids), junctions if can_cut else None)
 
     def _on_characters(
         self, spelled: Vocabulary, unit_ids: NDArray[np.int32], aliases: tuple[str, str] | None

@@ -119,7 +119,9 @@ cdef class JunctionMarker(Marker):
         cdef size_t second, lead = n_left - 1
         while lead and is_continuation(left[lead]):
             lead -= 1
-        if not is_continuation(left[lead]) and char_length(right[0]) <= n_right:
+        # More bytes than its lead calls for are left over from a character whose own lead was dropped.
+        if (not is_continuation(left[lead]) and n_left - lead <= char_length(left[lead])
+                and char_length(right[0]) <= n_right):
             set_bit(self.whole, junction_bit(before, after))
             if self.alias:
                 set_bit(self.whole, junction_bit(self.aliased(before), after))

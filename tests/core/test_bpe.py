@@ -7,6 +7,7 @@ import tokenizers
 
 import fasttok
 from fasttok import normalizers, pre_tokenizers
+from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._formats import tokenizer_json
 from fasttok.models import BPE
@@ -128,3 +129,18 @@ def test_the_pickle_is_the_same_before_and_after_use():
     assert pickle.dumps(tokenizer) == before
     assert pickle.loads(before).model == tokenizer.model
     assert pickle.loads(before).encode("ABA") == [2, 0]
+
+
+@pytest.mark.parametrize(("text", "lacking"), [("中é", 0xB8), ("é中", 0xB8), ("a😀é", 0xF0)])
+def test_merges_cross_a_character_that_lost_a_byte(text, lacking):
+    left, right = ([BYTE_CHARS[b] for b in part.encode() if b != lacking] for part in (text[:-1], text[-1]))
+    merges = [("".join(side[:i]), side[i]) for side in (left, right) for i in range(1, len(side))]
+    merges.append(("".join(left), "".join(right)))
+    tokens = [*(char for char in BYTE_CHARS if char != BYTE_CHARS[lacking]), *map("".join, merges)]
+    vocab = {token: id for id, token in enumerate(tokens)}
+    theirs = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, merges))
+    theirs.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(False, use_regex=False)
+    ours = fasttok.Tokenizer(
+        BPE(vocab, merges), pre_tokenizer=pre_tokenizers.ByteLevel(False, use_regex=False)
+    )
+    assert ours.encode(text) == theirs.encode(text).ids == [len(tokens) - 1]
