@@ -23,11 +23,7 @@ if TYPE_CHECKING:
     from fasttok._inputs.batch_encoding import BatchEncoding
     from fasttok._inputs.encoding import Encoding
     from fasttok._training.api import train
-    from fasttok._inputs.batch_encoding import BatchEncoding
-    from fasttok._inputs.encoding import Encoding
     from fasttok._training.extend import extend
-    from fasttok._inputs.batch_encoding import BatchEncoding
-    from fasttok._inputs.encoding import Encoding
     from fasttok._training.prune import prune
 
 __version__ = "0.1.0"

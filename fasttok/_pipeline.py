@@ -93,7 +93,8 @@ class Pipeline:
     @cached_property
     def _cuts(self) -> SeamMarker | None:
         model = self.spec.model
-        if self.plan.segmenter.is_random:
+        # The character before a cut is encoded alone, which such a model may refuse.
+        if self.plan.segmenter.is_random or model._base._may_refuse_part_of_a_word:
             return None
         return plan_cuts(self.steps, model._rules().seams() if isinstance(model, BPE) else [])
 
@@ -187,9 +188,9 @@ class Pipeline:
             },
         )
 
-    def words(self, text: str) -> list[str | int]:
+    def words(self, text: str, split_special: bool = False) -> list[str | int]:
         """Return the words that the model sees in a text, and the id of each added token between them."""
-        return self._tracer.words(text)
+        return self._tracer.words(text, split_special)
 
     def _encode(
         self, parts: Parts, framed: bool, split_special: bool, threads: int | None, first_row: int | None

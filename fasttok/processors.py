@@ -209,6 +209,11 @@ class ByteLevel(PostProcessor):
     trim_offsets: bool = True
     use_regex: bool = True
 
+    def __post_init__(self) -> None:
+        for name in self.__dataclass_fields__:
+            if getattr(self, name) is None:  # The default in the signature of `tokenizers`.
+                object.__setattr__(self, name, True)
+
     def _arrange(self, parts: list[Layout], add_special_tokens: bool) -> list[Layout]:
         if self.trim_offsets:
             parts = [part.trimmed(self.add_prefix_space) for part in parts]

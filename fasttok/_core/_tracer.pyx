@@ -102,10 +102,11 @@ cdef class Tracer:
             record.surfaces,
         )
 
-    def words(self, text):
+    def words(self, text, bint split_special):
         """Return the words that the model would see, and the id of each added token between them."""
         cdef Record record = Record()
         cdef Piece piece
+        record.sheet.split_special = split_special
         append_str(&record.sheet.text, text)
         open_sheet(&record.sheet, True)
         self.stages.run(&record.sheet)

@@ -44,6 +44,10 @@ def load(
     """Load a file, a folder, a built-in tokenizer or a model of the hub, tried in that order."""
     name = os.fsdecode(name_or_path)
     path = os.path.expanduser(name)
+    if os.path.exists(path) or name_or_path in _BUILT_IN:
+        _refuse_hub_options(name, revision, force_download)
+        if subfolder and not os.path.isdir(path):
+            raise NotADirectoryError(f"{name}: subfolder= needs a folder or a model on the hub")
     if os.path.exists(path):
         path = os.path.join(path, subfolder) if subfolder else path
         return _load_folder(LocalFolder(path), pattern) if os.path.isdir(path) else _load_file(path, pattern)
@@ -64,6 +68,13 @@ def load(
         force_download=force_download,
     )
     return _load_folder(hub, pattern)
+
+
+def _refuse_hub_options(name: str, revision: str | None, force_download: bool) -> None:
+    """Refuse what asks for other files than those at hand. Scripts pass "main" wherever they load from."""
+    if revision not in (None, "main") or force_download:
+        option = "force_download" if force_download else "revision"
+        raise ValueError(f"{name} is loaded from this machine, and {option}= is for a model on the hub")
 
 
 def _has_hub_shape(name: str) -> bool:

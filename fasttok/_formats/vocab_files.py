@@ -77,14 +77,14 @@ def _ids_by_line(data: bytes) -> dict[str, int]:
 
 
 def load_vocabulary(path: StrPath, *, is_json: bool) -> Vocabulary:
-    """Read a ``vocab.json`` or ``vocab.txt`` alone, for a model's `from_file`."""
+    """Read a ``vocab.json`` or ``vocab.txt`` alone, for a model's constructor."""
     with blame(path):
         data = to_utf8(read_bytes(path))
         return Vocabulary(_parse_object(data) if is_json else _ids_by_line(data))
 
 
 def load_merges(path: StrPath) -> list[tuple[str, str]]:
-    """Read a ``merges.txt`` alone, for ``BPE.from_file``."""
+    """Read a ``merges.txt`` alone, for the constructor of `BPE`."""
     with blame(path):
         return _read_merges(to_utf8(read_bytes(path)))
 

@@ -108,14 +108,18 @@ class TokenizerBase:
     def _replace(self, **changes: Any) -> None:
         self._set_spec(replace(self._spec, **changes))
 
-    def save(self, path: StrPath) -> None:
-        """Write the tokenizer as one file, in the format that its name suggests, else as ``tokenizer.json``.
+    def save(self, path: StrPath, *, format: str | None = None) -> None:
+        """Write the tokenizer as one file, with a warning if the format cannot hold it exactly.
 
-        Warns if that format cannot hold the tokenizer exactly.
+        Parameters
+        ----------
+        path : str or path
+        format : {"json", "sentencepiece", "tiktoken", "vocab"}, optional
+            By default, the name's ending tells: ``.json``, ``.model``, ``.tiktoken`` or ``.txt``.
         """
         from fasttok._formats import save
 
-        save(self._spec, path)
+        save(self._spec, path, format)
 
     def encode_to_numpy(
         self, text: str, *, add_special_tokens: bool = True, threads: int | None = None
@@ -202,7 +206,7 @@ class TokenizerBase:
         from fasttok.models._variants import lattice_of
 
         lattice = lattice_of(self._pipeline.segmenter, "encode_nbest")
-        rows = best_segmentations(lattice, self._pipeline.words(text), n)
+        rows = best_segmentations(lattice, self._pipeline.words(text, self._config.split_special_tokens), n)
         head, *tails = self._pipeline.frame if add_special_tokens else ((), ())
         return [[*head, *(id for tail in tails for id in (*ids, *tail))] for ids in rows]
 

@@ -23,6 +23,11 @@ class Model(ABC):
         return None
 
     @property
+    def _may_refuse_part_of_a_word(self) -> bool:
+        """Whether a word that can be encoded may hold a character that, alone, is an error."""
+        return self._unknown_id is None
+
+    @property
     def _base(self) -> Model:
         """The model as a file holds it, without sampling or another rule of segmentation."""
         return self

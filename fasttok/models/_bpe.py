@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttok._compile.bpe import BpeRules
 from fasttok._core._bpe_tables import every_merge, resolve_merges
+from fasttok._core._pairs import MAX_BPE_ID
 from fasttok._core._segmenter import Segmenter
 from fasttok._core._vocabulary import Vocabulary
+from fasttok._files import StrPath
 from fasttok._frozen import frozen
 from fasttok.models._base import Model
 
@@ -24,8 +26,8 @@ class BPE(Model):
 
     Parameters
     ----------
-    vocab : dict of str to int
-    merges : list of (str, str)
+    vocab : dict of str to int, or the path of a ``vocab.json``
+    merges : list of (str, str), or the path of a ``merges.txt``
         In rank order. Of a pair listed twice, the later rank counts.
     cache_capacity : int, optional
         Accepted as in `tokenizers`. The word cache has a fixed bound, and it changes no result.
@@ -59,8 +61,8 @@ class BPE(Model):
 
     def __init__(
         self,
-        vocab: Mapping[str, int] | Vocabulary | None = None,
-        merges: Iterable[str | Sequence[str]] | None = None,
+        vocab: Mapping[str, int] | Vocabulary | StrPath | None = None,
+        merges: Iterable[str | Sequence[str]] | StrPath | None = None,
         cache_capacity: int | None = None,
         dropout: float | None = None,
         unk_token: str | None = None,
@@ -74,8 +76,18 @@ class BPE(Model):
             raise ValueError("BPE needs both `vocab` and `merges`, or neither")
         if dropout is not None and not 0 <= dropout <= 1:
             raise ValueError(f"dropout must lie between 0 and 1; got {dropout!r}")
+        if isinstance(vocab, str | PathLike):
+            from fasttok._formats.vocab_files import load_vocabulary
+
+            vocab = load_vocabulary(vocab, is_json=True)
+        if isinstance(merges, str | PathLike):
+            from fasttok._formats.vocab_files import load_merges
+
+            merges = load_merges(merges)
         if not isinstance(vocab, Vocabulary):
             vocab = Vocabulary(vocab if isinstance(vocab, dict) else dict(vocab or {}))
+        if vocab.n_ids > MAX_BPE_ID + 1:
+            raise ValueError(f"BPE takes ids up to {MAX_BPE_ID:,}; got {vocab.n_ids - 1:,}")
         self._vocabulary: Vocabulary
         self._merges: NDArray[np.uint32]  # rows of left, right and result id, in rank order
         self._priorities: NDArray[np.float64] | None  # where ranks tie; rising
@@ -95,11 +107,9 @@ class BPE(Model):
         )
 
     @classmethod
-    def from_file(cls, vocab: str | PathLike[str], merges: str | PathLike[str], **options: Any) -> Self:
+    def from_file(cls, vocab: StrPath, merges: StrPath, **options: Any) -> Self:
         """Read a ``vocab.json`` and a ``merges.txt``. The options are the constructor's."""
-        from fasttok._formats.vocab_files import load_merges, load_vocabulary
-
-        return cls(load_vocabulary(vocab, is_json=True), load_merges(merges), **options)
+        return cls(vocab, merges, **options)
 
     @classmethod
     def _from_ids(
@@ -154,6 +164,11 @@ class BPE(Model):
     @property
     def _unknown_id(self) -> int | None:
         return None if self.unk_token is None else self._vocabulary.id_of(self.unk_token)
+
+    @property
+    def _may_refuse_part_of_a_word(self) -> bool:
+        lacks_unknown = self.unk_token is not None and self._unknown_id is None
+        return lacks_unknown and (self.ignore_merges or self._rules().has_affixes)
 
     def __getstate__(self) -> dict[str, Any]:
         # Plain bytes, without the compiled tables: equal models must pickle to equal bytes.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Mapping
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 from fasttok._core._segmenter import Segmenter
@@ -18,15 +19,19 @@ if TYPE_CHECKING:
 
 
 class _LookupModel(Model):
-    vocab: Mapping[str, int] | Vocabulary | None
+    vocab: Mapping[str, int] | Vocabulary | StrPath | None
     unk_token: str
 
     def __post_init__(self) -> None:
         vocab = {} if self.vocab is None else self.vocab
-        if isinstance(vocab, Mapping):
+        if isinstance(vocab, str | PathLike):
+            from fasttok._formats.vocab_files import load_vocabulary
+
+            vocab = load_vocabulary(vocab, is_json=isinstance(self, WordLevel))
+        elif isinstance(vocab, Mapping):
             vocab = Vocabulary(vocab if type(vocab) is dict else dict(vocab))
         elif not isinstance(vocab, Vocabulary):
-            raise TypeError(f"vocab must map tokens to ids, not be a {type(vocab).__name__}; see from_file")
+            raise TypeError(f"vocab must map tokens to ids, not be a {type(vocab).__name__}")
         _require_text("unk_token", self.unk_token)
         object.__setattr__(self, "vocab", vocab)
         object.__setattr__(self, "_vocabulary", vocab)
@@ -42,8 +47,8 @@ class WordPiece(_LookupModel):
 
     Parameters
     ----------
-    vocab : dict of str to int, optional
-        Each token's id.
+    vocab : dict of str to int, or path, optional
+        Each token's id, or a ``vocab.txt``.
     unk_token : str
         Stands for the whole word if any part of it matches no token.
     max_input_chars_per_word : int
@@ -58,7 +63,7 @@ class WordPiece(_LookupModel):
     [1, 3]
     """
 
-    vocab: Mapping[str, int] | Vocabulary | None = None
+    vocab: Mapping[str, int] | Vocabulary | StrPath | None = None
     unk_token: str = "[UNK]"
     max_input_chars_per_word: int = 100
     continuing_subword_prefix: str = "##"
@@ -72,9 +77,7 @@ class WordPiece(_LookupModel):
     @classmethod
     def from_file(cls, vocab: StrPath, **options: Any) -> Self:
         """Read a ``vocab.txt``, which has a token on each line. The options are the constructor's."""
-        from fasttok._formats.vocab_files import load_vocabulary
-
-        return cls(load_vocabulary(vocab, is_json=False), **options)
+        return cls(vocab, **options)
 
     def _segmenter(self) -> Segmenter:
         max_chars = min(self.max_input_chars_per_word, sys.maxsize)
@@ -87,8 +90,8 @@ class WordLevel(_LookupModel):
 
     Parameters
     ----------
-    vocab : dict of str to int, optional
-        Each word's id.
+    vocab : dict of str to int, or path, optional
+        Each word's id, or a ``vocab.json``.
     unk_token : str
         Stands for any other word.
 
@@ -100,7 +103,7 @@ class WordLevel(_LookupModel):
     [1, 2, 0]
     """
 
-    vocab: Mapping[str, int] | Vocabulary | None = None
+    vocab: Mapping[str, int] | Vocabulary | StrPath | None = None
     unk_token: str = "<unk>"
 
     def __post_init__(self) -> None:
@@ -111,9 +114,7 @@ class WordLevel(_LookupModel):
     @classmethod
     def from_file(cls, vocab: StrPath, unk_token: str = "<unk>") -> Self:
         """Read a ``vocab.json``, which maps each word to its id."""
-        from fasttok._formats.vocab_files import load_vocabulary
-
-        return cls(load_vocabulary(vocab, is_json=True), unk_token)
+        return cls(vocab, unk_token)
 
     def _segmenter(self) -> Segmenter:
         return WordLevelSegmenter(self._vocabulary, self.unk_token)

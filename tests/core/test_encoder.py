@@ -10,7 +10,7 @@ import pytest
 
 import fasttok
 import support
-from fasttok import _pipeline
+from fasttok import _pipeline, models, pre_tokenizers
 from fasttok._ragged import PackedTexts
 from fasttok._threads import count_threads, run_tasks
 
@@ -116,6 +116,21 @@ def test_more_ids_than_characters_overflow_the_reserved_result(monkeypatch):
     monkeypatch.setattr(_pipeline, "TASK_UNITS", 200)
     texts = ["plain words " * 20, "𠀀𠀁" * 100] * 10
     assert support.load("gpt2").encode_batch(texts, threads=2).tolist() == reference_ids("gpt2", texts)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        models.WordLevel({"ab": 0}),
+        models.WordPiece({"ab": 0}),
+        models.Unigram([("ab", 0.0), ("a", -1.0)]),
+        models.BPE({"ab": 0}, [], unk_token="?", ignore_merges=True),
+    ],
+)
+def test_a_long_text_of_known_words_needs_no_unknown_token(model, monkeypatch):
+    monkeypatch.setattr(_pipeline, "TASK_UNITS", 16)
+    tokenizer = fasttok.Tokenizer(model, pre_tokenizer=pre_tokenizers.WhitespaceSplit())
+    assert tokenizer.encode("ab " * 100) == [0] * 100
 
 
 def test_rows_behave_as_a_sequence():

@@ -115,6 +115,27 @@ def test_a_pattern_is_refused_where_it_would_be_ignored(tmp_path):
         load_bytes(tmp_path, toy_json(), pattern=".")
 
 
+@pytest.mark.parametrize("option", [{"revision": "v2"}, {"force_download": True}, {"subfolder": "a"}])
+def test_an_option_that_asks_for_other_files_is_refused_for_a_local_one(tmp_path, option):
+    (name,) = option
+    with pytest.raises((ValueError, NotADirectoryError), match=f"{name}="):
+        load_bytes(tmp_path, toy_json(), **option)
+    with pytest.raises((ValueError, NotADirectoryError), match=f"{name}="):
+        Tokenizer.from_pretrained("bytes", **option)
+    assert load_bytes(tmp_path, toy_json(), revision="main", local_files_only=True).encode("ab") == [2]
+
+
+def test_an_id_too_large_for_bpe_is_refused_on_loading(tmp_path):
+    (tmp_path / "large.json").write_text('{"model": {"vocab": {"a": 5000000}, "merges": []}}')
+    with pytest.raises(TokenizerFileError, match=r"large\.json: BPE takes ids up to"):
+        Tokenizer.from_pretrained(tmp_path / "large.json")
+
+
+def test_the_format_can_be_given_where_the_name_does_not_tell_it(tmp_path):
+    load_bytes(tmp_path, toy_json()).save(tmp_path / "saved", format="json")
+    assert json.loads((tmp_path / "saved").read_bytes())["model"]["type"] == "BPE"
+
+
 def test_a_hub_name_loads_with_its_settings_and_then_from_the_cache():
     support.hub_file("gpt2")
     for options in [{}, {"local_files_only": True}]:

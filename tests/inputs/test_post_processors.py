@@ -131,3 +131,7 @@ def test_a_broken_template_is_refused(arguments, message):
 def test_a_template_that_multiplies_its_text_is_refused():
     with pytest.raises(ValueError, match="4,096"):
         processors.TemplateProcessing(["$A"] * 5000).num_special_tokens_to_add(False)
+
+
+def test_none_stands_for_the_default_of_byte_level():
+    assert processors.ByteLevel(None, None, None) == processors.ByteLevel(True, True, True)

@@ -183,3 +183,11 @@ def test_dropout_applies_to_a_sentencepiece_bpe_model(tmp_path):
 def test_options_that_do_not_fit_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("split_special", [False, True])
+def test_the_best_of_an_nbest_list_treats_special_text_as_encode_does(split_special):
+    tok = Tokenizer(models.Unigram([("a", -1.0), ("b", -1.0)]))
+    tok.add_special_tokens(["ab"])
+    tok.split_special_tokens = split_special
+    assert tok.encode_nbest("ab", 1) == [tok.encode("ab")] == [[0, 1] if split_special else [2]]

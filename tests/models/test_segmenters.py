@@ -84,7 +84,7 @@ def test_models_are_values(make):
 @pytest.mark.parametrize(
     ("make", "error", "message"),
     [
-        (lambda: models.WordPiece("vocab.txt"), TypeError, "from_file"),
+        (lambda: models.WordPiece(["a"]), TypeError, "must map tokens to ids"),
         (lambda: models.WordPiece(unk_token=0), TypeError, "unk_token"),
         (lambda: models.WordPiece(max_input_chars_per_word=-1), ValueError, "negative"),
         (lambda: models.Unigram(["abc"]), TypeError, "pairs"),
@@ -114,6 +114,11 @@ def test_models_are_read_from_their_files(tmp_path, encoding, newline):
     assert models.WordLevel.from_file(mapping, "a") == models.WordLevel(vocab, "a")
     assert models.BPE.from_file(mapping, merges, fuse_unk=True) == models.BPE(
         vocab, [("a", "é")], fuse_unk=True
+    )
+    assert models.BPE(str(mapping), str(merges)) == models.BPE(vocab, [("a", "é")])
+    assert (models.WordPiece(lines), models.WordLevel(mapping)) == (
+        models.WordPiece(vocab),
+        models.WordLevel(vocab),
     )
     with pytest.raises(ValueError, match=r"vocab\.txt"):
         models.WordLevel.from_file(lines)
