@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 import numpy as np
 
 from fasttok._core._bits cimport mix
-from fasttok._core._buffer cimport Buffer, claim, release, reuse, take_array
+from fasttok._core._buffer cimport Buffer, claim, release, reserve, reuse, take_array
 from fasttok._core._parts cimport Part, Parts
 from fasttok._core._segmenter cimport Segmenter, Tokens, add_token, count_tokens, release_tokens
 from fasttok._core._stage cimport (
@@ -87,6 +87,8 @@ cdef class Tracer:
         record.surfaces = {}
         record.sheet.split_special = split_special
         record.tokens.has_spans = True
+        reserve(&record.tokens.ids, 0)  # A model may point into these without adding a token.
+        reserve(&record.tokens.spans, 0)
         with nogil:
             for index in range(start, stop):
                 part = parts.at(index)

@@ -229,8 +229,8 @@ def rank_files(rng, folder):
     exercise(rng, ours, texts)
     theirs = or_failure(lambda: tiktoken_encoding(read_ranks(folder / "a.tiktoken"), pattern, {}))
     for text in texts:
-        ids = or_refusal(ours.encode, text)
-        if theirs and agree(ids, or_failure(theirs.encode, text), text):
+        ids = ours.encode(text) if data == whole else or_refusal(ours.encode, text)
+        if theirs and ids is not None and agree(ids, or_failure(theirs.encode, text), text):
             agree(ours.decode(ids[1:]), theirs.decode(ids[1:]), ids)
     return theirs is not None
 
