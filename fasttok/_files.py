@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
@@ -28,4 +28,5 @@ def replace_file(path: StrPath) -> Iterator[BinaryIO]:
             raise type(error)(error.errno, error.strerror, str(target)) from None
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # It is gone, or could not be made; either way the first error is the news.
+            partial.unlink()

@@ -22,9 +22,6 @@ def run(args: argparse.Namespace) -> None:
     tok = load_tokenizer(args)
     start = time.perf_counter()
     summary = count_corpus(tok, args.inputs, options, how)
+    counts = {name: getattr(summary, name) for name in Tally._fields}
+    print(json.dumps(counts) if args.json else summary.n_tokens, flush=True)
     report(summary, time.perf_counter() - start)
-    print(
-        json.dumps({name: getattr(summary, name) for name in Tally._fields})
-        if args.json
-        else summary.n_tokens
-    )

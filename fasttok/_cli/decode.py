@@ -66,7 +66,8 @@ def _decode_lines(tok: Tokenizer, args: argparse.Namespace) -> Iterator[str]:
             else:
                 yield tok.decode(_parse_ids(line), skip_special_tokens=args.skip_special_tokens)
         except (ValueError, OverflowError) as error:
-            raise InputError(f"standard input, line {number}: {error}") from None
+            cause = str(error).partition("; pass errors=")[0]  # That remedy is for Python only.
+            raise InputError(f"standard input, line {number}: {cause}") from None
 
 
 def _parse_ids(line: str) -> list[int]:

@@ -23,7 +23,7 @@ Manifest = dict[str, Any]
 # What readers rely on. A list stands for any number of its item, and "*" for any key.
 _COUNT, _NAME, _OPTIONAL_NAME = "a count", "a file's name", "a file's name or null"
 _SHAPE = {
-    "output": str,
+    "output": _NAME,
     "tokenizer": {"fingerprint": str, "n_ids": _COUNT, "eos_token": str | None},
     "options": {"format": tuple(FORMATS), "seq_len": int | None},
     "inputs": [{"path": str}],
@@ -35,6 +35,7 @@ _SHAPE = {
             "n_tokens": _COUNT,
             "n_padding": _COUNT,
             "bounds": _NAME,
+            "order": _OPTIONAL_NAME,
             "lengths": _OPTIONAL_NAME,
             "shards": [
                 {

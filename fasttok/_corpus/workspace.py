@@ -154,6 +154,9 @@ class Workspace:
         """Move the result into place. After a kill, running this again completes it."""
         steps = load_json(self._moves)
         moves = steps["moves"]
+        for name in (*moves, *moves.values(), *steps["stale"]):
+            if Path(name).anchor or ".." in Path(name).parts:
+                raise ValueError(f"{self._moves} names {name!r}, outside the output's folder; delete it")
         if (self.folder / moves[self.names.manifest.name]).exists():
             for name in (self.names.manifest.name, *steps["stale"]):
                 (self.names.folder / name).unlink(missing_ok=True)

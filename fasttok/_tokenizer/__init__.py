@@ -323,7 +323,12 @@ class Tokenizer(ConfiguredTokenizer):
         rows, is_nested = as_rows(sequences)
         if not is_nested:
             rows = [rows] if np.size(rows) else []
-        texts = [self._decoder.decode(row, skip_special_tokens, errors) for row in rows]
+        texts: list[str] = []
+        try:
+            for row in rows:
+                texts.append(self._decoder.decode(row, skip_special_tokens, errors))
+        except TypeError as error:
+            raise TypeError(f"row {len(texts)} of the batch: {error}") from None
         return (
             [tidy_spaces(text, self._spec.model) for text in texts] if clean_up_tokenization_spaces else texts
         )

@@ -1,0 +1,179 @@
+"""The limits of docs/limits.md: the page agrees with the code, and each refusal is quick and small."""
+
+import importlib
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import zstandard
+
+import fasttok
+import support
+
+MEMORY_CAP = 2 << 30
+TIME_OUT_SECONDS = 300  # against a hang only; a loaded machine must not fail it
+CAPPED = f"""
+import os, resource, sys
+os.environ.update(OPENBLAS_NUM_THREADS="1", FASTTOK_THREADS="1")  # Each thread reserves address space.
+if sys.platform == "linux" and "asan" not in os.environ.get("LD_PRELOAD", ""):
+    resource.setrlimit(resource.RLIMIT_AS, ({MEMORY_CAP}, {MEMORY_CAP}))
+"""
+COMMAND = "from fasttok._cli import main; sys.exit(main())"
+RENDER = """
+import fasttok
+try:
+    fasttok.Tokenizer.from_pretrained("bytes").apply_chat_template(
+        [{"role": "user", "content": "a"}], chat_template=sys.argv[1], tokenize=False
+    )
+except Exception as error:
+    sys.exit(f"{type(error).__name__}: {error}")
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FASTTOK_TRACEBACK", raising=False)
+
+
+def capped(*arguments, script=COMMAND):
+    pytest.importorskip("resource")
+    command = [sys.executable, "-c", CAPPED + script, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=TIME_OUT_SECONDS)
+
+
+def refusal(*arguments, script=COMMAND):
+    result = capped(*arguments, script=script)
+    lines = [line for line in result.stderr.splitlines() if not line.startswith("fasttok: warning:")]
+    assert (result.returncode, len(lines)) == (1, 1), result.stderr
+    return lines[0]
+
+
+def write_huge(name, start):
+    """Write a small zstd file that unpacks to twice the cap on memory."""
+    frame = zstandard.compress(b"a" * (1 << 24))
+    with open(name, "wb") as file:
+        file.write(zstandard.compress(start) + frame * (2 * MEMORY_CAP >> 24))
+
+
+def write_tokenizer(model=None, **fields):
+    model = model or {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
+    with open("t.json", "w") as file:
+        json.dump({"version": "1.0", "model": model, **fields}, file)
+
+
+def split_on(pattern):
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
+def nested(depth):
+    return json.loads("[" * depth + "]" * depth)
+
+
+def test_the_page_states_the_value_of_each_constant():
+    page = (support.ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\|[^|]+\|([^|]+)\|.*`(\w[\w.]*)\.([A-Z_0-9]+)` \|$", page, re.MULTILINE)
+    units = {"": 1, "MB": 10**6, "MiB": 1 << 20, "GiB": 1 << 30}
+    assert len(rows) > 40
+    for stated, module, name in rows:
+        base, power, unit = re.match(r" ([\d,.e]+)(?:\^(\d+))? (MB|MiB|GiB|)", stated).groups()
+        value = float(base.replace(",", "")) ** int(power or 1) * units[unit]
+        assert getattr(importlib.import_module(f"fasttok.{module}"), name) == value, name
+
+
+def test_a_tokenizer_file_past_the_limit_is_not_unpacked():
+    write_huge("t.json.zst", b'{"version": "')
+    assert "t.json.zst: the file holds more than 256 MB" in refusal("show", "a", "-t", "t.json.zst")
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("in.jsonl.zst", b'{"text": "'),
+        pytest.param("in.json.zst", b'[{"text": "', marks=pytest.mark.slow),
+        pytest.param("in.csv.zst", b'id,text\n1,"', marks=pytest.mark.slow),
+        pytest.param("in.txt.zst", b"", marks=pytest.mark.slow),
+    ],
+)
+def test_a_record_past_the_limit_is_not_unpacked(name, start, tmp_path):
+    write_huge(name, start)
+    write_tokenizer()
+    message = refusal("encode", name, "-t", "t.json", "-o", "out.npy")
+    assert name in message and "268,435,456 bytes" in message
+    assert sorted(path.name for path in tmp_path.iterdir()) == [name, "t.json"]
+
+
+@pytest.mark.parametrize(("kind", "largest"), [("WordLevel", 16_777_215), ("BPE", 2_097_150)])
+def test_the_largest_id_works_and_the_next_is_refused(kind, largest):
+    def write(id):
+        vocab = {"a": 0, "b": 1, "ab": id}
+        write_tokenizer({"type": kind, "vocab": vocab, "unk_token": "a", "merges": ["a b"]})
+
+    write(largest)
+    assert capped("show", "ab", "--ids", "-t", "t.json").stdout == f"{largest}\n"
+    write(largest + 1)
+    message = refusal("show", "ab", "-t", "t.json")
+    assert "t.json" in message and f"{largest:,}" in message
+
+
+def test_bpe_refuses_more_merges_than_it_can_rank():
+    script = """
+import numpy, fasttok._core._pairs as pairs
+try:
+    pairs.PairTable(numpy.zeros((4_194_304, 3), "uint32"))
+except ValueError as error:
+    sys.exit(str(error))
+"""
+    assert "at most 4,194,303 merges" in refusal(script=script)
+
+
+def test_nesting_in_a_tokenizer_file():
+    write_tokenizer(extra=nested(128))
+    assert "t.json: the JSON is nested more than 128 levels" in refusal("show", "a", "-t", "t.json")
+
+
+def test_nesting_in_a_side_file(tmp_path):
+    fasttok.Tokenizer.from_pretrained("bytes").save_pretrained("folder")
+    (tmp_path / "folder" / "tokenizer_config.json").write_text('{"a":' + "[" * 1_000_000)
+    assert "tokenizer_config.json" in refusal("show", "a", "-t", "folder")
+
+
+def test_nesting_in_a_record(tmp_path):
+    records = [json.dumps({"extra": nested(depth), "text": "a"}) for depth in (512, 513)]
+    (tmp_path / "in.jsonl").write_text("\n".join(records))
+    message = refusal("count", "in.jsonl", "-t", "bytes")
+    assert "in.jsonl, line 2: the JSON is nested deeper than the limit of 512 levels" in message
+
+
+def test_a_regex_with_too_many_states_still_matches():
+    vocab = {"?": 0, "a" + "b" * 40: 1}
+    model = {"type": "WordLevel", "vocab": vocab, "unk_token": "?"}
+    write_tokenizer(model, pre_tokenizer=split_on("[ab]*a[ab]{40}"))
+    result = capped("show", "a" + "b" * 41, "--ids", "-t", "t.json")
+    assert result.stdout == "1 0\n" and "2,048 states" in result.stderr
+
+
+def test_a_regex_of_too_many_items_is_not_written_out():
+    write_tokenizer(pre_tokenizer=split_on("((a{1000}){1000}){1000}"))
+    assert "200,000" in refusal("show", "a", "-t", "t.json")
+
+
+@pytest.mark.slow
+def test_backtracking_ends():
+    write_tokenizer(pre_tokenizer=split_on(r"(a|aa)+\1b"))
+    assert "took over 5 s" in refusal("show", "a" * 200 + "cb", "-t", "t.json")
+
+
+@pytest.mark.parametrize(
+    "template", ["{{ 'a' * 2**40 }}", "{% for _ in range(100000) %}{{ 'a' * 1000000 }}{% endfor %}"]
+)
+def test_a_template_cannot_fill_the_memory(template):
+    assert "33,554,432" in refusal(template, script=RENDER)
+
+
+@pytest.mark.slow
+def test_a_template_cannot_run_for_ever():
+    template = "{% set n = range(100000) %}" + "{% for _ in n %}" * 3 + "{% endfor %}" * 3
+    assert "more than 5 seconds" in refusal(template, script=RENDER)
