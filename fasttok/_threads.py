@@ -51,9 +51,14 @@ def run_tasks(task: Callable[[int, int], None], n_tasks: int, n_threads: int) ->
         except BaseException as error:
             errors[index if isinstance(error, Exception) else -1] = error
 
-    others = [threading.Thread(target=work, args=(i,)) for i in range(1, min(n_threads, n_tasks))]
-    for thread in others:
-        thread.start()
+    others = []
+    for number in range(1, min(n_threads, n_tasks)):
+        thread = threading.Thread(target=work, args=(number,))
+        try:
+            thread.start()
+        except RuntimeError:  # No memory for its stack, or a cap on threads: fewer give the same result.
+            break
+        others.append(thread)
     work(0)
     for thread in others:
         thread.join()
