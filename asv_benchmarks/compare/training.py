@@ -29,7 +29,14 @@ HELD_OUT_EVERY = 20
 
 def train_fasttok(fasttok, trainer, text, size, threads, **options):
     fasttok.train(
-        text, model=trainer, vocab_size=size, output=".", threads=threads, progress=False, **options
+        text,
+        model=trainer,
+        vocab_size=size,
+        output=".",
+        overwrite=True,
+        threads=threads,
+        progress=False,
+        **options,
     )
 
 

@@ -12,12 +12,12 @@ from fasttok._cli.options import (
     positive_int,
 )
 from fasttok._cli.terminal import say
-from fasttok._cli.train import add_output_argument
+from fasttok._cli.train import add_output_arguments
 from fasttok._training.extend import extend
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_output_argument(parser)
+    add_output_arguments(parser)
     size = parser.add_mutually_exclusive_group(required=True)
     size.add_argument("--vocab-size", type=positive_int, metavar="N", help="the size afterwards")
     size.add_argument("--add", type=positive_int, metavar="N", help="how many tokens to add")
@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> None:
         vocab_size=args.vocab_size or n_old + args.add,
         min_frequency=args.min_frequency,
         output=args.output,
+        overwrite=args.overwrite,
         threads=args.threads,
         **input_options(args),
     )

@@ -12,13 +12,13 @@ from fasttok._cli.options import (
     positive_int,
 )
 from fasttok._cli.terminal import say
-from fasttok._cli.train import add_output_argument
+from fasttok._cli.train import add_output_arguments
 from fasttok._training.output import ID_MAP_FILE
 from fasttok._training.prune import prune
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_output_argument(parser)
+    add_output_arguments(parser)
     parser.add_argument(
         "--vocab-size",
         type=positive_int,
@@ -36,6 +36,7 @@ def run(args: argparse.Namespace) -> None:
         args.inputs,
         vocab_size=args.vocab_size,
         output=args.output,
+        overwrite=args.overwrite,
         threads=args.threads,
         **input_options(args),
     )

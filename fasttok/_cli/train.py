@@ -24,7 +24,7 @@ _TEXTS = {"nargs": "+", "action": "extend", "metavar": "TEXT"}
 MODEL_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "n_merges": ("stop after so many merges, in place of --vocab-size", _NUMBER),
     "min_frequency": ("leave out what is rarer", _NUMBER),
-    "special_tokens": ("tokens that take the first ids", _TEXTS),
+    "special_tokens": ("tokens that take the first ids; `encode --eos` needs one, and bpe has none", _TEXTS),
     "pattern": ("the regex that splits words (default: GPT-2's)", {"metavar": "REGEX"}),
     "max_token_length": ("keep tokens shorter than this", _NUMBER),
     "limit_alphabet": ("keep only the most frequent characters", _NUMBER),
@@ -77,13 +77,14 @@ def _vocab_size(text: str) -> int | str:
     return text if text.endswith(("x", "redundancy")) else positive_int(text)
 
 
-def add_output_argument(parser: argparse.ArgumentParser) -> None:
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where tokenizer.json goes")
+    parser.add_argument("--overwrite", action="store_true", help="replace a tokenizer that is there")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add_output_argument(parser)
+    add_output_arguments(parser)
     add("--model", choices=MODELS, default="bpe", help="default: bpe")
     add(
         "--vocab-size",
@@ -136,6 +137,7 @@ def run(args: argparse.Namespace) -> None:
             model=args.model,
             vocab_size=args.vocab_size,
             output=args.output,
+            overwrite=args.overwrite,
             input_sentence_size=args.input_sentence_size,
             seed=args.seed,
             threads=args.threads,

@@ -54,6 +54,11 @@ def _end_token(tok: Tokenizer, options: JobOptions) -> str | None:
     candidates = [added.content for _, added in tok._spec.added_tokens if added.special]
     if len(candidates) == 1:
         return candidates[0]
+    if options.eos and not candidates:
+        raise ValueError(
+            "the tokenizer names no end token, and has no special token: choose a token with --eos-token, "
+            "or train it with --special-tokens '<|endoftext|>'"
+        )
     if options.eos:
         raise ValueError(
             "the tokenizer names no end token: choose one with --eos-token; "

@@ -17,6 +17,11 @@ _ITEM_BYTES = 32  # what an item counts for beside its text, so that empty ones 
 _DATASET_ROWS = 1000
 
 
+def is_table(items: object) -> bool:
+    """Tell a data set or a data frame from a plain iterable."""
+    return hasattr(items, "columns") or hasattr(items, "column_names")
+
+
 def read_items(items: Iterable[Any], options: ReadOptions) -> Iterator[Chunk]:
     dataset: Any = items
     if type(items).__module__ == "datasets.arrow_dataset" and hasattr(items, "with_format"):

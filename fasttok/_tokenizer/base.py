@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, overload
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._added_tokens import assign_ids
+from fasttok._added_tokens import AddedToken, assign_ids
 from fasttok._config import Config
 from fasttok._decoding import TextDecoder
 from fasttok._files import StrPath
@@ -214,6 +214,7 @@ class TokenizerBase:
         self, files: StrPath | Iterable[StrPath], trainer: Trainer, *, threads: int | None = None
     ) -> None:
         """Replace the model with one trained on files, through this tokenizer's normalizer and splitter."""
+        _check_trainer(trainer)
         self._set_spec(trainer._train(self._spec, trainer._read(files), threads))
 
     def train_from_iterator(
@@ -225,15 +226,24 @@ class TokenizerBase:
         threads: int | None = None,
     ) -> None:
         """Like `train`, on texts or batches of texts. `length` is accepted as in `tokenizers`."""
+        _check_trainer(trainer)
         self._set_spec(trainer._train(self._spec, trainer._wrap(iterator), threads))
 
     def train_new_from_iterator(
-        self, text_iterator: Iterable[str] | Iterable[Iterable[str]], vocab_size: int, **options: Any
+        self,
+        text_iterator: Iterable[str] | Iterable[Iterable[str]],
+        vocab_size: int,
+        length: int | None = None,
+        new_special_tokens: Sequence[str | AddedToken] | None = None,
+        special_tokens_map: Mapping[str, str] | None = None,
+        **options: Any,
     ) -> Self:
         """Return a tokenizer of the same kind, with the same special tokens, trained on new text."""
         from fasttok._training.retrain import retrain
 
-        retrained: Self = retrain(self, text_iterator, vocab_size, **options)
+        retrained: Self = retrain(
+            self, text_iterator, vocab_size, length, new_special_tokens, special_tokens_map, **options
+        )
         return retrained
 
     def __getstate__(self) -> dict[str, Any]:
@@ -268,6 +278,12 @@ class _AddedIndex:
     @cached_property
     def n_ids(self) -> int:
         return self._spec.n_ids
+
+
+def _check_trainer(trainer: object) -> None:
+    if not hasattr(trainer, "_train"):
+        kind = type(trainer)
+        raise TypeError(f"trainer must be one of fasttok.trainers, not {kind.__module__}.{kind.__name__}")
 
 
 def _as_dict(value: Spec | Config) -> dict[str, Any]:

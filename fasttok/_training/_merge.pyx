@@ -7,6 +7,7 @@ visits only the places of its pair, so its cost does not depend on the length of
 A pair is made by one merge, and only grows rarer after it. So pairs below a floor need no tracking,
 which spares most of the memory. If the best pair sinks to the floor, a recount lowers it.
 """
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
@@ -23,6 +24,7 @@ cdef enum:
     BEFORE = 0
     AFTER = 1
     LOOK_AHEAD = 16
+    CELLS_PER_SIGNAL_CHECK = 1 << 20
     # By Zipf's law, the last of n merges has a count near n_tokens / (50 n).
     FLOOR_DIVISOR = 100
 
@@ -72,10 +74,14 @@ cdef int scan_pairs(Merger self, bint record_places) except -1 nogil:
     # Either count every pair of the text, or record the places of those that the table holds.
     cdef const uint32_t* cells = self.spelling.cells
     cdef const WeightView* weights = &self.spelling.weights
-    cdef size_t at = 1, following
+    cdef size_t at = 1, following, next_check = CELLS_PER_SIGNAL_CHECK
     cdef uint64_t key
     cdef Pair* pair
     while at + 1 < self.spelling.n_cells:
+        if unlikely(at >= next_check):  # The scan grows with the corpus, and Ctrl-C must not wait for it.
+            next_check = at + CELLS_PER_SIGNAL_CHECK
+            with gil:
+                PyErr_CheckSignals()
         following = next_token(cells, at)
         if cells[at] != GAP and cells[following] != GAP:
             if next_token(cells, following) - at <= self.max_length:

@@ -31,6 +31,7 @@ def train(
     model: str = "bpe",
     vocab_size: int | str | None = None,
     output: StrPath | None = None,
+    overwrite: bool = False,
     input_sentence_size: int | None = None,
     seed: int = 0,
     field: str = "text",
@@ -59,6 +60,8 @@ def train(
         ``"0.4x"``; or, for a model made of merges, ``"min-redundancy"``.
     output : path, optional
         A folder for ``tokenizer.json``, with ``vocab.txt`` or ``tokenizer.model`` where they apply.
+    overwrite : bool
+        Replace a tokenizer that the folder holds, with all its files. Otherwise that is an error.
     input_sentence_size, seed : int, optional
         Train on a random sample of so many lines or documents, which bounds the memory.
     field, split, separator, input_format, on_error, threads, progress
@@ -76,7 +79,7 @@ def train(
         options["seed"] = seed
     recipe = make_recipe(model, vocab_size, progress, **options)
     n_threads = count_threads(threads)
-    check_folder(output)
+    check_folder(output, overwrite=overwrite)
     reading = {"field": field, "split": split, "separator": separator, "input_format": input_format}
     blocks = read_corpus(
         inputs, texts, keep_line_ends=recipe.keeps_line_ends, on_error=on_error, progress=progress, **reading

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -70,13 +70,14 @@ def read_corpus(
 ) -> Iterator[PackedTexts]:
     """Read text files by line, as other trainers do. An item of `texts` may be a batch of texts."""
     from fasttok._sources import read_texts
+    from fasttok._sources.iterables import is_table
 
-    if isinstance(texts, Iterator | list | tuple):
+    if _is_batch(texts) and not is_table(texts):
         texts = (text for item in texts for text in (item if _is_batch(item) else (item,)))
     return read_texts(inputs, texts=texts, default_split="line", verbatim_lines=keep_line_ends, **options)
 
 
-def _is_batch(item: object) -> bool:
+def _is_batch(item: object) -> TypeGuard[Iterable[Any]]:
     return not isinstance(item, str | bytes | Mapping) and isinstance(item, Iterable)
 
 

@@ -17,7 +17,7 @@ from fasttok._sources import Inputs
 from fasttok._spec import Spec
 from fasttok._tokenizer import Tokenizer
 from fasttok._training._spelling import Spelling
-from fasttok._training.adapting import count_for, editable, fallback_tokens
+from fasttok._training.adapting import check_arguments, count_for, editable, fallback_tokens
 from fasttok._training.alphabet import Characters, most_frequent
 from fasttok._training.base import check_count, read_corpus, warn_if_short
 from fasttok._training.merges import MergeRun
@@ -37,6 +37,7 @@ def extend(
     vocab_size: int,
     min_frequency: int = 0,
     output: StrPath | None = None,
+    overwrite: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
     **reading: Any,
@@ -54,7 +55,7 @@ def extend(
         The number of ids afterwards, old ones included.
     min_frequency : int
         Stop when the best pair is rarer.
-    inputs, texts, output, threads, progress, **reading
+    inputs, texts, output, overwrite, threads, progress, **reading
         As in `train`; `reading` is `field`, `split`, `separator`, `input_format` and `on_error`.
 
     Examples
@@ -65,13 +66,14 @@ def extend(
     >>> old.encode("slow"), new.encode("slow")
     ([82, 257], [258])
     """
+    check_arguments("extend", tok, reading)
     spec = editable(tok._spec)
     model = spec.model
     if not isinstance(model, BPE):
         raise ValueError(f"only a BPE tokenizer can be extended, and this one is {type(model).__name__}")
     check_count("vocab_size, which includes the old tokens,", vocab_size, spec.n_ids + 1)
     check_count("min_frequency", min_frequency)
-    check_folder(output)
+    check_folder(output, overwrite=overwrite)
     words = count_for(spec, read_corpus(inputs, texts, progress=progress, **reading), threads)
 
     # A reader gives an added token the first id after the vocabulary, unless the vocabulary holds it.

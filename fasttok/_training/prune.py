@@ -17,7 +17,14 @@ from fasttok._ragged import PackedTexts
 from fasttok._sources import Inputs
 from fasttok._spec import Spec
 from fasttok._tokenizer import Tokenizer
-from fasttok._training.adapting import editable, fallback_tokens, is_byte_level, named_tokens, renumber
+from fasttok._training.adapting import (
+    check_arguments,
+    editable,
+    fallback_tokens,
+    is_byte_level,
+    named_tokens,
+    renumber,
+)
 from fasttok._training.base import check_count, read_corpus
 from fasttok._training.output import ID_MAP_FILE, check_folder, write_folder
 from fasttok.models import BPE, Model, Unigram, WordLevel, WordPiece
@@ -30,6 +37,7 @@ def prune(
     texts: Iterable[Any] | None = None,
     vocab_size: int | None = None,
     output: StrPath | None = None,
+    overwrite: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
     **reading: Any,
@@ -45,7 +53,7 @@ def prune(
         It is not changed.
     vocab_size : int, optional
         How many tokens to keep. By default, all that the corpus uses: it is then cut as before.
-    inputs, texts, output, threads, progress, **reading
+    inputs, texts, output, overwrite, threads, progress, **reading
         As in `extend`. The folder also gets the map, as ``id_map.npy``.
 
     Returns
@@ -62,10 +70,11 @@ def prune(
     >>> new.encode("abab"), id_map.tolist()
     ([2, 2], [0, 1, -1, 2])
     """
+    check_arguments("prune", tok, reading)
     spec = editable(tok._spec)
     if vocab_size is not None:
         check_count("vocab_size", vocab_size, 1)
-    check_folder(output)
+    check_folder(output, overwrite=overwrite)
     uses = _count_uses(spec, read_corpus(inputs, texts, progress=progress, **reading), threads)
     is_kept = _choose(spec, tok._config.special_tokens.values(), uses, vocab_size)
     id_map = np.where(is_kept, np.cumsum(is_kept) - 1, -1)

@@ -41,6 +41,8 @@ def retrain(
 
     `length` is a hint for the bar of `transformers`; ours counts bytes. `options` go to the trainer.
     """
+    if "special_tokens" in options:
+        raise TypeError("the special tokens are kept; add some with new_special_tokens")
     spec, names = editable(tok._spec), dict(special_tokens_map or {})
 
     def rename(token: str) -> str:
@@ -51,7 +53,10 @@ def retrain(
     kept = [replace(token, content=rename(token.content)) for _, token in spec.added_tokens if token.special]
     special = as_special([*kept, *roles.values(), *new])
     # These need ids too, but are not matched in text.
-    unmatched = map(rename, [*fallback_tokens(spec.model), *(token for token, _ in named_tokens(spec))])
+    unmatched = [*map(rename, [*fallback_tokens(spec.model), *(token for token, _ in named_tokens(spec))])]
+    for old, name in names.items():
+        if name not in [*map(str, special), *unmatched]:
+            raise ValueError(f"special_tokens_map renames {old!r}, which is not a special token here")
     spec, trainer = _trainer_for(
         spec, names, vocab_size=vocab_size, special_tokens=[*special, *unmatched], **options
     )

@@ -2,6 +2,10 @@ import base64
 import gzip
 import json
 import random
+import signal
+from collections import deque
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +17,9 @@ from fasttok._cli import main
 from fasttok._cli.train import MODEL_FLAGS
 from fasttok._sources import blocks
 from fasttok._training import recipes, unigram
+from fasttok._training.alphabet import Characters
+from fasttok._training.merges import MergeRun
+from fasttok._training.words import WordCounts
 
 LINES = list(prose(600, (LATIN, CYRILLIC)))
 MODELS = [
@@ -99,10 +106,69 @@ def test_the_command_shows_each_phase_and_round(corpus, capsys):
     assert main(f"train {corpus} --model unigram --vocab-size 0.2x --progress -o out".split()) == 0
     shown = capsys.readouterr().err
     assert all(word in shown for word in ("reading", "seeding", "pruning", "EM round 2: objective"))
-    assert main(f"train {corpus} --vocab-size min-redundancy --progress -o out".split()) == 0
-    shown = capsys.readouterr().err
-    assert "merging" in shown
-    assert "tokenizer.model is left from an earlier tokenizer" in shown
+    assert main(f"train {corpus} --vocab-size min-redundancy --progress -o other".split()) == 0
+    assert "merging" in capsys.readouterr().err
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("command", ["train --n-merges 9", "extend -t old --add 9", "prune -t old"])
+def test_a_tokenizer_is_replaced_only_when_asked_and_then_wholly(corpus, capsys, command):
+    fasttok.train(corpus, model="sentencepiece-bpe", vocab_size=300, output="old")
+    for name in ("merges.txt", "added_tokens.json", "model.safetensors"):
+        Path("old", name).write_text("{}")
+    before = contents("old")
+    assert main(f"{command} {corpus} -o new".split()) == 0
+    assert main(f"{command} {corpus} -o old".split()) == 1
+    assert "(tokenizer.json, tokenizer.model, " in capsys.readouterr().err
+    assert contents("old") == before
+    assert main(f"{command} {corpus} -o old --overwrite".split()) == 0
+    assert contents("old") == contents("new") | {"model.safetensors": b"{}"}
+
+
+@pytest.mark.parametrize(("fault", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "disk full"), 1)])
+def test_a_failure_while_saving_leaves_the_old_tokenizer(corpus, monkeypatch, fault, status):
+    fasttok.train(corpus, model="wordpiece", vocab_size=300, output="out")
+    before = contents("out")
+    monkeypatch.setattr(fasttok.Tokenizer, "save", Mock(side_effect=fault))
+    assert main(f"train {corpus} --model wordpiece --vocab-size 400 -o out --overwrite".split()) == status
+    assert contents("out") == before
+
+
+def test_eos_says_how_to_train_a_tokenizer_that_has_one(corpus, capsys):
+    assert main(f"train {corpus} --n-merges 9 -o bare".split()) == 0
+    assert main(f"encode {corpus} -t bare --eos -o ids.npy".split()) == 1
+    assert "train it with --special-tokens '<|endoftext|>'" in capsys.readouterr().err
+    assert main(f"train {corpus} --n-merges 9 --special-tokens <|endoftext|> -o ended".split()) == 0
+    assert main(f"encode {corpus} -t ended --eos -o ids.npy".split()) == 0
+    assert np.load("ids.npy")[-1] == 0
+
+
+def test_any_iterable_may_hold_batches():
+    batches = [LINES[:20], LINES[20:40]]
+    expected = stored(fasttok.train(texts=LINES[:40], n_merges=50))
+    for texts in (deque(batches), np.array(batches), dict(enumerate(batches)).values()):
+        assert stored(fasttok.train(texts=texts, n_merges=50)) == expected
+
+
+def test_retraining_takes_the_positional_arguments_of_transformers():
+    old = fasttok.train(texts=LINES, n_merges=9, special_tokens=["<a>"])
+    new = old.train_new_from_iterator(LINES, 270, len(LINES), ["<c>"], {"<a>": "<b>"})
+    assert new.encode("<b><c>") == [0, 1]
+    with pytest.raises(ValueError, match="renames '<z>', which is not a special token"):
+        old.train_new_from_iterator(LINES, 270, special_tokens_map={"<z>": "<b>"})
+    with pytest.raises(TypeError, match="add some with new_special_tokens"):
+        old.train_new_from_iterator(LINES, 270, special_tokens=["<b>"])
+
+
+@pytest.mark.parametrize("adapt", [fasttok.extend, fasttok.prune])
+def test_adapting_names_a_wrong_argument(adapt):
+    with pytest.raises(TypeError, match=r"takes a fasttok\.Tokenizer, not str"):
+        adapt("gpt2", texts=LINES, vocab_size=300)
+    with pytest.raises(TypeError, match=rf"{adapt.__name__}\(\) got an unexpected keyword argument 'add'"):
+        adapt(fasttok.train(texts=LINES, n_merges=9), texts=LINES, vocab_size=300, add=3)
 
 
 def test_the_commands_extend_and_prune(corpus):
@@ -143,9 +209,26 @@ def test_every_option_of_every_model_has_a_flag():
 
 
 def test_wrong_arguments_are_named():
+    with pytest.raises(TypeError, match=r"one of fasttok\.trainers, not tokenizers"):
+        fasttok.Tokenizer(fasttok.models.BPE()).train_from_iterator(LINES, tokenizers.trainers.BpeTrainer())
     with pytest.raises(TypeError, match="'bpe' has no option 'byte_fallback'"):
         fasttok.train(texts=LINES, byte_fallback=True)
     with pytest.raises(TypeError, match="special_tokens must be a list"):
         fasttok.train(texts=LINES, special_tokens="<s>")
     with pytest.raises(TypeError, match="UnigramTrainer trains a Unigram model, not BPE"):
         fasttok.Tokenizer(fasttok.models.BPE()).train_from_iterator(LINES, fasttok.trainers.UnigramTrainer())
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer that sends signals")
+def test_a_signal_is_handled_while_pairs_are_counted():
+    words = WordCounts.from_dict({"ab" * 6_000_000: 1})
+    merger = MergeRun(Characters(words).spell("ab".index), ["a", "b"]).merger
+    handled = []
+    previous = signal.signal(signal.SIGPROF, lambda *_: handled.append(True))
+    signal.setitimer(signal.ITIMER_PROF, 0.001, 0.001)
+    try:
+        merger.start(1)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
+    assert len(handled) > 3  # Signals that wait for the kernel's end are handled as one.
