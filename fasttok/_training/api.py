@@ -95,9 +95,11 @@ def train(
         config = replace(config, model_input_names=("input_ids", "token_type_ids", "attention_mask"))
     portable, problems = tokenizer_json.to_storable(spec)
     tok = Tokenizer._from_spec(portable, config)
+    has_own_rules = options.get("normalization_rule_tsv") is not None
+    # Without a folder there is no second file, but a rule may hold in training and not in the result.
+    if problems and (output is not None or has_own_rules):
+        _warn_of_differences(problems, has_own_rules=has_own_rules)
     if output is not None:
-        if problems:
-            _warn_of_differences(problems, has_own_rules=options.get("normalization_rule_tsv") is not None)
         write_folder(output, tok, _side_files(spec))
     return tok
 
@@ -119,5 +121,8 @@ def _warn_of_differences(problems: list[str], *, has_own_rules: bool) -> None:
     if has_own_rules and portable.MAP_DIFFERS in problems:
         unusual.append("only the second applies a normalization rule that spans several graphemes")
     if unusual:
-        message = f"tokenizer.json and {SENTENCEPIECE_FILE} can give different ids: {'; '.join(unusual)}"
+        message = (
+            f"tokenizer.json, which is what train returns, and {SENTENCEPIECE_FILE} can give different ids: "
+            + "; ".join(unusual)
+        )
         warnings.warn(message, InexactWarning, stacklevel=3)

@@ -133,6 +133,10 @@ def test_custom_rules_are_applied_and_stored(tmp_path):
     assert not [token for token in tok.get_vocab() if "e" in token]
     assert processor.decode(processor.encode("tea tale")) == "t3a Xl3"
     assert tok.decode(tok.encode("tea")) == "t3a"
+    with pytest.warns(InexactWarning, match="what train returns.*spans several graphemes"):
+        fasttok.train(
+            texts=prose(300), model="unigram", vocab_size=200, normalization_rule_tsv=tmp_path / "rules.tsv"
+        )
 
 
 @pytest.mark.parametrize(
