@@ -213,6 +213,12 @@ def mask_of(trace: Trace, rows: Sequence[Rendered]) -> NDArray[np.uint8]:
     spans = [(shift + a, shift + b) for shift, row in zip(shifts, rows, strict=False) for a, b in row.spans]
     starts, ends = np.array([*spans, (shifts[-1], shifts[-1] + 1)]).T
     offsets = trace.offsets + np.repeat(np.array(shifts[:-1], np.int64), np.diff(trace.bounds))[:, None]
+    # A marker may swallow the whitespace beside it, as Phi-3's do. That does not put it in a turn.
+    joined = " ".join(row.text for row in rows) if trace.surfaces else ""
+    for index in trace.surfaces:
+        text = joined[slice(*offsets[index])]
+        if text.strip():
+            offsets[index] += len(text) - len(text.lstrip()), len(text.rstrip()) - len(text)
     mask: NDArray[np.bool_] = starts[np.searchsorted(ends, offsets[:, 0], side="right")] < offsets[:, 1]
     n_flagged = np.diff(np.searchsorted(np.flatnonzero(mask), trace.bounds))
     if not n_flagged.all():

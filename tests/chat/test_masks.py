@@ -252,3 +252,15 @@ def test_a_config_can_ask_for_protection(tmp_path):
         .tokens()
     )
     assert (tokens.count("<gene>"), tokens.count("<|im_end|>")) == (0, 1)
+
+
+@pytest.mark.parametrize("protect", [False, True])
+def test_a_marker_that_swallows_a_turns_whitespace_stays_out_of_the_mask(protect):
+    tok = ours("phi-3")
+    chat = [{"role": "user", "content": "<|end|>?"}, {"role": "assistant", "content": " yes"}]
+    got = tok.apply_chat_template(
+        [chat] * 2, return_assistant_tokens_mask=True, sanitize_control_tokens=protect
+    )
+    for ids, mask in zip(got.input_ids, got.assistant_masks, strict=True):
+        masked = [id for id, flag in zip(ids, mask, strict=True) if flag]
+        assert tok.convert_ids_to_tokens(masked) == ["▁yes", "<|end|>"]
