@@ -28,6 +28,8 @@ class Config:
     split_special_tokens: bool = False
     # Rare settings without an attribute of their own; they are written back on saving.
     passed_on: Mapping[str, Any] = field(default_factory=dict)
+    # Whether the folder names code of its own as its tokenizer. That code is never run, nor saved.
+    names_code: bool = False
 
     def __post_init__(self) -> None:
         check_side("padding_side", self.padding_side)
@@ -49,6 +51,15 @@ class Config:
                 if not isinstance(value, str):
                     raise ValueError(f"{name} must be text; got {value!r:.60}")
                 value.encode()  # A lone surrogate must fail now, not at the next encode or save.
+
+
+def read_max_length(value: Any) -> Any:
+    """Bring each spelling of ``model_max_length`` to an int: None, ``1e30``, infinity or a numpy number."""
+    if value is None or (isinstance(value, float) and value >= NO_MAX_LENGTH):
+        return NO_MAX_LENGTH
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    return int(value) if hasattr(value, "__index__") and not isinstance(value, bool) else value
 
 
 def check_side(name: str, side: str) -> str:

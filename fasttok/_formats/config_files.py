@@ -10,7 +10,7 @@ from typing import Any
 
 from fasttok import decoders
 from fasttok._added_tokens import AddedToken
-from fasttok._config import NO_MAX_LENGTH, ROLES, Config, named_templates
+from fasttok._config import ROLES, Config, named_templates, read_max_length
 from fasttok._formats.model_classes import defaults_of
 from fasttok._spec import Spec
 from fasttok.errors import TokenizerFileError
@@ -105,9 +105,7 @@ def apply_settings(
     for token in [*listed, *special]:
         if token.content not in known:
             missing.setdefault(token.content, token)
-    max_length = settings.get("model_max_length", settings.get("max_len"))
-    if max_length is None or (isinstance(max_length, float) and max_length >= NO_MAX_LENGTH):
-        max_length = NO_MAX_LENGTH
+    code = settings.get("auto_map")
     names = settings.get("model_input_names") or Config().model_input_names
     if not isinstance(settings.get("chat_control_tokens") or [], list):
         raise TypeError("chat_control_tokens must be a list")
@@ -115,7 +113,8 @@ def apply_settings(
         special_tokens={role: token.content for role, token in roles.items()},
         extra_special_tokens=tuple(token.content for token in extras),
         chat_templates=named_templates(settings.get("chat_template")),
-        model_max_length=int(max_length) if isinstance(max_length, float) and max_length >= 0 else max_length,
+        model_max_length=read_max_length(settings.get("model_max_length", settings.get("max_len"))),
+        names_code=bool(code.get("AutoTokenizer") if isinstance(code, Mapping) else code),
         model_input_names=tuple(names) if isinstance(names, list) else names,
         passed_on={name: settings[name] for name in _PASSED_ON if settings.get(name) is not None},
         **{name: settings[name] for name in _PLAIN_SETTINGS if settings.get(name) is not None},

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._charset import WHITESPACE
+from fasttok._core._utf8 import describe_surrogate
 from fasttok._inputs.columns import as_texts
 from fasttok._ragged import PackedTexts
 from fasttok._spec import Spec
@@ -80,7 +81,8 @@ def _unzip(pairs: Any) -> tuple[list[Any], list[Any]]:
     for row, pair in enumerate(pairs):
         if not isinstance(pair, list | tuple) or len(pair) != 2:
             raise TypeError(
-                f"row {row} is not a pair of texts; for lists of words, pass is_split_into_words=True"
+                f"row {row} is not a pair of texts; a batch holds only texts or only pairs, "
+                "and lists of words need is_split_into_words=True"
             )
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
@@ -93,6 +95,29 @@ def _join_words(texts: list[Any], is_pair: bool, is_batch: bool) -> Texts:
         words += listed
         lengths.append(len(listed))
     return Texts(words, is_pair, is_batch, np.array([0, *accumulate(lengths)], np.int64))
+
+
+def _blame_bad_text(texts: Texts) -> None:
+    """Name a bad text by its place in the call. The pipeline counts along both halves and all words."""
+    bounds = texts.word_bounds
+    if isinstance(texts.rows, PackedTexts) or not (texts.is_pair or bounds is not None):
+        return
+
+    def place(index: int) -> str:
+        word, n_texts = "", len(texts.rows)
+        if bounds is not None:
+            number = int(np.searchsorted(bounds, index, side="right")) - 1
+            word, index, n_texts = f"word {index - bounds[number]} of ", number, len(bounds) - 1
+        half, row = divmod(index, n_texts // (1 + texts.is_pair))
+        return f"{word}{('the first text of ', 'the second text of ')[half] * texts.is_pair}row {row}"
+
+    for index, text in enumerate(texts.rows):
+        if not isinstance(text, str):
+            raise TypeError(f"{place(index)} is {type(text).__name__}, not str") from None
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise ValueError(f"{place(index)}: {describe_surrogate(text, error.start)}") from None
 
 
 class TokenTable:
@@ -148,10 +173,14 @@ class Tokens:
         self._trace = trace
         # A second run of a sampling tokenizer would give other tokens, and `encode_rows` repeats a
         # text that the template repeats.
-        if trace is not None or traced or not pipeline._is_plain:
-            rows: Any = self.trace()
-        else:
-            rows = pipeline.encode_rows(texts.rows, add_special_tokens=False, split_special=split_special)
+        try:
+            if trace is not None or traced or not pipeline._is_plain:
+                rows: Any = self.trace()
+            else:
+                rows = pipeline.encode_rows(texts.rows, add_special_tokens=False, split_special=split_special)
+        except (TypeError, ValueError):
+            _blame_bad_text(texts)
+            raise
         self.ids: NDArray[np.uint32] = rows.ids
         self.bounds: NDArray[np.int64] = (
             rows.bounds if texts.word_bounds is None else rows.bounds[texts.word_bounds]

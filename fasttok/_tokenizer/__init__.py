@@ -57,6 +57,13 @@ class Tokenizer(ConfiguredTokenizer):
         super()._set_spec(spec)
         self._maker: InputMaker | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "name_or_path": self.name_or_path}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.name_or_path = state.get("name_or_path", "")
+
     def _inputs(self) -> InputMaker:
         if self._maker is None:
             from fasttok._inputs.maker import InputMaker
@@ -148,8 +155,8 @@ class Tokenizer(ConfiguredTokenizer):
         >>> Tokenizer.from_pretrained("bytes")(["a", "bc"], padding=True)
         {'input_ids': [[100, 1, 0], [101, 102, 1]], 'attention_mask': [[1, 1, 0], [1, 1, 1]]}
         """
+        length = options.pop("max_target_length", None)
         if text_target is not None:
-            length = options.pop("max_target_length", None)
             targets = self(
                 text_target, text_pair_target, **options | ({"max_length": length} if length else {})
             )
@@ -162,9 +169,10 @@ class Tokenizer(ConfiguredTokenizer):
             raise ValueError(
                 "pass text, or text_target" if text is None else "text_pair_target needs text_target"
             )
-        if isinstance(text, str) and (
-            text_pair is None or text_pair == ""
-        ):  # `transformers` drops an empty pair.
+        if length is not None:
+            raise ValueError("max_target_length needs text_target")
+        # `transformers` drops an empty pair.
+        if isinstance(text, str) and (text_pair is None or text_pair == ""):
             text_pair = None
             if (inputs := self._inputs().plain(text, self._config, options)) is not None:
                 return inputs

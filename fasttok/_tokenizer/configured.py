@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any, Generic, Self, TypeVar, overload
 
 from fasttok._added_tokens import AddedToken
-from fasttok._config import ROLES, named_templates
+from fasttok._config import ROLES, named_templates, read_max_length
 from fasttok._inputs.tensors import to_python
 from fasttok._layout import SPECIAL
 from fasttok._tokenizer.base import TokenizerBase
@@ -20,6 +20,9 @@ Token = str | AddedToken
 
 class _Attribute(Generic[T]):
     """A field of the config, as an attribute that can be assigned."""
+
+    def __init__(self, convert: Callable[[Any], Any] = lambda value: value) -> None:
+        self._convert = convert
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -36,6 +39,7 @@ class _Attribute(Generic[T]):
         return list(value) if isinstance(value, tuple) else value
 
     def __set__(self, tok: ConfiguredTokenizer, value: Any) -> None:
+        value = self._convert(value)
         tok._configure(**{self.name: tuple(value) if isinstance(value, list) else value})
 
 
@@ -71,7 +75,7 @@ class _AddsRole(_Attribute[bool]):
 
         role = self.name.removeprefix("add_")
         if adds and getattr(tok, role) is None:
-            raise ValueError(f"{self.name} needs a {role}, and this tokenizer has none")
+            raise ValueError(f"{self.name} needs the {role}, and this tokenizer has none")
         if adds != self.read(tok):
             wanted = {"add_bos_token": tok.add_bos_token, "add_eos_token": tok.add_eos_token, self.name: adds}
             tok._set_spec(with_bos_and_eos(tok._spec, tok._config, *wanted.values()))
@@ -93,6 +97,10 @@ def _text_of(token: object) -> str:
     return _as_added(token).content
 
 
+def _texts_of(tokens: object) -> object:
+    return [_text_of(token) for token in tokens] if isinstance(tokens, list | tuple) else tokens
+
+
 class ConfiguredTokenizer(TokenizerBase):
     """The config is immutable too, so an assignment swaps in a new one."""
 
@@ -104,8 +112,8 @@ class ConfiguredTokenizer(TokenizerBase):
     cls_token, cls_token_id = _Role(), _RoleId()
     mask_token, mask_token_id = _Role(), _RoleId()
     add_bos_token, add_eos_token = _AddsRole(), _AddsRole()
-    extra_special_tokens = _Attribute[list[str]]()
-    model_max_length = _Attribute[int]()
+    extra_special_tokens = _Attribute[list[str]](_texts_of)
+    model_max_length = _Attribute[int](read_max_length)
     model_input_names = _Attribute[list[str]]()
     padding_side = _Attribute[str]()
     truncation_side = _Attribute[str]()

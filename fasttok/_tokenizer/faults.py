@@ -74,9 +74,11 @@ def _unreachable_tokens(tok: Tokenizer) -> Iterator[Fault]:
     elif isinstance(model, Unigram):  # If other pieces spell one with a better score, they do so everywhere.
         tokens = _not_given_by_own_text(Pipeline(Spec(model)), model._vocabulary.tokens())
     elif isinstance(model, WordPiece | WordLevel) and not _is_byte_level(tok):
-        prefix = getattr(model, "continuing_subword_prefix", None)
-        words = [token for token in model._vocabulary.tokens() if not (prefix and token.startswith(prefix))]
-        tokens = _not_given_by_own_text(tok._pipeline, words)
+        tokens = _not_given_by_own_text(tok._pipeline, model._vocabulary.tokens())
+        if isinstance(model, WordPiece):
+            tokens = [
+                t for t in tokens if not _can_continue(tok._pipeline, t, model.continuing_subword_prefix)
+            ]
     else:
         return
     # These come by other ways than the model's search; the last are SentencePiece's control pieces.
@@ -107,6 +109,14 @@ def _not_given_by_own_text(pipeline: Pipeline, tokens: list[str]) -> list[str]:
     own_ids = np.repeat([pipeline.spec.model.token_to_id(token) for token in tokens], np.diff(trace.bounds))
     n_found = np.diff(np.searchsorted(np.flatnonzero(trace.ids == own_ids), trace.bounds))
     return [tokens[row] for row in np.flatnonzero(n_found == 0)]
+
+
+def _can_continue(pipeline: Pipeline, token: str, prefix: str) -> bool:
+    """Whether a continuation's text can stand inside a word: after a letter, or after its own kind."""
+    if not token.startswith(prefix) or not (text := token.removeprefix(prefix)):
+        return False
+    words = (word for first in ("a", text[0]) for word in pipeline.words(first + text))
+    return any(isinstance(word, str) and text in word[1:] for word in words)
 
 
 def _pad_is_eos(tok: Tokenizer) -> Iterator[Fault]:

@@ -298,3 +298,25 @@ def test_pad_agrees_with_transformers(options, as_rows):
             k: (type(v), plain(v)) for k, v in expected.items()
         }
     assert len(examples[0]["input_ids"]) == 3
+
+
+@pytest.mark.parametrize("offsets", [False, True])
+@pytest.mark.parametrize(
+    ("texts", "words", "message"),
+    [
+        ((["a", "b"], ["a", None]), False, "the second text of row 1 is NoneType"),
+        (([("a", "b"), ("\ud800", "b")],), False, "the first text of row 1: .*surrogate"),
+        (([["a"], [], ["b", 3]],), True, "word 1 of row 2 is int"),
+        (([["a"], ["b"]], [["a", "b", None], []]), True, "word 2 of the second text of row 0 is NoneType"),
+        (([("a", "b"), "c"],), False, "row 1 .* only texts or only pairs"),
+    ],
+)
+def test_a_bad_text_is_named_by_its_place_in_the_call(texts, words, message, offsets):
+    with pytest.raises((TypeError, ValueError), match=message):
+        letters()(*texts, is_split_into_words=words, return_offsets_mapping=offsets)
+
+
+def test_a_target_length_needs_targets():
+    assert letters()("a", text_target=None, max_target_length=None).input_ids == [4]
+    with pytest.raises(ValueError, match="needs text_target"):
+        letters()("a", max_target_length=3)

@@ -67,3 +67,12 @@ def test_stored_truncation(check, tmp_path):
 def test_smollm2_lacks_bytes_and_pads_with_eos(check):
     lines = "\n".join(check(folder("smollm2")))
     assert "21 of the 256" in lines and "pad equals EOS" in lines
+
+
+def test_a_continuation_that_no_word_can_hold_is_unreachable(check):
+    pieces = models.WordPiece({t: id for id, t in enumerate(["[UNK]", "a", "!", "##s", "##S", "##!"])})
+    tok = fasttok.Tokenizer(pieces, normalizer=normalizers.Lowercase())
+    tok.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    assert check(tok)[0].endswith(": '##S', '##!'")
+    tok.pre_tokenizer = pre_tokenizers.Whitespace()  # It keeps "!!" together.
+    assert check(tok)[0].endswith(": '##S'")

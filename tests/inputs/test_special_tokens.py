@@ -258,3 +258,47 @@ def test_no_heavy_module_is_imported():
 
 def test_the_mask_of_ids_that_lack_their_special_tokens():
     assert ours("bert").get_special_tokens_mask([7], [8, 9]) == [1, 0, 1, 0, 0, 1]
+
+
+def test_settings_take_the_spellings_that_scripts_use():
+    tok = letters()
+    for given, expected in [(np.int64(5), 5), (1e9, 10**9), (float("inf"), int(1e30))]:
+        tok.model_max_length = given
+        assert tok.model_max_length == expected and type(tok.model_max_length) is int
+    with pytest.raises(ValueError, match="whole number"):
+        tok.model_max_length = 2.5
+    tok.extra_special_tokens = [fasttok.AddedToken("a"), "b"]
+    assert tok.extra_special_tokens == ["a", "b"]
+
+
+def test_a_copy_keeps_its_name():
+    assert copy.deepcopy(fasttok.Tokenizer.from_pretrained("bytes")).name_or_path == "bytes"
+
+
+def test_trusting_code_that_will_not_run_is_refused(tmp_path):
+    letters().save_pretrained(tmp_path)
+    assert fasttok.Tokenizer.from_pretrained(tmp_path, trust_remote_code=True).encode("a") == [4]
+    write_files(tmp_path, {"tokenizer_config.json": {"auto_map": {"AutoTokenizer": ["own.Own", None]}}})
+    with pytest.raises(ValueError, match="never runs"):
+        fasttok.Tokenizer.from_pretrained(tmp_path, trust_remote_code=True)
+    assert fasttok.Tokenizer.from_pretrained(tmp_path, trust_remote_code=False).encode("a") == [4]
+
+
+@pytest.mark.parametrize(
+    ("name", "keyword", "value"),
+    [
+        ("t5", "add_prefix_space", True),
+        ("smollm2", "add_prefix_space", False),
+        ("bert", "clean_up_tokenization_spaces", False),
+    ],
+)
+def test_a_keyword_may_ask_for_what_is_so_already(name, keyword, value):
+    assert fasttok.Tokenizer.from_pretrained(folder(name), **{keyword: value})("a b") == ours(name)("a b")
+    with pytest.raises(ValueError, match=keyword):
+        fasttok.Tokenizer.from_pretrained(folder(name), **{keyword: not value})
+
+
+@pytest.mark.parametrize("text", [" a", "a</s>b"])
+@pytest.mark.parametrize("name", ["phi-3", "llama2"])
+def test_the_file_wins_where_autotokenizer_replaces_its_normalizer(name, text):
+    assert ours(name).encode(text) == support.reference(name).encode(text).ids != theirs(name).encode(text)
