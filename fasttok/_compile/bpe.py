@@ -149,6 +149,8 @@ class BpeRules:
         # With ignore_merges a half could be a token that the whole word would not give.
         if len(self._whole_only_ids()):
             return []
+        if not len(self.merges) and not self.ignore_merges:
+            return [Seam(known, known)]
         tokens, seams = self.vocabulary.tokens(), []
         for right in filter(known.__contains__, "▁ \n"):
             before = {

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import field
 
 from fasttok import _unicode
-from fasttok._charset import CharSet
+from fasttok._charset import EVERYTHING, CharSet
 from fasttok._compile.dfa import NoTableError, classes_of, compile_dfa
 from fasttok._compile.partition import table_of_flags
 from fasttok._compile.pattern import Regex, tree_of
@@ -75,6 +75,10 @@ class LengthSplit(SplitStep):
 
     def stage(self) -> Stage:
         return LengthSplitter(self.n_chars)
+
+    def seams(self, after: list[Seam], alone: bool) -> list[Seam]:
+        # A word cache keyed on single characters would gain nothing.
+        return [Seam(EVERYTHING, EVERYTHING)] if self.n_chars == 1 and not alone else []
 
 
 def compile_finder(pattern: str | Regex) -> Finder:
