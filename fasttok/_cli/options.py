@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from fasttok._sources import INPUT_FORMATS, ON_ERROR, SPLITS
@@ -22,6 +23,12 @@ def positive_int(text: str) -> int:
     return int(value)
 
 
+def _separator(text: str) -> str:
+    if "\\n" in text:
+        warnings.warn(r"the separator holds a backslash and an n; Bash spells a newline $'\n'", stacklevel=1)
+    return text
+
+
 def add_input_arguments(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
     """Add ``args.inputs``, ``args.threads`` and the flags that `input_options` collects."""
     group = parser.add_argument_group("input")
@@ -30,7 +37,9 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, required: bool = Tru
     add("--field", default="text", help="the column or key of the text; a.b if nested (default: text)")
     cut = group.add_mutually_exclusive_group()
     cut.add_argument("--split", choices=SPLITS, help="what one document of a text file is")
-    cut.add_argument("--separator", metavar="TEXT", help="the text between the documents of a text file")
+    cut.add_argument(
+        "--separator", type=_separator, metavar="TEXT", help="the text between a file's documents"
+    )
     add("--input-format", choices=INPUT_FORMATS, help="default: by each file's name, else its content")
     add("--on-error", choices=ON_ERROR, default="fail", help="what a bad record does (default: fail)")
     add("--threads", type=positive_int, metavar="N", help="default: every core that the process may use")

@@ -21,7 +21,7 @@ from fasttok._corpus.workspace import Workspace
 from fasttok._files import StrPath
 from fasttok._progress import progress_bar
 from fasttok._sources.files import Inputs, Source, find_sources
-from fasttok._sources.reader import total_size
+from fasttok._sources.reader import total_size, warn_of_idle_options
 from fasttok._threads import count_threads
 from fasttok.errors import InputError
 
@@ -79,6 +79,7 @@ def run_job(
         raise ValueError(
             f"{once[0].name} cannot be read twice, so the job cannot be {need}; save it to a file"
         )
+    warn_of_idle_options(sources, options.reading)
     encoder = make_encoder(tok, options)
     job = {
         "output": names.name(names.suffix),
@@ -111,6 +112,7 @@ def _about_output(error: OSError, names: OutputNames) -> OSError:
 def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOptions) -> CorpusSummary:
     """Run a job that stores nothing."""
     encoder, sources = make_encoder(tok, options), find_sources(inputs, None)
+    warn_of_idle_options(sources, options.reading)
     with progress_bar(run.progress, "counting", total_size(sources)) as advance:
         state = run_unit(
             encoder, Unit(0, sources), None, count_threads(run.threads), advance, checkpoints=False
@@ -150,10 +152,17 @@ class _Job:
                 self._run_here()
             elif (share := self._run_shared()) is not None:
                 return share
-        except BaseException as error:
-            # Bad input must be mended, after which no resumption is allowed anyway.
-            is_lost = isinstance(error, InputError) or not (work.has_progress() or work.is_staged)
-            if is_lost and run.rank is None:
+        except InputError as error:
+            if run.rank is None and not work.is_worth_keeping():
+                work.clear()
+                raise
+            work.note_bad_input()
+            hint = "" if is_shared else "; mend the file and pass --resume"
+            if self._encoder.options.on_error == "fail":
+                hint += "; --resume --on-error skip passes over bad records"
+            raise InputError(f"{error} (the work so far is kept{hint})") from None
+        except BaseException:
+            if run.rank is None and not (work.has_progress() or work.is_staged):
                 work.clear()
             raise
         return self._summary(read_manifest(work.names.manifest))

@@ -79,10 +79,11 @@ def _join_rejects(staging: Staging, units: list[Unit], parts: list[Part]) -> Non
         first_line = 0
         for unit, part in zip(units, parts, strict=True):
             first_line = first_line if unit.start else 0
-            with (part.folder / REJECTS).open("rb") as file:
-                file.seek(NPY_HEADER_BYTES)
-                for reject in map(json.loads, file):
-                    reject["line"] += first_line
-                    joined.write(json.dumps(reject).encode() + b"\n")
+            if part.state.tally.n_skipped:
+                with (part.folder / REJECTS).open("rb") as file:
+                    file.seek(NPY_HEADER_BYTES)
+                    for reject in map(json.loads, file):
+                        reject["line"] += first_line
+                        joined.write(json.dumps(reject).encode() + b"\n")
             first_line += part.state.cursor.line
         staging.seal(joined)

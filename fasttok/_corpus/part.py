@@ -40,8 +40,11 @@ class PartState(NamedTuple):
 
     @classmethod
     def load(cls, folder: Path) -> PartState | None:
-        if (stored := load_json(folder / CHECKPOINT)) is None:
-            return None
+        states = _load_checkpoint(folder)
+        return states[0] if states else None
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> PartState:
         cursor, marks, tally, open_tally, open_marks, is_done = stored
         return cls(
             Cursor(*cursor),
@@ -55,6 +58,20 @@ class PartState(NamedTuple):
 
 def _as_marks(stored: dict[str, Any]) -> dict[str, Mark]:
     return {name: Mark(*mark) for name, mark in stored.items()}
+
+
+def _load_checkpoint(folder: Path) -> list[PartState]:
+    """Return the last state and the one before its source was begun, or nothing."""
+    return [PartState.from_json(stored) for stored in load_json(folder / CHECKPOINT) or ()]
+
+
+def forget_last_source(folder: Path, n_unchanged: int) -> bool:
+    """Take a part back to the start of its last source, unless it holds more than `n_unchanged` others."""
+    states = _load_checkpoint(folder)
+    if not states or states[1].cursor.source > n_unchanged:
+        return False
+    save_json(folder / CHECKPOINT, [states[1], states[1]])
+    return True
 
 
 class Part(NamedTuple):
@@ -71,8 +88,9 @@ class PartWriter:
     def __init__(self, folder: Path | None, options: JobOptions, start: int) -> None:
         self.folder = folder
         self._files: dict[str, Appender] = {}
-        self._saved = folder and PartState.load(folder)
-        self.state = self._saved or PartState(Cursor(0, start), {}, Tally())
+        saved = _load_checkpoint(folder) if folder else []
+        self._saved = saved[0] if saved else None
+        self.state, self._before_source = saved or [PartState(Cursor(0, start), {}, Tally())] * 2
         if folder is None:
             return
         folder.mkdir(exist_ok=True)
@@ -81,7 +99,7 @@ class PartWriter:
             self._files[name] = Appender(folder / name, NPY_HEADER_BYTES, self.state.marks.get(name))
         if not self._saved:
             self._write(BOUNDS, np.zeros(1, np.int64))
-            self.state = self.state._replace(marks=self._marks())
+            self.state = self._before_source = self.state._replace(marks=self._marks())
 
     def _marks(self) -> dict[str, Mark]:
         return {name: file.mark for name, file in self._files.items()}
@@ -89,6 +107,9 @@ class PartWriter:
     def _write(self, name: str, data: Any) -> None:
         if name in self._files:
             self._files[name].write(data)
+
+    def begin_source(self, number: int) -> None:
+        self.state = self._before_source = PartState(Cursor(number), self.state.marks, self.state.tally)
 
     def append(self, encoded: Encoded, rejects: list[dict[str, Any]], after: Cursor) -> None:
         state = self.state
@@ -128,7 +149,7 @@ class PartWriter:
         if self.folder is not None and self.state != self._saved:
             for file in self._files.values():
                 file.sync()
-            save_json(self.folder / CHECKPOINT, self.state)
+            save_json(self.folder / CHECKPOINT, [self.state, self._before_source])
             self._saved = self.state
 
     def finish(self) -> None:

@@ -19,6 +19,7 @@ from fasttok._corpus.plan import Unit
 from fasttok._sources.blocks import BadRecord, Chunk
 from fasttok._sources.reader import fatal_error, read_chunks
 from fasttok._sources.stream import BadFile
+from fasttok.errors import InputError
 
 CHECKPOINT_SECONDS = 1.0
 Advance = Callable[[int], object]
@@ -45,7 +46,7 @@ def run_unit(
             advance(sum(source.size or 0 for source in unit.sources[: writer.state.cursor.source]))
             try:
                 _fill(writer, encoder, unit, n_threads, advance, checkpoints)
-            except (KeyboardInterrupt, OSError):
+            except (KeyboardInterrupt, OSError, InputError):
                 if checkpoints and writer.state.tally.n_read:
                     with suppress(OSError):
                         writer.checkpoint()
@@ -93,10 +94,13 @@ def _fill(
 
     _keep_freed_memory()
     due = time.monotonic() + CHECKPOINT_SECONDS
+    n_before = unit.start  # the first chunk counts the bytes before it too
     with closing(_map_in_order(encode, _chunks(encoder, unit, writer.state.cursor), n_threads)) as results:
         for number, chunk, encoded in results:
             source, cursor = unit.sources[number], writer.state.cursor
-            line = cursor.line if cursor.source == number else 0
+            if cursor.source != number or not cursor.position:
+                writer.begin_source(number)
+            line = writer.state.cursor.line
             if isinstance(encoded, Exception) or (encoded.rejects and encoder.options.on_error == "fail"):
                 fault = encoded if isinstance(encoded, Exception) else encoded.rejects[0]
                 raise fatal_error(source, chunk.place, _lines_before(encoder, unit) + line, fault)
@@ -106,7 +110,8 @@ def _fill(
                 Cursor(number + 1) if chunk.end is None else Cursor(number, chunk.end, line + encoded.n_lines)
             )
             writer.append(encoded, rejects, after)
-            advance(encoded.tally.n_text_bytes if source.size is None else chunk.n_stored_bytes)
+            advance(encoded.tally.n_text_bytes if source.size is None else chunk.n_stored_bytes - n_before)
+            n_before = 0
             if checkpoints and time.monotonic() >= due:
                 writer.checkpoint()
                 due = time.monotonic() + CHECKPOINT_SECONDS

@@ -2,23 +2,27 @@
 
 ``plan.json`` says which job the folder belongs to; without it the content means nothing.
 ``moves.json`` says that the result is whole, and only has to be renamed.
+``bad-input`` says that the job stopped at some, and may go on with the remedy.
 """
 
 from __future__ import annotations
 
+import operator
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from fasttok._corpus.locks import locked
 from fasttok._corpus.manifest import VERSION, Manifest, read_manifest
 from fasttok._corpus.names import OutputNames
-from fasttok._corpus.part import CHECKPOINT
+from fasttok._corpus.part import CHECKPOINT, IDS, forget_last_source
 from fasttok._corpus.stored import load_json, save_json, sync_folder
 
+MIN_KEPT_BYTES = 256 << 20  # of ids; fewer are made again in seconds
 Job = dict[str, Any]  # the manifest's "output", "tokenizer", "options" and "inputs"
 
 
@@ -29,6 +33,7 @@ class Workspace:
         self.folder = names.work
         self._plan = self.folder / "plan.json"
         self._moves = self.folder / "moves.json"
+        self._bad_input = self.folder / "bad-input"
 
     def part_folder(self, number: int) -> Path:
         return self.folder / f"part-{number:05}"
@@ -75,6 +80,34 @@ class Workspace:
             (self.folder / name / CHECKPOINT).exists() for name in os.listdir(self.folder)
         )
 
+    def is_worth_keeping(self) -> bool:
+        n_bytes = 0
+        for path in self.folder.glob(f"part-*/{IDS}"):
+            with suppress(FileNotFoundError):  # a worker may be renaming its part
+                n_bytes += path.stat().st_size
+        return n_bytes >= MIN_KEPT_BYTES and self.has_progress()
+
+    def note_bad_input(self) -> None:
+        self._bad_input.touch()
+
+    def _accept_remedy(self, plan: Job) -> Job:
+        """Let a job that met bad input skip it, or read it anew: what is stored would be the same."""
+        new = plan
+        if self.job["options"]["on_error"] == "skip":
+            new = {**new, "options": {**new["options"], "on_error": "skip"}}
+        old_inputs, inputs = plan["inputs"], self.job["inputs"]
+        mended = {**new, "inputs": inputs}
+        # The units of a shared job are cut by the sizes of all inputs.
+        if old_inputs != inputs and not plan["is_shared"] and _difference(mended, self.job) is None:
+            n_unchanged = len(list(takewhile(bool, map(operator.eq, old_inputs, inputs))))
+            if forget_last_source(self.part_folder(0), n_unchanged):
+                new = mended
+        if new == plan or _difference(new, self.job):
+            return plan
+        save_json(self._plan, new)
+        self._bad_input.unlink()
+        return new
+
     def finished(self, *, overwrite: bool) -> Manifest | None:
         """Return the manifest if this very job has ended already. Refuse another's, unless `overwrite`."""
         if not self.names.manifest.exists():
@@ -98,6 +131,8 @@ class Workspace:
         """Start the job or take it up again, and return whether it is cut into units."""
         plan = load_json(self._plan) if resume else None
         if plan is not None:
+            if self._bad_input.exists():
+                plan = self._accept_remedy(plan)
             self._require_same(plan)
             if is_shared and not plan["is_shared"]:
                 raise ValueError(f"{self.names.given} was begun on one machine; resume it there")

@@ -95,7 +95,7 @@ class Chunk(NamedTuple):
     parse: Callable[[], Block]
     end: int | None  # the `start` from which reading goes on after this chunk; None if nothing follows
     place: str = "line"  # what messages call a line
-    n_stored_bytes: int = 0  # its share of the file's size
+    n_stored_bytes: int = 0  # its share of the file's size, and for the first all that was passed over
 
 
 def ready(block: Block, end: int | None, place: str = "line") -> Chunk:

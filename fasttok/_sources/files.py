@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, BinaryIO, NamedTuple
 
-from fasttok._extras import import_extra
 from fasttok._files import StrPath
 
 Inputs = StrPath | Iterable[StrPath]
@@ -43,8 +42,9 @@ class Source(NamedTuple):
         if self.path == STDIN:
             return nullcontext(sys.stdin.buffer)
         if "://" in self.path:
-            opened: BinaryIO = import_extra("fsspec", "reading a URL").open(self.path, "rb")
-            return opened
+            from fasttok._sources.urls import open_url
+
+            return open_url(self.path, self.name)
         return open(self.path, "rb")
 
 
@@ -128,10 +128,12 @@ def _describe(path: str) -> Source:
 
 
 def _expand_url(url: str) -> list[Source]:
-    system, path = import_extra("fsspec", "reading a URL").core.url_to_fs(url)
-    is_web = url.startswith(("http://", "https://"))
-    if is_web or not (_is_glob(path) or system.isdir(path)):
-        return [_describe_url(url, system.info(path))]
+    from fasttok._sources.urls import file_system, is_web, naming_missing
+
+    system, path = file_system(url)
+    if is_web(url) or not (_is_glob(path) or system.isdir(path)):
+        with naming_missing(_without_secrets(url)):
+            return [_describe_url(url, system.info(path))]
     listed = system.glob(path, detail=True) if _is_glob(path) else system.find(path, detail=True)
     return [
         _describe_url(system.unstrip_protocol(name), details)

@@ -36,12 +36,27 @@ _FORMATS = {
 }
 
 
-def _choose_format(stream: Stream, source: Source, options: ReadOptions) -> str:
+def _named_format(source: Source, options: ReadOptions) -> str | None:
     stem, suffix = os.path.splitext(source.name.lower())
     if suffix in compression.SUFFIXES:
         suffix = os.path.splitext(stem)[1]
-    kind = options.input_format or _FORMATS.get(suffix)
-    head = stream.peek(1 << 12)
+    return options.input_format or _FORMATS.get(suffix)
+
+
+def warn_of_idle_options(sources: list[Source], options: ReadOptions) -> None:
+    """Point out an option that applies to none of the inputs; in a mix, each applies to its own kind."""
+    kinds = {_named_format(source, options) for source in sources}
+    if kinds == {"text"} and options.field != "text" and not options.whole_records:
+        idle = "field has no effect, since every input is read as plain text"
+    elif (options.split or options.separator) and not kinds & {"text", None}:
+        idle = "split and separator have no effect, since no input is read as plain text"
+    else:
+        return
+    warnings.warn(f"{idle}; --input-format overrides a file's name", stacklevel=4)
+
+
+def _choose_format(stream: Stream, source: Source, options: ReadOptions) -> str:
+    kind, head = _named_format(source, options), stream.peek(1 << 12)
     if kind == "json":  # many a .json file is JSON Lines
         return "json" if head.lstrip().startswith(b"[") else "jsonl"
     if kind == "jsonl" and not (options.input_format or options.whole_records) and re.match(_ARRAY, head):
@@ -125,7 +140,7 @@ def _read_file(source: Source, options: ReadOptions, start: int, stop: int | Non
             chunks = read_json_array(stream, options, start)
         else:
             chunks = (read_text if kind == "text" else read_json_lines)(stream, options, start, stop)
-        done = start if stream.can_seek and kind not in ("parquet", "arrow") else 0
+        done = 0
         for chunk in chunks:
             position = max(done, stream.stored_position)
             yield chunk._replace(n_stored_bytes=position - done)

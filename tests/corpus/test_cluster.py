@@ -9,6 +9,7 @@ from corpus_support import BLOCK, contents, documents, small_blocks, write_jsonl
 import fasttok
 import support
 from fasttok._cli import main
+from fasttok._corpus.workspace import Workspace
 from fasttok.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -95,6 +96,16 @@ def prepare_workers(client, last_words=None):
             PartWriter.append = append_and_die
 
     client.register_worker_callbacks(prepare)
+
+
+def test_a_job_on_dask_goes_on_past_a_bad_record(tmp_path, inputs, client, monkeypatch):
+    monkeypatch.setattr(Workspace, "is_worth_keeping", lambda _: True)
+    prepare_workers(client)
+    encode(inputs, tmp_path / "alone", on_error="skip")
+    with pytest.raises(InputError, match="work so far is kept"):
+        encode(inputs, tmp_path / "dask", on_error="fail", client=client)
+    encode(inputs, tmp_path / "dask", on_error="skip", resume=True, client=client)
+    assert contents(tmp_path / "dask") == contents(tmp_path / "alone")
 
 
 def test_dask_gives_the_one_machine_result(tmp_path, inputs, client):

@@ -1,3 +1,4 @@
+import gzip
 import json
 import zlib
 
@@ -7,6 +8,7 @@ from corpus_support import END, contents, documents, expected_ids, flat, small_b
 
 import fasttok
 import support
+from fasttok._sources import blocks
 from fasttok.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -104,6 +106,26 @@ def test_a_long_document_that_proves_bad_is_taken_back(tmp_path, fault):
     summary = fasttok.encode_corpus(support.load("gpt2"), tmp_path, tmp_path / "out.npy", **options)
     assert stored(tmp_path / "out.npy") == expected_ids("gpt2", ["one", "two"])
     assert (summary.n_read, summary.n_documents, summary.n_skipped, summary.n_tokens) == (3, 2, 1, 2)
+
+
+@pytest.mark.parametrize("name", ["bytes", "chars"])
+@pytest.mark.parametrize("special_text", ["text", "match"])
+def test_a_built_in_tokenizer_takes_a_text_of_any_size(tmp_path, monkeypatch, name, special_text):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(blocks, "MAX_RECORD_BYTES", 2048)
+    tok, text = fasttok.Tokenizer.from_pretrained(name), " </s> <extra_id_7>\ue003".join(documents(200))
+    (tmp_path / "in.txt").write_bytes(text.encode())
+    fasttok.encode_corpus(tok, tmp_path / "in.txt", tmp_path / "out.npy", special_text=special_text)
+    assert stored(tmp_path / "out.npy") == [tok._pipeline.encode(text, True, special_text == "text")]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.txt.gz", {"field": "body"}), ("a.jsonl", {"split": "line"})]
+)
+def test_an_option_that_applies_to_no_input_brings_a_warning(tmp_path, name, options):
+    (tmp_path / name).write_bytes(gzip.compress(b'{"text": "a", "body": "b"}'))
+    with pytest.warns(UserWarning, match=f"{next(iter(options))}.* no effect"):
+        fasttok.encode_corpus(support.load("gpt2"), tmp_path / name, tmp_path / "out.npy", **options)
 
 
 def test_a_bad_line_leaves_nothing_or_is_listed(tmp_path):

@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import itertools
 import os
@@ -10,8 +11,9 @@ from corpus_support import contents, documents, small_blocks, write_jsonl  # noq
 
 import fasttok
 import support
-from fasttok._corpus import runner
+from fasttok._corpus import execute, runner, workspace
 from fasttok._corpus.encoder import DocumentEncoder
+from fasttok.errors import InputError
 
 pytestmark = [
     pytest.mark.usefixtures("small_blocks"),
@@ -172,6 +174,62 @@ def test_resuming_refuses_any_change(tmp_path, job, is_finished):
     with pytest.raises(ValueError, match=r"the input .*c\.txt changed"):
         job("out", resume=True)
     assert job("out", overwrite=True).n_read == 95
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("bad_file", ["b.jsonl.gz", "d.txt"])
+def test_a_job_that_met_a_bad_record_goes_on_by_skipping(tmp_path, job, monkeypatch, layout, bad_file):
+    monkeypatch.setattr(workspace, "MIN_KEPT_BYTES", 0)
+    if bad_file == "d.txt":
+        (tmp_path / "in" / "b.jsonl.gz").unlink()
+    job("unbroken", **LAYOUTS[layout])
+    with pytest.raises(InputError, match=rf"{bad_file}, line.*work so far is kept"):
+        job("out", on_error="fail", **LAYOUTS[layout])
+    with pytest.raises(ValueError, match="cannot resume"):
+        job("out", "bert", resume=True, **LAYOUTS[layout])
+    job("out", resume=True, **LAYOUTS[layout])
+    assert contents(tmp_path / "out") == contents(tmp_path / "unbroken")
+
+
+def test_a_job_that_met_a_bad_file_goes_on_once_it_is_mended(tmp_path, job, monkeypatch):
+    monkeypatch.setattr(workspace, "MIN_KEPT_BYTES", 0)
+    inputs = tmp_path / "in"
+    with pytest.raises(InputError, match=r"b\.jsonl\.gz"):
+        job("out", on_error="fail")
+    (inputs / "b.jsonl.gz").write_bytes(gzip.compress(b'{"text": "mended"}'))
+    with pytest.raises(InputError, match=r"d\.txt"):
+        job("out", on_error="fail", resume=True)
+    (inputs / "d.txt").unlink()
+    job("unbroken", on_error="fail")
+
+    stamp = (inputs / "c.txt").stat().st_mtime_ns
+    os.utime(inputs / "c.txt", (0, 0))
+    with pytest.raises(ValueError, match=r"the input .*c\.txt changed"):
+        job("out", on_error="fail", resume=True)
+    os.utime(inputs / "c.txt", ns=(stamp, stamp))
+    job("out", on_error="fail", resume=True)
+    assert contents(tmp_path / "out") == contents(tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize("n_blocks_before", [2, 12, 25])
+def test_the_bar_ends_at_its_total_after_a_resumption(job, monkeypatch, n_blocks_before):
+    steps, totals = [], []
+
+    def advance(n_bytes):
+        steps.append(n_bytes)
+        if len(totals) == 1 and len(steps) > n_blocks_before:
+            raise KeyboardInterrupt
+
+    def bar(_, __, total):
+        steps.clear()
+        totals.append(total)
+        return contextlib.nullcontext(advance)
+
+    monkeypatch.setattr(execute, "progress_bar", bar)
+    with pytest.raises(KeyboardInterrupt):
+        job("out")
+    job("out", resume=True)
+    assert sum(steps) == totals[1]
 
 
 def test_two_jobs_cannot_write_one_output(tmp_path):
