@@ -95,7 +95,7 @@ class CharSet:
 def _distinct(values: NDArray[np.int32]) -> NDArray[np.int32]:
     # np.unique imports numpy.ma on first use, which takes longer than loading a small tokenizer.
     ordered = np.sort(values)
-    return ordered[np.diff(ordered, prepend=-1) != 0]
+    return np.asarray(ordered[np.diff(ordered, prepend=-1) != 0])
 
 
 EVERYTHING = CharSet([0, N_CODES])

@@ -44,7 +44,8 @@ class Trace(NamedTuple):
 
 def text_steps(spec: Spec) -> list[Step]:
     """Return everything that happens to a text before the model sees its words."""
-    raw, normalized = [], []
+    raw: list[Pattern] = []
+    normalized: list[Pattern] = []
     texts = spec.added_texts()
     # Of two tokens that normalize to one text, the reference finds either; we find the lower id.
     for id, token in reversed(spec.added_tokens):
@@ -144,7 +145,9 @@ class Pipeline:
     ) -> NDArray[np.int64]:
         """Count each text's tokens, without keeping them."""
         counts = np.diff(self._gather(_parts_of(texts), False, split_special, threads, None, False).bounds())
-        return counts * (len(self.frame) - 1) + (sum(map(len, self.frame)) if add_special_tokens else 0)
+        counts *= len(self.frame) - 1
+        counts += sum(map(len, self.frame)) if add_special_tokens else 0
+        return counts
 
     def find_cut(self, data: NDArray[np.uint8], start: int) -> int | None:
         """Return the first byte at or after `start` where UTF-8 text can be cut exactly, or None."""

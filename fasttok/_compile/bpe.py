@@ -17,6 +17,7 @@ from fasttok._core._bpe import BpeSegmenter
 from fasttok._core._bpe_tables import character_ids, final_ranks, respell
 from fasttok._core._junctions import JunctionMarker
 from fasttok._core._pairs import PairTable
+from fasttok._core._segmenter import Segmenter
 from fasttok._core._stage import Marker
 from fasttok._core._vocabulary import Vocabulary
 
@@ -25,7 +26,7 @@ UTF8_BYTES = np.r_[0:0xC0, 0xC2:0xF5]
 
 
 class BpeKernels(NamedTuple):
-    segmenter: BpeSegmenter
+    segmenter: Segmenter
     junctions: Callable[[], Marker] | None  # builds the marker of safe cuts, if there are any
 
 
@@ -167,7 +168,7 @@ class BpeRules:
 
     def _whole_only_ids(self) -> NDArray[np.uint32]:
         """Return the tokens that only a whole word gives."""
-        return self.ids[(self._final_ranks == UNREACHABLE) & self.ignore_merges]
+        return np.asarray(self.ids[(self._final_ranks == UNREACHABLE) & self.ignore_merges])
 
     def _segmenter(self, spelled: Vocabulary, unit_ids: NDArray[np.int32]) -> BpeSegmenter:
         reachable = np.zeros(self.vocabulary.n_ids, bool)
