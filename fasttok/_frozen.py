@@ -29,14 +29,13 @@ def frozen(*, slots: bool = False, init: bool = True, eq: bool = True) -> Callab
         shared: dict[str, Any] = {"__setattr__": _set_once, "__delattr__": _refuse, "__repr__": _describe}
         if eq:
             shared |= {"__eq__": _equal, "__hash__": _hash}
-        late_init = _InitOnFirstUse()
-        if init:
-            shared["__init__"] = late_init
         for name, method in shared.items():
             if vars(cls).get(name) is None:
                 setattr(cls, name, method)
         cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` inspects the signature to write one
-        late_init.owner = cls = dataclass(init=False, repr=False, eq=False, slots=slots)(cls)
+        cls = dataclass(init=False, repr=False, eq=False, slots=slots)(cls)
+        if init and "__init__" not in vars(cls):  # Only now: Python 3.14 reads it while it adds the slots.
+            cls.__init__ = _InitOnFirstUse(cls)  # type: ignore[method-assign, assignment]
         return cls
 
     return define
@@ -45,7 +44,8 @@ def frozen(*, slots: bool = False, init: bool = True, eq: bool = True) -> Callab
 class _InitOnFirstUse:
     """Puts the ``__init__`` that `dataclass` writes in its own place. Threads may race to do so."""
 
-    owner: Any
+    def __init__(self, owner: Any) -> None:
+        self.owner = owner
 
     def __get__(self, instance: Any, asker: type) -> Any:
         cls = self.owner
