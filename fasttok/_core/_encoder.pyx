@@ -27,6 +27,7 @@ cdef enum:
     BLOCK_WORDS = 16            # of the mask: words are looked up per kilobyte of text
     BLOCK_BYTES = 64 * BLOCK_WORDS
     KEEP_GIL_BYTES = 2048       # below this, handing the GIL over costs more than it frees
+    KEPT_NUMBERS = 1 << 20      # a template may hold any 32-bit id, and a list up to that takes 32 GB
     KEPT_SCRATCH = 16 << 20     # a workspace that one long text grew past this is given back
 
 cdef Key KEY_MASKS[SHORT_WORD + 2]
@@ -170,14 +171,20 @@ cdef class Encoder:
         cdef list result = PyList_New(n_ids)
         cdef size_t i
         for i in range(n_ids):
-            if ids[i] >= <size_t>len(self.numbers):
-                self.numbers.extend([None] * (ids[i] + 1 - len(self.numbers)))
-            number = self.numbers[ids[i]]
+            number = self.numbers[ids[i]] if ids[i] < <size_t>len(self.numbers) else None
             if number is None:
-                number = self.numbers[ids[i]] = <object>ids[i]
+                number = self.new_number(ids[i])
             Py_INCREF(number)
             PyList_SET_ITEM(result, i, number)
         return result
+
+    cdef object new_number(self, uint32_t id):
+        cdef object number = id
+        if id < KEPT_NUMBERS:
+            if id >= <size_t>len(self.numbers):
+                self.numbers.extend([None] * (id + 1 - len(self.numbers)))
+            self.numbers[id] = number
+        return number
 
     cdef int encode_part(self, Work* work, Parts parts, const Part* part, bint framed) except -1 nogil:
         cdef Buffer* ids = &work.tokens.ids

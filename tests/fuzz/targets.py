@@ -74,7 +74,8 @@ def exercise(rng, tok, texts):
     options = {"max_length": rng.randint(0, 12), "stride": rng.randint(0, 3), "truncation": True}
     flags = ["return_overflowing_tokens", "return_offsets_mapping", "return_special_tokens_mask"]
     options |= {flag: coin(rng) for flag in flags}
-    or_refusal(tok, texts, rng.choice([None, texts[::-1]]), **options)
+    pairs = [text[:20] for text in texts[::-1]]  # Every window of a text goes with every one of its pair.
+    or_refusal(tok, [text[:200] for text in texts], rng.choice([None, pairs]), **options)
     or_refusal(tok.encode_batch, texts, threads=2)
     or_refusal(tok.count_tokens, texts)
     or_refusal(tok.encode_nbest, texts[0], rng.randint(0, 4))
