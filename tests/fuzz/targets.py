@@ -236,6 +236,12 @@ def rank_files(rng, folder):
     return theirs is not None
 
 
+def shares_ids(reference):
+    """Tell whether two tokens have one id. The reference then decodes it to either, at random."""
+    ids = reference.get_vocab().values()
+    return len(set(ids)) < len(ids)
+
+
 @target
 def tokenizer_json(rng, folder):
     source, texts = parity_support.draw_pipeline(rng.getrandbits(32))
@@ -254,7 +260,7 @@ def tokenizer_json(rng, folder):
             ids = or_refusal(ours.encode, text)
             if theirs and ids is not None and (expected := or_failure(theirs.encode, text)) is not None:
                 compared = agree(ids, expected.ids, text)
-                if (decoded := or_refusal(ours.decode, ids)) is not None:
+                if not shares_ids(theirs) and (decoded := or_refusal(ours.decode, ids)) is not None:
                     agree(decoded, or_failure(theirs.decode, ids, skip_special_tokens=False), ids)
     return compared
 
