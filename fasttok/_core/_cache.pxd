@@ -1,7 +1,7 @@
 # A bounded table from a word's bytes to its ids. One thread uses it at a time.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from fasttok._core._bits cimport load64, mix
+from fasttok._core._bits cimport hash_bytes, load64, mix
 from fasttok._core._buffer cimport Buffer
 
 cdef enum:
@@ -33,8 +33,9 @@ cdef struct Cache:  # all zeros until `open_cache`
 
 cdef int open_cache(Cache* cache) except -1 nogil
 cdef void release_cache(Cache* cache) noexcept nogil
-# Append the word's ids and return 1, or return 0. `word` is padded.
-cdef int recall(const Cache* cache, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil
+cdef Key key_of(const uint8_t* word, size_t n_bytes) noexcept nogil  # `word` is padded
+# Append the word's ids and return 1, or return 0.
+cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil
 # Keep the ids of a word that `recall` did not find, if there is room. No entry moves.
 cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint32_t* ids,
                   size_t n_ids) except -1 nogil
@@ -51,6 +52,10 @@ cdef inline int tidy(Cache* cache) except -1 nogil:
 
 cdef inline Key short_key(const uint8_t* word, const Key* mask) noexcept nogil:
     return Key(~load64(word) & mask.low, ~load64(word + 8) & mask.high)
+
+
+cdef inline Key long_key(const uint8_t* word, size_t n_bytes) noexcept nogil:
+    return Key(n_bytes << 8, hash_bytes(word, min(n_bytes, <size_t>LONGEST_WORD)))
 
 
 cdef inline Entry* home_of(const Cache* cache, Key key) noexcept nogil:

@@ -2,7 +2,6 @@
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
-from fasttok._core._bits cimport hash_bytes
 from fasttok._core._buffer cimport append, claim, release, reserve, reuse
 
 cdef enum:
@@ -55,10 +54,10 @@ cdef int make_room(Cache* cache) except -1 nogil:
     return 0
 
 
-cdef inline Key key_of(const uint8_t* word, size_t n_bytes) noexcept nogil:
+cdef Key key_of(const uint8_t* word, size_t n_bytes) noexcept nogil:
     if n_bytes <= SHORT_WORD:
         return short_key(word, &KEY_MASKS[n_bytes])
-    return Key(n_bytes << 8, hash_bytes(word, n_bytes))
+    return long_key(word, n_bytes)
 
 
 cdef inline Entry* probe(const Cache* cache, Key key) noexcept nogil:
@@ -72,8 +71,9 @@ cdef inline Entry* probe(const Cache* cache, Key key) noexcept nogil:
     return NULL
 
 
-cdef int recall(const Cache* cache, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil:
-    cdef const Entry* entry = probe(cache, key_of(word, n_bytes)) if n_bytes <= LONGEST_WORD else NULL
+cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes,
+                Buffer* ids) except -1 nogil:
+    cdef const Entry* entry = probe(cache, key)
     if entry == NULL or entry.key.low == 0:
         return 0
     cdef size_t count = entry.ids[INLINE_IDS - 1] >> 24, i

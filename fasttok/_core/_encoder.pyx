@@ -12,8 +12,8 @@ from fasttok._core._buffer cimport (
     Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse,
 )
 from fasttok._core._cache cimport (
-    INLINE_IDS, SHORT_WORD, Cache, Entry, Key, fill_key_masks, home_of, open_cache, recall, release_cache,
-    short_key, tidy,
+    INLINE_IDS, SHORT_WORD, Cache, Entry, Key, fill_key_masks, home_of, key_of, long_key, open_cache, recall,
+    release_cache, short_key, tidy,
 )
 from fasttok._core._misses cimport Misses, Resolver, put_off
 from fasttok._core._parts cimport Part, Parts
@@ -208,20 +208,23 @@ cdef class Encoder:
 
     cdef int encode_sheet(self, Work* work) except -1 nogil:
         cdef Piece piece
-        cdef size_t i
+        cdef const uint8_t* text
+        cdef size_t i, n_bytes
         work.sheet.saw_special = work.misses.sheet.saw_special = False
         open_sheet(&work.sheet, self.needs_spans)
         self.front.run(&work.sheet)
         for i in range(count_pieces(&work.sheet)):
             piece = piece_at(&work.sheet, i)
+            text = work.sheet.text.data + piece.start
+            n_bytes = piece.end - piece.start
             work.text = NULL
             if piece.token != NO_TOKEN:
                 append_u32(&work.tokens.ids, piece.token)
             elif self.has_marker or self.has_junctions:
-                self.encode_marked(work, work.sheet.text.data + piece.start, piece.end - piece.start)
+                self.encode_marked(work, text, n_bytes)
             else:
                 tidy(&work.cache)
-                self.encode_word(work, work.sheet.text.data + piece.start, piece.end - piece.start)
+                self.encode_word(work, key_of(text, n_bytes), text, n_bytes)
         if work.misses.n_gaps:
             self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
         work.sheet.saw_special |= work.misses.sheet.saw_special
@@ -266,13 +269,13 @@ cdef class Encoder:
             if i == n_words:
                 return 0
             start = ends[i - 1] if i else first
-            self.encode_word(work, text + start, ends[i] - start)
+            self.encode_word(work, keys[i], text + start, ends[i] - start)
             i += 1
 
-    cdef int encode_word(self, Work* work, const uint8_t* word, size_t n_bytes) except -1 nogil:
+    cdef int encode_word(self, Work* work, Key key, const uint8_t* word, size_t n_bytes) except -1 nogil:
         if not self.uses_cache:
             return self.segmenter.segment(word, n_bytes, &work.tokens)
-        if recall(&work.cache, word, n_bytes, &work.tokens.ids):
+        if recall(&work.cache, key, word, n_bytes, &work.tokens.ids):
             return 0
         cdef const uint64_t* starts = <const uint64_t*>work.starts.data
         cdef bint is_fragment = work.text != NULL and not (
@@ -300,16 +303,30 @@ cdef inline size_t list_bits(const uint8_t* mask, size_t n_mask_bytes, uint16_t*
     return end - positions
 
 
-cdef inline void find_homes(Cache cache, const uint8_t* text, Py_ssize_t start, const uint16_t* ends,
+cdef inline void find_homes(Cache cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
                             size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
-    cdef size_t i
+    cdef uint16_t long_words[BLOCK_BYTES]
+    cdef Py_ssize_t start = first
+    cdef size_t i, n_bytes, n_long = 0, k
     cdef Key key
     for i in range(n_words):
-        key = short_key(text + start, &KEY_MASKS[min(<size_t>(ends[i] - start), <size_t>SHORT_WORD + 1)])
+        n_bytes = ends[i] - start
+        key = short_key(text + start, &KEY_MASKS[min(n_bytes, <size_t>SHORT_WORD + 1)])
         start = ends[i]
         keys[i] = key
         homes[i] = home_of(&cache, key)
         prefetch(homes[i])
+        long_words[n_long] = i
+        n_long += n_bytes > SHORT_WORD
+    # Outside English, many words are long. Each needs two loads from memory, the second after the first.
+    for k in range(n_long):
+        i = long_words[k]
+        start = ends[i - 1] if i else first
+        keys[i] = long_key(text + start, ends[i] - start)
+        homes[i] = home_of(&cache, keys[i])
+        prefetch(homes[i])
+    for k in range(n_long if cache.arena.size else 0):
+        prefetch(cache.arena.data + min(<size_t>homes[long_words[k]].ids[0], cache.arena.size))
 
 
 cdef inline size_t copy_hits(const Key* keys, const Entry** homes, size_t i, size_t n_words,
