@@ -103,6 +103,10 @@ class Pipeline:
     def _is_plain(self) -> bool:
         return len(self.frame) == 2 and not self.plan.segmenter.is_random
 
+    def compile(self) -> None:
+        """Build the encoder now: errors show early, and forked workers share its tables."""
+        _ = self._encoder
+
     def encode(self, text: str, add_special_tokens: bool, split_special: bool = False) -> list[int]:
         if not isinstance(text, str):
             raise TypeError(f"expected a str, got {type(text).__name__}")
@@ -220,7 +224,8 @@ class Pipeline:
         # A corpus job's block is one task, whose ids need no gathering.
         is_small = n_threads == 1 and parts.n_units < 8 * TASK_UNITS
         edges = [0, len(parts)] if is_small else parts.tasks(TASK_UNITS)
-        gatherer = Gatherer(len(edges) - 1, parts.n_units, keeps_ids)
+        n_expected = parts.max_bytes + parts.n_rows * sum(map(len, self.frame))
+        gatherer = Gatherer(n_expected if len(edges) > 2 else 0, keeps_ids)
 
         def run(task: int, _: int) -> None:
             start, stop = edges[task : task + 2]

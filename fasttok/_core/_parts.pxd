@@ -18,6 +18,7 @@ cdef class Parts:
     cdef Buffer _parts
     cdef readonly size_t n_rows
     cdef readonly size_t n_units
+    cdef readonly size_t max_bytes  # an upper bound on all the rows in UTF-8
     cdef readonly size_t longest  # units in the longest row
     cdef const Part* at(self, size_t index) noexcept nogil
     cdef int check_range(self, size_t start, size_t stop) except -1

@@ -58,6 +58,7 @@ cdef class Parts:
         (<Part*>claim(&self._parts, sizeof(Part)))[0] = Part(view, self.n_rows, 0, 0, True)
         self.n_rows += 1
         self.n_units += view.n_units
+        self.max_bytes += view.n_units * min(view.unit_bytes + 1, 4)
         self.longest = max(self.longest, view.n_units)
         return 0
 

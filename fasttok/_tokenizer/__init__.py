@@ -16,6 +16,7 @@ from fasttok._inputs.tidy import tidy_spaces
 from fasttok._ragged import RaggedIds
 from fasttok._spec import Spec
 from fasttok._tokenizer.configured import ConfiguredTokenizer
+from fasttok.errors import TokenizerFileError
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -106,6 +107,10 @@ class Tokenizer(ConfiguredTokenizer):
         tok.name_or_path = str(name_or_path)
         if options:
             folders.apply_overrides(tok, options)
+        try:
+            tok._pipeline.compile()
+        except ValueError as error:
+            raise TokenizerFileError(f"{name_or_path}: {error}") from None
         return tok
 
     def save_pretrained(self, save_directory: StrPath) -> tuple[str, ...]:
