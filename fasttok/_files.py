@@ -10,6 +10,12 @@ from typing import BinaryIO
 StrPath = str | os.PathLike[str]
 
 
+def make_folder_for(path: StrPath) -> None:
+    """Create the missing folders above `path`. A file in their way is left for the writing to report."""
+    with suppress(FileExistsError):
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+
+
 @contextmanager
 def replace_file(path: StrPath) -> Iterator[BinaryIO]:
     """Open a hidden file beside `path`, and rename it to `path` if the block ends without an error."""

@@ -7,6 +7,7 @@ import os
 
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import UsageError, say
+from fasttok._files import make_folder_for
 from fasttok._formats import saving
 
 
@@ -33,5 +34,6 @@ def run(args: argparse.Namespace) -> None:
     data, problems = saving.render(load_tokenizer(args)._spec, format)
     if problems and args.exact:
         raise ValueError(saving.describe(args.output, problems))
+    make_folder_for(args.output)
     saving.write_file(args.output, data)
     say(f"warning: {saving.describe(args.output, problems)}" if problems else f"wrote {args.output}")

@@ -12,7 +12,7 @@ from typing import Any
 
 from fasttok._cli.options import add_input_arguments, input_options
 from fasttok._cli.terminal import UsageError, say
-from fasttok._files import replace_file
+from fasttok._files import make_folder_for, replace_file
 from fasttok._sources.files import find_sources
 from fasttok._tokenizer import Tokenizer
 from fasttok.analysis._gold import load_gold
@@ -63,6 +63,8 @@ def run(args: argparse.Namespace) -> None:
     if page_path:
         require_matplotlib()
     # The outputs are opened first, so that a bad path is reported before the long part.
+    for path in paths:
+        make_folder_for(path)
     with ExitStack() as stack:
         files = {path: stack.enter_context(replace_file(path)) for path in paths} | {
             STDOUT: sys.stdout.buffer

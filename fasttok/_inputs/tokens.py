@@ -51,20 +51,11 @@ def gather_texts(text: Any, text_pair: Any, is_split_into_words: bool) -> Texts:
         bounds = np.concatenate([first.bounds, second.bounds[1:] + len(first.data)])
         return Texts(PackedTexts(np.concatenate([first.data, second.data]), bounds), True, True)
     rows = _listed(first) + _listed(() if second is None else second)
-    if second is not None and not is_split_into_words:
-        _check_second_texts(rows[len(first) :])
     return (
         _join_words(rows, second is not None, True)
         if is_split_into_words
         else Texts(rows, second is not None, True)
     )
-
-
-def _check_second_texts(texts: list[Any]) -> None:
-    """Name a fault by its pair: the encoder would count on from the first texts."""
-    if not all(issubclass(kind, str) for kind in set(map(type, texts))):
-        row = next(row for row, text in enumerate(texts) if not isinstance(text, str))
-        raise TypeError(f"the second text of pair {row} is {type(texts[row]).__name__}, not str")
 
 
 def _listed(texts: Sequence[Any] | PackedTexts) -> list[Any]:

@@ -69,6 +69,13 @@ def test_missing_files_missing_packages_nulls_and_unwritable_outputs(command, mo
             assert message in line and ".partial" not in line
 
 
+@pytest.mark.parametrize("command", [command for command in USES if "{output}" in USES[command]])
+def test_a_missing_output_folder_is_made(command, tmp_path):
+    output = tmp_path / "not" / "yet" / "new"
+    assert main([word.format(**{**RIGHT, "output": output}) for word in USES[command].split()]) == 0
+    assert list(output.parent.glob("new*"))
+
+
 @pytest.mark.parametrize("id", [258, -1, 10**30])
 def test_an_id_out_of_range(id):
     line = one_line_from("decode -t tok", input=f"1\n{id}\n", stdout=subprocess.DEVNULL)
@@ -112,7 +119,7 @@ def test_none_in_a_batch_is_named_by_its_index():
     for call in (tok, tok.encode_batch, tok.count_tokens):
         with pytest.raises(TypeError, match="text 1 of the batch is NoneType"):
             call(["a", None])
-    with pytest.raises(TypeError, match="second text of pair 1 is NoneType"):
+    with pytest.raises(TypeError, match="second text of row 1 is NoneType"):
         tok(["a", "b"], ["c", None])
     with pytest.raises(TypeError, match=r"row 1 of the batch: .*NoneType"):
         tok.batch_decode([[1], None])
