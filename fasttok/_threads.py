@@ -34,6 +34,19 @@ def _in_worker() -> bool:
     return worker is not None and hasattr(worker.thread_state, "execution_state")
 
 
+def start_thread(target: Callable[..., None], *arguments: object) -> threading.Thread | None:
+    """Return None if the system refuses: it has no memory for the stack, or a cap on threads.
+
+    Callers go on with the threads that they have, since fewer give the same result.
+    """
+    thread = threading.Thread(target=target, args=arguments)
+    try:
+        thread.start()
+    except RuntimeError:
+        return None
+    return thread
+
+
 def run_tasks(task: Callable[[int, int], None], n_tasks: int, n_threads: int) -> None:
     """Call ``task(index, thread)`` for every index, on this thread (number 0) and others.
 
@@ -53,10 +66,7 @@ def run_tasks(task: Callable[[int, int], None], n_tasks: int, n_threads: int) ->
 
     others = []
     for number in range(1, min(n_threads, n_tasks)):
-        thread = threading.Thread(target=work, args=(number,))
-        try:
-            thread.start()
-        except RuntimeError:  # No memory for its stack, or a cap on threads: fewer give the same result.
+        if (thread := start_thread(work, number)) is None:
             break
         others.append(thread)
     work(0)

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from fasttok._corpus.plan import Unit
 from fasttok._sources.blocks import BadRecord, Chunk
 from fasttok._sources.reader import fatal_error, read_chunks
 from fasttok._sources.stream import BadFile
+from fasttok._threads import start_thread
 from fasttok.errors import InputError
 
 CHECKPOINT_SECONDS = 1.0
@@ -148,16 +150,37 @@ def _map_in_order(
     if n_threads == 1:
         yield from map(function, tasks)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import Future
 
-    pool = ThreadPoolExecutor(n_threads)
+    # Not a ThreadPoolExecutor: its `submit` raises, with the task already queued, if a thread is refused.
+    waiting: SimpleQueue[tuple[Task, Future[Result]] | None] = SimpleQueue()
     running: deque[Future[Result]] = deque()
+
+    def work() -> None:
+        for task, future in iter(waiting.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(task))
+                except BaseException as error:
+                    future.set_exception(error)
+            del task, future  # or an idle thread would keep a block alive
+
+    n_started = 0
     try:
-        for task in tasks:
-            running.append(pool.submit(function, task))
-            while running and (len(running) > n_threads + 4 or running[0].done()):
+        for index, task in enumerate(tasks):
+            if index < n_threads and start_thread(work):
+                n_started += 1
+            if not n_started:
+                yield function(task)
+                continue
+            running.append(Future())
+            waiting.put((task, running[-1]))
+            while running and (len(running) > n_started + 4 or running[0].done()):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for future in running:
+            future.cancel()
+        for _ in range(n_started + 1):  # Ctrl-C may have come between starting a thread and counting it.
+            waiting.put(None)

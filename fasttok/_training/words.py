@@ -18,7 +18,7 @@ from fasttok._compile.step import compile_steps
 from fasttok._core._stage import Marker, StageList
 from fasttok._pipeline import text_steps
 from fasttok._ragged import PackedTexts
-from fasttok._threads import count_threads
+from fasttok._threads import count_threads, start_thread
 from fasttok._training._count import WordCounter, WordTable
 
 if TYPE_CHECKING:
@@ -127,9 +127,7 @@ def _count(batches: Iterable[_Batch], splitter: Splitter, n_threads: int) -> Wor
 
     def own_share() -> Iterator[_Batch]:
         for index, batch in enumerate(batches):
-            if index and len(helpers) + 1 < n_threads:
-                helper = threading.Thread(target=count_all, args=(iter(waiting.get, None),))
-                helper.start()
+            if 0 < index < n_threads and (helper := start_thread(count_all, iter(waiting.get, None))):
                 helpers.append(helper)
             if waiting.qsize() < 2 * len(helpers) and not errors:
                 waiting.put(batch)
