@@ -19,6 +19,10 @@ TEXT = "Ünïcode, and 12 words. " * 20_000 + "z" * 60_000
 IDS = np.tile(np.arange(1000, 2000), 1000)
 WORDS = [f"{number * 7919:x}" for number in range(3000)]
 
+# numpy 2.4 allocates a ufunc's casting buffers after it has released the GIL, and segfaults in
+# PyErr_NoMemory if that fails. Buffers this small come from malloc's free lists, out of the cap's reach.
+np.setbufsize(16)
+
 
 def calls_of(name):
     """Return calls that take a scale. At a small one they import and compile all that they need."""
