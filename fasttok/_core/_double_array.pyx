@@ -5,6 +5,7 @@ from libc.string cimport memcpy, memset
 
 from fasttok._core._bits cimport load64, lowest_bit, set_bit
 from fasttok._core._buffer cimport append, claim, release, reuse, swap
+from fasttok._core._radix cimport sort_by_byte
 
 cdef enum:
     MAX_SLOTS = 1 << 30
@@ -177,16 +178,3 @@ cdef int sort_by_label(uint64_t* order, size_t n_keys, size_t n_labels, Buffer* 
         sort_by_byte(order, <const uint64_t*>scratch.data, n_keys, 32 + shift)
         shift += 8
     return 0
-
-
-cdef void sort_by_byte(uint64_t* out, const uint64_t* items, size_t n_items, size_t shift) noexcept nogil:
-    cdef uint32_t starts[257]
-    cdef size_t i
-    memset(starts, 0, sizeof(starts))
-    for i in range(n_items):
-        starts[(items[i] >> shift & 0xFF) + 1] += 1
-    for i in range(256):
-        starts[i + 1] += starts[i]
-    for i in range(n_items):
-        out[starts[items[i] >> shift & 0xFF]] = items[i]
-        starts[items[i] >> shift & 0xFF] += 1

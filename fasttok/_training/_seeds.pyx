@@ -5,12 +5,13 @@ range of this suffix array that shares a prefix, and then branches, is a piece.
 """
 cimport cython
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 import numpy as np
 
 from fasttok._core._bits cimport highest_bit, prefetch
 from fasttok._core._buffer cimport Array, Buffer, append, append_u32, as_array, release, reuse, take_array
+from fasttok._core._radix cimport sort_by_byte
 from fasttok._training._spelling cimport GAP, Spelling, weight_at
 
 cdef enum:
@@ -26,7 +27,6 @@ cdef struct Range:  # suffixes[start:end] share `depth` symbols, and the piece `
 cdef uint64_t* sort_by_top_half(uint64_t* items, uint64_t* spare, size_t n_items,
                                 unsigned n_bits) noexcept nogil:
     # Return whichever of the two arrays holds the result.
-    cdef size_t starts[257]
     cdef size_t i, j
     cdef unsigned shift = 32
     cdef uint64_t item
@@ -39,15 +39,7 @@ cdef uint64_t* sort_by_top_half(uint64_t* items, uint64_t* spare, size_t n_items
             items[j] = item
         return items
     while shift < 32 + n_bits:
-        memset(starts, 0, sizeof(starts))
-        for i in range(n_items):
-            starts[(items[i] >> shift & 0xFF) + 1] += 1
-        for i in range(256):
-            starts[i + 1] += starts[i]
-        for i in range(n_items):
-            j = items[i] >> shift & 0xFF
-            spare[starts[j]] = items[i]
-            starts[j] += 1
+        sort_by_byte(spare, items, n_items, shift)
         items, spare = spare, items
         shift += 8
     return items
