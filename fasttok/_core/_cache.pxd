@@ -1,14 +1,14 @@
 # A bounded table from a word's bytes to its ids. One thread uses it at a time.
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, uint8_t, uint32_t, uint64_t
 
-from fasttok._core._bits cimport hash_bytes, load64, mix
+from fasttok._core._bits cimport hash_bytes, load64
 from fasttok._core._buffer cimport Buffer
 
 cdef enum:
     SHORT_WORD = 16      # bytes that a key holds
     LONGEST_WORD = 256   # longer words are not kept
     INLINE_IDS = 4
-    IN_ARENA = 0xFF      # in place of a count
+    IN_ARENA = -1
 
 cdef struct Key:
     # A short word's bytes, inverted and padded with zeros. UTF-8 has no 0xFF, so no length is needed,
@@ -19,13 +19,15 @@ cdef struct Key:
 
 cdef struct Entry:  # half a cache line
     Key key
-    # The ids, with their count in the top byte of the last. Or that byte is IN_ARENA, ids[0] is where
-    # in the arena the ids lie, followed by a long word's text, and ids[1] is their count.
+    # The top byte of the last id says how many bytes of `ids` are unused, which for four ids is the zero
+    # that it holds anyway. Or it is IN_ARENA: then ids[0] is where in the arena the ids lie, followed by a
+    # long word's text, and ids[1] is their count.
     uint32_t ids[INLINE_IDS]
 
 cdef struct Cache:  # all zeros until `open_cache`
     Entry* entries
-    size_t slot_mask
+    size_t n_slots
+    unsigned shift    # from a hash to a slot
     size_t n_used
     size_t n_refused  # words that found no room since the last `tidy`
     Buffer table
@@ -45,7 +47,7 @@ cdef int make_room(Cache* cache) except -1 nogil
 cdef inline int tidy(Cache* cache) except -1 nogil:
     # Grow or empty a table that is filling up. Entries move. A sparse table keeps nearly every frequent
     # word in its home slot, the only one that the encoder's inner loop tries.
-    if 4 * cache.n_used > cache.slot_mask or cache.n_refused:
+    if 3 * cache.n_used > cache.n_slots or cache.n_refused:
         return make_room(cache)
     return 0
 
@@ -59,14 +61,17 @@ cdef inline Key long_key(const uint8_t* word, size_t n_bytes) noexcept nogil:
 
 
 cdef inline Entry* home_of(const Cache* cache, Key key) noexcept nogil:
-    return cache.entries + (mix(key.low, key.high) & cache.slot_mask)
+    cdef uint64_t hashed = (key.low + key.high * 0xD6E8FEB866C1FD93ULL) * 0x9E3779B97F4A7C15ULL
+    return cache.entries + (hashed >> cache.shift)
+
+
+cdef inline Py_ssize_t unused_bytes(const Entry* entry) noexcept nogil:
+    return (<const int8_t*>entry.ids)[sizeof(entry.ids) - 1]
 
 
 cdef inline void fill_key_masks(Key* masks) noexcept nogil:
-    # By length, up to SHORT_WORD + 1: that last mask gives the zero key, which finds no ids.
+    # By length, from 1 to SHORT_WORD.
     cdef size_t n
-    for n in range(SHORT_WORD + 2):
-        masks[n] = Key(0, 0)
-        if n <= SHORT_WORD:
-            masks[n].low = ~(<uint64_t>0) if n >= 8 else ((<uint64_t>1) << 8 * n) - 1
-            masks[n].high = 0 if n <= 8 else ~(<uint64_t>0) >> 8 * (SHORT_WORD - n)
+    for n in range(1, SHORT_WORD + 1):
+        masks[n].low = ~(<uint64_t>0) >> 8 * (8 - min(n, <size_t>8))
+        masks[n].high = 0 if n <= 8 else ~(<uint64_t>0) >> 8 * (SHORT_WORD - n)

@@ -2,6 +2,7 @@
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
+from fasttok._core._bits cimport lowest_bit
 from fasttok._core._buffer cimport append, claim, release, reserve, reuse
 
 cdef enum:
@@ -10,7 +11,7 @@ cdef enum:
     MAX_ARENA = 24 << 20
     MAX_PROBES = 32           # so that words made to collide cost no more than a miss
 
-cdef Key KEY_MASKS[SHORT_WORD + 2]
+cdef Key KEY_MASKS[SHORT_WORD + 1]
 fill_key_masks(KEY_MASKS)
 
 
@@ -21,7 +22,8 @@ cdef int open_cache(Cache* cache) except -1 nogil:
 cdef int allocate(Cache* cache, size_t n_slots) except -1 nogil:
     cdef uintptr_t start = <uintptr_t>reuse(&cache.table, (n_slots + 2) * sizeof(Entry))
     cache.entries = <Entry*>memset(<void*>((start + 63) >> 6 << 6), 0, n_slots * sizeof(Entry))
-    cache.slot_mask = n_slots - 1
+    cache.n_slots = n_slots
+    cache.shift = 64 - lowest_bit(n_slots)
     cache.n_used = cache.n_refused = 0
     return 0
 
@@ -32,7 +34,7 @@ cdef void release_cache(Cache* cache) noexcept nogil:
 
 
 cdef int make_room(Cache* cache) except -1 nogil:
-    cdef size_t n_slots = cache.slot_mask + 1, i
+    cdef size_t n_slots = cache.n_slots, i
     cdef Cache larger
     cdef Entry* entry
     if cache.arena.size >= MAX_ARENA or 10 * cache.n_used > 7 * MAX_SLOTS:
@@ -40,17 +42,18 @@ cdef int make_room(Cache* cache) except -1 nogil:
         cache.arena.size = 0
         return allocate(cache, n_slots)
     cache.n_refused = 0
-    if n_slots == MAX_SLOTS or 4 * cache.n_used < n_slots:
+    if n_slots == MAX_SLOTS or 3 * cache.n_used < n_slots:
         return 0
     memset(&larger, 0, sizeof(Cache))
     allocate(&larger, min(4 * n_slots, <size_t>MAX_SLOTS))
     for i in range(n_slots):
-        if cache.entries[i].ids[INLINE_IDS - 1]:
+        if cache.entries[i].key.low:
             entry = probe(&larger, cache.entries[i].key)
             if entry:
                 entry[0] = cache.entries[i]
     release(&cache.table)
-    cache.table, cache.entries, cache.slot_mask = larger.table, larger.entries, larger.slot_mask
+    larger.arena, larger.n_used = cache.arena, cache.n_used
+    cache[0] = larger
     return 0
 
 
@@ -65,7 +68,7 @@ cdef inline Entry* probe(const Cache* cache, Key key) noexcept nogil:
     cdef size_t home = home_of(cache, key) - cache.entries, step
     cdef Entry* entry
     for step in range(MAX_PROBES):
-        entry = cache.entries + ((home + step) & cache.slot_mask)
+        entry = cache.entries + ((home + step) & (cache.n_slots - 1))
         if (entry.key.low == key.low and entry.key.high == key.high) or entry.key.low == 0:
             return entry
     return NULL
@@ -76,18 +79,14 @@ cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes
     cdef const Entry* entry = probe(cache, key)
     if entry == NULL or entry.key.low == 0:
         return 0
-    cdef size_t count = entry.ids[INLINE_IDS - 1] >> 24, i
-    cdef const uint8_t* stored
-    cdef uint8_t* end
-    if count != IN_ARENA:
-        end = <uint8_t*>claim(ids, 4 * count)
-        memcpy(end, entry.ids, sizeof(entry.ids))
-        end[sizeof(entry.ids) - 1] = 0
+    if unused_bytes(entry) != IN_ARENA:
+        memcpy(claim(ids, sizeof(entry.ids) - unused_bytes(entry)), entry.ids, sizeof(entry.ids))
         return 1
-    stored, count = cache.arena.data + entry.ids[0], entry.ids[1]
+    cdef const uint8_t* stored = cache.arena.data + entry.ids[0]
+    cdef size_t count = entry.ids[1], i
     if n_bytes > SHORT_WORD and memcmp(stored + 4 * count, word, n_bytes) != 0:
         return 0
-    end = <uint8_t*>claim(ids, 4 * count)
+    cdef uint8_t* end = <uint8_t*>claim(ids, 4 * count)
     for i in range(0, 4 * count, 32):  # Both buffers are padded; a call to memcpy would cost more.
         memcpy(end + i, stored + i, 32)
     return 1
@@ -103,10 +102,10 @@ cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint3
     if entry == NULL or entry.key.low or cache.arena.size >= MAX_ARENA:
         cache.n_refused += 1
         return 0
-    if n_bytes <= SHORT_WORD and 0 < n_ids <= INLINE_IDS:
+    if n_bytes <= SHORT_WORD and n_ids <= INLINE_IDS:
         for i in range(n_ids):
             entry.ids[i] = ids[i]
-        entry.ids[INLINE_IDS - 1] |= n_ids << 24
+        entry.ids[INLINE_IDS - 1] |= 4 * (INLINE_IDS - n_ids) << 24
     else:
         reserve(&cache.arena, 4 * n_ids + n_bytes)
         entry.ids[0], entry.ids[1] = cache.arena.size, n_ids

@@ -12,8 +12,8 @@ from fasttok._core._buffer cimport (
     Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse,
 )
 from fasttok._core._cache cimport (
-    INLINE_IDS, SHORT_WORD, Cache, Entry, Key, fill_key_masks, home_of, key_of, long_key, open_cache, recall,
-    release_cache, short_key, tidy,
+    SHORT_WORD, Cache, Entry, Key, fill_key_masks, home_of, key_of, long_key, open_cache, recall,
+    release_cache, short_key, tidy, unused_bytes,
 )
 from fasttok._core._misses cimport Misses, Resolver, put_off
 from fasttok._core._parts cimport Part, Parts
@@ -30,7 +30,7 @@ cdef enum:
     KEPT_NUMBERS = 1 << 20      # a template may hold any 32-bit id, and a list up to that takes 32 GB
     KEPT_SCRATCH = 16 << 20     # a workspace that one long text grew past this is given back
 
-cdef Key KEY_MASKS[SHORT_WORD + 2]
+cdef Key KEY_MASKS[2 * BLOCK_BYTES + 1]  # zero past SHORT_WORD, which spares the inner loop a test
 fill_key_masks(KEY_MASKS)
 
 # For each byte of a mask, the positions of its set bits, and their count.
@@ -305,25 +305,34 @@ cdef inline size_t list_bits(const uint8_t* mask, size_t n_mask_bytes, uint16_t*
 
 cdef inline void find_homes(Cache cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
                             size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
-    cdef uint16_t long_words[BLOCK_BYTES]
-    cdef Py_ssize_t start = first
-    cdef size_t i, n_bytes, n_long = 0, k
+    cdef Py_ssize_t start = max(first, -<Py_ssize_t>BLOCK_BYTES)
+    cdef size_t i, lengths = 0
     cdef Key key
     for i in range(n_words):
-        n_bytes = ends[i] - start
-        key = short_key(text + start, &KEY_MASKS[min(n_bytes, <size_t>SHORT_WORD + 1)])
+        key = short_key(text + start, &KEY_MASKS[ends[i] - start])
+        lengths |= ends[i] - start - 1
         start = ends[i]
         keys[i] = key
         homes[i] = home_of(&cache, key)
         prefetch(homes[i])
-        long_words[n_long] = i
-        n_long += n_bytes > SHORT_WORD
+    if lengths >= SHORT_WORD:
+        find_long_homes(&cache, text, first, ends, n_words, keys, homes)
+
+
+cdef void find_long_homes(const Cache* cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
+                          size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
     # Outside English, many words are long. Each needs two loads from memory, the second after the first.
+    cdef uint16_t long_words[BLOCK_BYTES]
+    cdef size_t i, k, n_long = 0
+    cdef Py_ssize_t start
+    for i in range(n_words):
+        long_words[n_long] = i
+        n_long += keys[i].low == 0
     for k in range(n_long):
         i = long_words[k]
         start = ends[i - 1] if i else first
         keys[i] = long_key(text + start, ends[i] - start)
-        homes[i] = home_of(&cache, keys[i])
+        homes[i] = home_of(cache, keys[i])
         prefetch(homes[i])
     for k in range(n_long if cache.arena.size else 0):
         prefetch(cache.arena.data + min(<size_t>homes[long_words[k]].ids[0], cache.arena.size))
@@ -334,16 +343,14 @@ cdef inline size_t copy_hits(const Key* keys, const Entry** homes, size_t i, siz
     # Copy the ids of words from i on, up to the first that is not whole in its home slot.
     cdef uint8_t* end = ids.data + ids.size
     cdef const Entry* entry
-    cdef size_t count
+    cdef Py_ssize_t unused
     while i < n_words:
         entry = homes[i]
-        count = entry.ids[INLINE_IDS - 1] >> 24
-        if not likely((entry.key.low ^ keys[i].low) | (entry.key.high ^ keys[i].high) == 0
-                      and count - 1 < INLINE_IDS):
+        unused = unused_bytes(entry)
+        if not likely(entry.key.low == keys[i].low and entry.key.high == keys[i].high and unused >= 0):
             break
         memcpy(end, entry.ids, sizeof(entry.ids))
-        end[sizeof(entry.ids) - 1] = 0
-        end += 4 * count
+        end += sizeof(entry.ids) - unused
         i += 1
     ids.size = end - ids.data
     return i
