@@ -68,6 +68,7 @@ class Pipeline:
         self.frame = single_frame(spec.post_processor)
         self._seed: int | None = getattr(spec.model, "_seed", None)
         self._n_rows_drawn = 0
+        self._direct: Encoder | None = None  # the encoder, once built, if one text needs nothing more
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -99,19 +100,18 @@ class Pipeline:
             return None
         return plan_cuts(self.steps, model._rules().seams() if isinstance(model, BPE) else [])
 
-    @cached_property
-    def _is_plain(self) -> bool:
-        return len(self.frame) == 2 and not self.plan.segmenter.is_random
-
     def compile(self) -> None:
         """Build the encoder now: errors show early, and forked workers share its tables."""
-        _ = self._encoder
+        encoder = self._encoder
+        if len(self.frame) == 2 and not self.plan.segmenter.is_random:
+            self._direct = encoder
 
     def encode(self, text: str, add_special_tokens: bool, split_special: bool = False) -> list[int]:
+        if self._direct is not None and type(text) is str and len(text) <= 4 * TASK_UNITS:
+            return self._direct.encode(text, add_special_tokens, split_special)
         if not isinstance(text, str):
             raise TypeError(f"expected a str, got {type(text).__name__}")
-        if self._is_plain and len(text) <= 4 * TASK_UNITS:
-            return self._encoder.encode(text, add_special_tokens, split_special)
+        self.compile()
         rows = self.encode_rows([text], add_special_tokens=add_special_tokens, split_special=split_special)
         ids: list[int] = rows.ids.tolist()
         return ids

@@ -1,6 +1,6 @@
 """Text to ids: stages, word starts, the word cache, and on a miss more stages and the model."""
 cimport cython
-from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.list cimport PyList_GET_ITEM, PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
@@ -170,6 +170,9 @@ cdef class Encoder:
     cdef list to_list(self, const uint32_t* ids, size_t n_ids):
         cdef list result = PyList_New(n_ids)
         cdef size_t i
+        for i in range(n_ids):  # Each int is an object of its own, and seldom in the processor's cache.
+            if ids[i] < <size_t>len(self.numbers):
+                prefetch(PyList_GET_ITEM(self.numbers, ids[i]))
         for i in range(n_ids):
             number = self.numbers[ids[i]] if ids[i] < <size_t>len(self.numbers) else None
             if number is None:
