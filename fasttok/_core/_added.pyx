@@ -1,6 +1,7 @@
 """Find added tokens: leftmost, then longest."""
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memchr
 
 import numpy as np
 
@@ -60,6 +61,7 @@ cdef class AddedMatcher(Stage):
     # Two filters spare the trie: the first byte, 64 at a time; then a hash of as many bytes as the
     # shortest token with that first byte has, which keeps 50,000 ordinary words cheap.
     cdef ByteSets first_bytes
+    cdef int only_first  # the byte that starts every token, which memchr finds sooner; or -1
     cdef uint64_t head_masks[256]
     cdef uint64_t heads[1 << (FILTER_BITS - 6)]
 
@@ -83,7 +85,9 @@ cdef class AddedMatcher(Stage):
                 self.head_masks[text[0]] = first_bits(8 * n_bytes) & (known if known else ~known)
         for entry in range(patterns.view.n_entries):
             set_bit(self.heads, self.head_bit(patterns.view.blob + patterns.view.bounds[entry]))
-        add_set(&self.first_bytes, [entry for entry in range(256) if self.head_masks[entry]])
+        firsts = [entry for entry in range(256) if self.head_masks[entry]]
+        add_set(&self.first_bytes, firsts)
+        self.only_first = firsts[0] if len(firsts) == 1 else -1
 
     cdef inline size_t head_bit(self, const uint8_t* text) noexcept nogil:
         return (load64(text) & self.head_masks[text[0]]) * 0x9E3779B97F4A7C15ULL >> (64 - FILTER_BITS)
@@ -105,8 +109,14 @@ cdef class AddedMatcher(Stage):
         cdef Search search = Search(piece.start, piece.start, piece.start)
         cdef size_t block = piece.start, at, length
         cdef uint64_t firsts, likely_starts
+        cdef const uint8_t* found
         cdef int32_t index
         while block < piece.end:
+            if self.only_first >= 0:
+                found = <const uint8_t*>memchr(text + block, self.only_first, piece.end - block)
+                if found == NULL:
+                    break
+                block = found - text
             match_sets(&self.first_bytes, text + block, &firsts)
             firsts &= first_bits(piece.end - block)
             likely_starts = 0

@@ -13,7 +13,7 @@ from fasttok._core._bits cimport choose_simd, load32, lowest_bit, reverse_bytes,
 from fasttok._core._buffer cimport Array, Buffer, as_array
 from fasttok._core._byte_sets cimport ByteSets, add_set, first_bits, match_sets
 from fasttok._core._stage cimport Marker
-from fasttok._core._utf8 cimport char_length, is_continuation
+from fasttok._core._utf8 cimport ascii_length, char_length, is_continuation
 from fasttok._core._vocabulary cimport Vocabulary, VocabularyView
 
 choose_simd()
@@ -141,10 +141,12 @@ cdef class JunctionMarker(Marker):
         cdef uint64_t before[4]  # the same masks, for the byte before
         cdef uint64_t carried[4]
         cdef uint64_t tried, valid
-        cdef size_t block, k
+        cdef size_t block = 0, k
         for k in range(4):
             masks[k] = before[k] = carried[k] = 0
-        for block in range((n_bytes + 63) // 64):
+        while 64 * block < n_bytes:
+            if self.sets.n_sets == 1 and masks[TRIED] == 0:  # ASCII holds nothing to try, and tends to go on.
+                block += ascii_length(text + 64 * block, n_bytes - 64 * block - 1) // 64
             match_sets(&self.sets, text + 64 * block, masks)
             for k in range(GLUED, self.sets.n_sets):
                 before[k] = masks[k] << 1 | carried[k]
@@ -157,6 +159,7 @@ cdef class JunctionMarker(Marker):
             tried &= ~(before[SPACE] | (before[LETTER] & masks[LETTER]))
             if tried:
                 starts[block] |= self.free_cuts(text, 64 * block, tried)
+            block += 1
         return 0
 
     cdef inline uint64_t free_cuts(self, const uint8_t* text, size_t base, uint64_t tried) noexcept nogil:
