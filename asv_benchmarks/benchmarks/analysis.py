@@ -10,7 +10,7 @@ def setup_cache():
 
 
 class Morfessor:
-    number, warmup_time, repeat, rounds = 1, 0, 3, 1
+    number, warmup_time, repeat, rounds = 1, 0, 10, 1
 
     def setup(self):
         self.words = analysis.count_words(texts=documents("latin", 1_000_000))
@@ -23,7 +23,7 @@ class Morfessor:
 
 
 class Measures:
-    number, warmup_time, repeat, rounds = 1, 0, 3, 1
+    number, warmup_time, repeat, rounds = 1, 0, 10, 1
 
     def setup(self):
         self.texts = documents("latin", 4_000_000)

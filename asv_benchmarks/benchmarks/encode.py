@@ -27,7 +27,7 @@ class ColdBatch:
     """Each timing has a new tokenizer, since a second pass would find every word in the cache."""
 
     params, param_names = [MODELS, list(SCRIPTS)], ["model", "script"]
-    number, warmup_time, repeat, rounds = 1, 0, 7, 1
+    number, warmup_time, repeat, rounds = 1, 0, 15, 1
 
     def setup(self, model, script):
         self.texts = documents(script, N_BYTES)
@@ -46,7 +46,7 @@ class ColdBatch:
 
 class WarmBatch:
     params, param_names = [MODELS, list(SCRIPTS)], ["model", "script"]
-    number, warmup_time, repeat, rounds = 5, 0, 5, 1
+    number, warmup_time, repeat, rounds = 5, 0, 15, 1
 
     def setup(self, model, script):
         self.texts = documents(script, N_BYTES)
@@ -59,7 +59,7 @@ class WarmBatch:
 
 class SingleCalls:
     params, param_names = [MODELS], ["model"]
-    repeat, rounds = 5, 1
+    repeat, rounds = 15, 1
 
     def setup(self, model):
         texts = documents("latin", 1_000_000)

@@ -23,7 +23,7 @@ def setup_cache():
 
 class Files:
     params, param_names = [list(FILES)], ["file"]
-    repeat, rounds = 5, 1
+    repeat, rounds = 15, 1
 
     def setup(self, file):
         self.tokenizer = load(FILES[file])
@@ -37,7 +37,7 @@ class Files:
 
 class Decoding:
     params, param_names = [list(HUB), ["latin", "cjk"]], ["model", "script"]
-    repeat, rounds = 5, 1
+    repeat, rounds = 15, 1
 
     def setup(self, model, script):
         self.tokenizer = load(model)

@@ -41,7 +41,7 @@ class CompileNormalizer:
 
 class SentencePieceModel:
     params, param_names = [["unigram", "sentencepiece-bpe"]], ["model"]
-    number, warmup_time, repeat, rounds = 1, 0, 7, 1
+    number, warmup_time, repeat, rounds = 1, 0, 15, 1
 
     def setup_cache(self):
         for model in self.params[0]:

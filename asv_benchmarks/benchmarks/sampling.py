@@ -17,7 +17,7 @@ VARIANTS = {
 
 class Variant:
     params, param_names = [list(VARIANTS), ["latin", "cjk"]], ["variant", "script"]
-    number, warmup_time, repeat, rounds = 1, 0, 5, 1
+    number, warmup_time, repeat, rounds = 1, 0, 15, 1
 
     def setup(self, variant, script):
         model, derive = VARIANTS[variant]

@@ -32,7 +32,7 @@ def train(trainer, script):
 class Train:
     params = (list(TRAINERS), SCRIPTS)
     param_names = ("trainer", "script")
-    number, repeat, warmup_time = 1, 3, 0
+    number, warmup_time, repeat, rounds = 1, 0, 10, 1
 
     def setup_cache(self):
         write_corpora()
@@ -50,7 +50,7 @@ class Train:
 
 
 class Adapt:
-    number, repeat, warmup_time = 1, 3, 0
+    number, warmup_time, repeat, rounds = 1, 0, 10, 1
 
     def setup_cache(self):
         write_corpora()
