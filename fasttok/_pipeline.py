@@ -100,10 +100,15 @@ class Pipeline:
             return None
         return plan_cuts(self.steps, model._rules().seams() if isinstance(model, BPE) else [])
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the template holds the text once, and the ids are not random."""
+        return len(self.frame) == 2 and not self.plan.segmenter.is_random
+
     def compile(self) -> None:
         """Build the encoder now: errors show early, and forked workers share its tables."""
         encoder = self._encoder
-        if len(self.frame) == 2 and not self.plan.segmenter.is_random:
+        if self.is_plain:
             self._direct = encoder
 
     def encode(self, text: str, add_special_tokens: bool, split_special: bool = False) -> list[int]:

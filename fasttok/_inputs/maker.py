@@ -26,7 +26,7 @@ class InputMaker:
         self._pipeline = pipeline
         self._table = TokenTable(pipeline.spec)
         slots = layout_of(pipeline.spec.post_processor, False, True).slots
-        self._is_plain = pipeline._is_plain and not any(slot.type_id for slot in slots)
+        self._is_plain = pipeline.is_plain and not any(slot.type_id for slot in slots)
 
     def batch(self, text: Any, text_pair: Any, options: Options, traced: bool = False) -> Batch:
         """Encode any shape of input. With `traced`, offsets and words come from the same pass as the ids."""

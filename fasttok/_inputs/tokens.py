@@ -165,7 +165,7 @@ class Tokens:
         # A second run of a sampling tokenizer would give other tokens, and `encode_rows` repeats a
         # text that the template repeats.
         try:
-            if trace is not None or traced or not pipeline._is_plain:
+            if trace is not None or traced or not pipeline.is_plain:
                 rows: Any = self.trace()
             else:
                 rows = pipeline.encode_rows(texts.rows, add_special_tokens=False, split_special=split_special)
