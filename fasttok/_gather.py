@@ -7,20 +7,13 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
-# The result is reserved at one id per byte, which few texts exceed. Pages that are never written cost
-# nothing, but a system may refuse to promise them, so there is a ceiling.
-MAX_RESERVED_IDS = 1 << 29
-
 
 class Gatherer:
     """Tasks may finish in any order. The lock covers only the bookkeeping; threads copy side by side."""
 
     def __init__(self, n_expected: int, keeps_ids: bool) -> None:
         self._keeps_ids = keeps_ids
-        try:
-            self._ids = np.empty(min(n_expected, MAX_RESERVED_IDS) if keeps_ids else 0, np.uint32)
-        except MemoryError:
-            self._ids = np.empty(0, np.uint32)
+        self._ids = np.empty(n_expected, np.uint32)
         self._n_ids = self._n_copied = 0
         self._lock = threading.Lock()
         self._early: dict[int, tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64]]] = {}

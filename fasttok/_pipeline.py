@@ -28,6 +28,9 @@ from fasttok.processors import single_frame
 
 # Characters per task: about a millisecond of work, whose ids stay in the processor's cache.
 TASK_UNITS = 1 << 18
+# A batch's result is reserved at one id per byte, which few texts exceed. Pages that are never written cost
+# nothing, but a system may refuse to promise them, so there is a ceiling.
+MAX_RESERVED_IDS = 1 << 28
 
 Texts = Iterable[str] | PackedTexts
 
@@ -226,15 +229,19 @@ class Pipeline:
         stream = self._draw(parts.n_rows, first_row) if self.plan.segmenter.is_random else (0, 0)
         if parts.longest > 4 * TASK_UNITS and self._cuts:
             parts.cut(self._cuts, TASK_UNITS)
-        # A corpus job's block is one task, whose ids need no gathering.
-        is_small = n_threads == 1 and parts.n_units < 8 * TASK_UNITS
-        edges = [0, len(parts)] if is_small else parts.tasks(TASK_UNITS)
-        n_expected = parts.max_bytes + parts.n_rows * sum(map(len, self.frame))
-        gatherer = Gatherer(n_expected if len(edges) > 2 else 0, keeps_ids)
+        n_expected = min(parts.max_bytes + parts.n_rows * sum(map(len, self.frame)), MAX_RESERVED_IDS)
+        if n_threads == 1 and keeps_ids:  # One task, whose ids need no gathering.
+            edges, n_own, n_shared = [0, len(parts)], n_expected * (parts.n_units > 8 * TASK_UNITS), 0
+        else:
+            edges = parts.tasks(TASK_UNITS)
+            n_own, n_shared = 0, n_expected * (keeps_ids and len(edges) > 2)
+        gatherer = Gatherer(n_shared, keeps_ids)
 
         def run(task: int, _: int) -> None:
             start, stop = edges[task : task + 2]
-            gatherer.add(task, *encoder.encode_parts(parts, start, stop, framed, split_special, *stream))
+            gatherer.add(
+                task, *encoder.encode_parts(parts, start, stop, framed, split_special, *stream, n_own)
+            )
 
         run_tasks(run, len(edges) - 1, n_threads)
         return gatherer

@@ -33,4 +33,5 @@ class Encoder:
         split_special: bool,
         seed: int,
         first_row: int,
+        n_reserved: int = 0,
     ) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64]]: ...

@@ -1,5 +1,6 @@
 """Text to ids: stages, word starts, the word cache, and on a miss more stages and the model."""
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_GET_ITEM, PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -9,7 +10,7 @@ import numpy as np
 
 from fasttok._core._bits cimport likely, load64, mix, prefetch, set_bit, test_bit
 from fasttok._core._buffer cimport (
-    Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse,
+    Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse, take_array,
 )
 from fasttok._core._cache cimport (
     SHORT_WORD, Cache, Entry, Key, fill_key_masks, home_of, key_of, long_key, open_cache, recall,
@@ -28,6 +29,7 @@ cdef enum:
     BLOCK_BYTES = 64 * BLOCK_WORDS
     KEEP_GIL_BYTES = 2048       # below this, handing the GIL over costs more than it frees
     KEPT_NUMBERS = 1 << 20      # a template may hold any 32-bit id, and a list up to that takes 32 GB
+    SIGNAL_UNITS = 1 << 21      # characters between two looks for Ctrl-C
     KEPT_SCRATCH = 16 << 20     # a workspace that one long text grew past this is given back
 
 cdef Key KEY_MASKS[2 * BLOCK_BYTES + 1]  # zero past SHORT_WORD, which spares the inner loop a test
@@ -127,8 +129,10 @@ cdef class Encoder:
         return ids
 
     def encode_parts(self, Parts parts not None, size_t start, size_t stop, bint framed, bint split_special,
-                     uint64_t seed, uint64_t first_row):
+                     uint64_t seed, uint64_t first_row, size_t n_reserved=0):
         """Encode a run of parts.
+
+        With `n_reserved`, the ids are written straight into a result of that first size, and not copied.
 
         Returns the ids; for each row that ends in the run, the count of ids up to its end; and the rows
         that held special-token text.
@@ -137,9 +141,10 @@ cdef class Encoder:
         cdef Workspace space = self.borrow(split_special)
         cdef Work* work = &space.work
         cdef Array ends = new_array(stop - start, np.int64), held = new_array(stop - start, np.int64)
-        cdef size_t index, n_ends = 0, n_held = 0
+        cdef size_t index, n_ends = 0, n_held = 0, n_unheard = 0
         cdef const Part* part
         with nogil:
+            reserve(&work.tokens.ids, n_reserved * sizeof(uint32_t))
             for index in range(start, stop):
                 part = parts.at(index)
                 work.tokens.random = mix(seed, first_row + part.row)
@@ -148,11 +153,14 @@ cdef class Encoder:
                 (<int64_t*>held.data)[n_held] = part.row
                 n_ends += part.is_last
                 n_held += work.sheet.saw_special
-        cdef Array ids = new_array(count_tokens(&work.tokens), np.uint32)
-        with nogil:
-            memcpy(ids.data, work.tokens.ids.data, work.tokens.ids.size)
+                n_unheard += part.view.n_units + 1
+                if n_unheard > SIGNAL_UNITS:
+                    n_unheard = 0
+                    with gil:
+                        PyErr_CheckSignals()
+        ids = take_array(&work.tokens.ids, np.uint32) if n_reserved else copy_ids(&work.tokens)
         self.give_back(space)
-        return ids.array, ends.array[:n_ends], held.array[:n_held]
+        return ids, ends.array[:n_ends], held.array[:n_held]
 
     cdef Workspace borrow(self, bint split_special):
         # A call that raises does not give its workspace back, so none is ever seen half-updated.
@@ -286,6 +294,13 @@ cdef class Encoder:
         if put_off(&work.misses, word, n_bytes, is_fragment, work.tokens.ids.size):
             self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
         return 0
+
+
+cdef object copy_ids(const Tokens* tokens):
+    cdef Array ids = new_array(count_tokens(tokens), np.uint32)
+    with nogil:
+        memcpy(ids.data, tokens.ids.data, tokens.ids.size)
+    return ids.array
 
 
 cdef inline size_t list_bits(const uint8_t* mask, size_t n_mask_bytes, uint16_t* positions) noexcept nogil:
