@@ -41,6 +41,8 @@ cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes
 # Keep the ids of a word that `recall` did not find, if there is room. No entry moves.
 cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint32_t* ids,
                   size_t n_ids) except -1 nogil
+# Grow at once to a size that so much text is all but sure to need.
+cdef int expect_text(Cache* cache, size_t n_characters) except -1 nogil
 cdef int make_room(Cache* cache) except -1 nogil
 
 

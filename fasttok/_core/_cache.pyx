@@ -8,6 +8,7 @@ from fasttok._core._buffer cimport append, claim, release, reserve, reuse
 cdef enum:
     FIRST_SLOTS = 1 << 11
     MAX_SLOTS = 1 << 20       # 32 MB
+    CHARACTERS_PER_SLOT = 48
     MAX_ARENA = 24 << 20
     MAX_PROBES = 32           # so that words made to collide cost no more than a miss
 
@@ -34,19 +35,35 @@ cdef void release_cache(Cache* cache) noexcept nogil:
 
 
 cdef int make_room(Cache* cache) except -1 nogil:
-    cdef size_t n_slots = cache.n_slots, i
-    cdef Cache larger
-    cdef Entry* entry
     if cache.arena.size >= MAX_ARENA or 10 * cache.n_used > 7 * MAX_SLOTS:
         # Frequent words are back within a megabyte of text, in their home slots.
         cache.arena.size = 0
-        return allocate(cache, n_slots)
+        return allocate(cache, cache.n_slots)
     cache.n_refused = 0
-    if n_slots == MAX_SLOTS or 3 * cache.n_used < n_slots:
+    return resize(cache, next_size(cache.n_slots)) if 3 * cache.n_used >= cache.n_slots else 0
+
+
+cdef int expect_text(Cache* cache, size_t n_characters) except -1 nogil:
+    # Each growth costs fresh pages, and moves some frequent words out of their home slots.
+    cdef size_t n_slots = cache.n_slots
+    while n_slots < MAX_SLOTS and next_size(n_slots) * CHARACTERS_PER_SLOT <= n_characters:
+        n_slots = next_size(n_slots)
+    return resize(cache, n_slots)
+
+
+cdef inline size_t next_size(size_t n_slots) noexcept nogil:
+    return min(4 * n_slots, <size_t>MAX_SLOTS)
+
+
+cdef int resize(Cache* cache, size_t n_slots) except -1 nogil:
+    cdef Cache larger
+    cdef Entry* entry
+    cdef size_t i
+    if n_slots == cache.n_slots:
         return 0
     memset(&larger, 0, sizeof(Cache))
-    allocate(&larger, min(4 * n_slots, <size_t>MAX_SLOTS))
-    for i in range(n_slots):
+    allocate(&larger, n_slots)
+    for i in range(cache.n_slots):
         if cache.entries[i].key.low:
             entry = probe(&larger, cache.entries[i].key)
             if entry:

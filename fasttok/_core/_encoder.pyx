@@ -13,8 +13,8 @@ from fasttok._core._buffer cimport (
     Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse, take_array,
 )
 from fasttok._core._cache cimport (
-    SHORT_WORD, Cache, Entry, Key, fill_key_masks, home_of, key_of, long_key, open_cache, recall,
-    release_cache, short_key, tidy, unused_bytes,
+    SHORT_WORD, Cache, Entry, Key, expect_text, fill_key_masks, home_of, key_of, long_key, open_cache,
+    recall, release_cache, short_key, tidy, unused_bytes,
 )
 from fasttok._core._misses cimport Misses, Resolver, put_off
 from fasttok._core._parts cimport Part, Parts
@@ -144,6 +144,7 @@ cdef class Encoder:
         cdef size_t index, n_ends = 0, n_held = 0, n_unheard = 0
         cdef const Part* part
         with nogil:
+            expect_text(&work.cache, parts.n_units if self.uses_cache else 0)
             reserve(&work.tokens.ids, n_reserved * sizeof(uint32_t))
             for index in range(start, stop):
                 part = parts.at(index)
