@@ -54,6 +54,8 @@ cdef class BpeSegmenter(Segmenter):
         if (self.unit_ids.size not in (256, 0x10000) or self.fallback_ids.size != 256
                 or self.reachable.size != vocabulary.view.n_ids):
             raise ValueError("the BPE tables have the wrong sizes")
+        self.known = &vocabulary.view
+        self.is_own_word = <const uint8_t*>self.reachable.data
         self.byte_level = self.unit_ids.size == 256
         self.unknown = -1 if unknown_id is None else unknown_id
         self.unknown_error = unknown_error
@@ -88,7 +90,7 @@ cdef class BpeSegmenter(Segmenter):
         return 0
 
     cdef int segment_all(self, Request* requests, size_t n_requests, Tokens* out) except -1 nogil:
-        cdef const VocabularyView* known = &self.vocabulary.view
+        cdef const VocabularyView* known = self.known
         cdef Request* merged[MAX_WORDS]
         cdef Word words[MAX_WORDS]
         cdef size_t n_words = 0, i
@@ -109,8 +111,8 @@ cdef class BpeSegmenter(Segmenter):
         # Append the word's symbols and return 1, or its only token and return 0.
         cdef int32_t id = -1
         if not self.is_random:
-            id = find_id(&self.vocabulary.view, request.word, request.n_bytes)
-        if id >= 0 and not (<const uint8_t*>self.reachable.data)[id]:
+            id = find_id(self.known, request.word, request.n_bytes)
+        if id >= 0 and not self.is_own_word[id]:
             request.is_volatile = self.ignore_merges
             id = id if self.ignore_merges and not request.is_fragment else -1
         request.first = count_tokens(out)
@@ -165,7 +167,7 @@ cdef class BpeSegmenter(Segmenter):
                 append(out.scratch, self.suffix.data, self.suffix.size if position + length == n_bytes else 0)
                 spelled, n_spelled = out.scratch[0].data, out.scratch[0].size
             if has_affixes or length == 4:
-                id = find_id(&self.vocabulary.view, spelled, n_spelled)
+                id = find_id(self.known, spelled, n_spelled)
             else:
                 id = (<const int32_t*>self.unit_ids.data)[code]
             position += length

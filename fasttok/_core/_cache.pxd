@@ -3,6 +3,7 @@ from libc.stdint cimport int8_t, uint8_t, uint32_t, uint64_t
 
 from fasttok._core._bits cimport hash_bytes, load64
 from fasttok._core._buffer cimport Buffer
+from fasttok._core._vocabulary cimport VocabularyView
 
 cdef enum:
     SHORT_WORD = 16      # bytes that a key holds
@@ -33,12 +34,13 @@ cdef struct Cache:  # all zeros until `open_cache`
     Buffer table
     Buffer arena
 
-cdef int open_cache(Cache* cache) except -1 nogil
+# Start with the first tokens of `known`, each as the word that gives it alone. It may be NULL.
+cdef int open_cache(Cache* cache, const VocabularyView* known, const uint8_t* is_own_word) except -1 nogil
 cdef void release_cache(Cache* cache) noexcept nogil
 cdef Key key_of(const uint8_t* word, size_t n_bytes) noexcept nogil  # `word` is padded
 # Append the word's ids and return 1, or return 0.
-cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil
-# Keep the ids of a word that `recall` did not find, if there is room. No entry moves.
+cdef int recall(Cache* cache, Key key, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil
+# Keep the ids of a word that `recall` did not find, if there is room.
 cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint32_t* ids,
                   size_t n_ids) except -1 nogil
 # Grow at once to a size that so much text is all but sure to need.
@@ -46,10 +48,15 @@ cdef int expect_text(Cache* cache, size_t n_characters) except -1 nogil
 cdef int make_room(Cache* cache) except -1 nogil
 
 
+cdef inline bint is_crowded(const Cache* cache) noexcept nogil:
+    # A sparse table keeps nearly every frequent word in its home slot, the only one that the encoder's
+    # inner loop tries.
+    return 5 * cache.n_used > 2 * cache.n_slots
+
+
 cdef inline int tidy(Cache* cache) except -1 nogil:
-    # Grow or empty a table that is filling up. Entries move. A sparse table keeps nearly every frequent
-    # word in its home slot, the only one that the encoder's inner loop tries.
-    if 3 * cache.n_used > cache.n_slots or cache.n_refused:
+    # Grow or empty a table that is filling up. The table may move.
+    if is_crowded(cache) or cache.n_refused:
         return make_room(cache)
     return 0
 

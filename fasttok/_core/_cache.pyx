@@ -4,10 +4,13 @@ from libc.string cimport memcmp, memcpy, memset
 
 from fasttok._core._bits cimport lowest_bit
 from fasttok._core._buffer cimport append, claim, release, reserve, reuse
+from fasttok._core._utf8 cimport valid_length
+from fasttok._core._vocabulary cimport find_id
 
 cdef enum:
     FIRST_SLOTS = 1 << 11
     MAX_SLOTS = 1 << 20       # 32 MB
+    MAX_SEEDS = 1 << 16
     CHARACTERS_PER_SLOT = 48
     MAX_ARENA = 24 << 20
     MAX_PROBES = 32           # so that words made to collide cost no more than a miss
@@ -16,8 +19,24 @@ cdef Key KEY_MASKS[SHORT_WORD + 1]
 fill_key_masks(KEY_MASKS)
 
 
-cdef int open_cache(Cache* cache) except -1 nogil:
-    return allocate(cache, FIRST_SLOTS)
+cdef int open_cache(Cache* cache, const VocabularyView* known, const uint8_t* is_own_word) except -1 nogil:
+    # Seeding a word costs a fraction of missing it, above all in short calls, whose misses come singly.
+    # Vocabularies list frequent tokens first, so those get their home slots.
+    cdef size_t n_seeds = min(known.n_entries, <size_t>MAX_SEEDS) if known else 0, n_slots = FIRST_SLOTS
+    cdef size_t i, n_bytes
+    cdef const uint8_t* word
+    cdef uint32_t id
+    while n_slots < 4 * n_seeds:
+        n_slots *= 2
+    allocate(cache, n_slots)
+    for i in range(n_seeds):
+        word = known.blob + known.bounds[i]
+        n_bytes = known.bounds[i + 1] - known.bounds[i]
+        if 0 < n_bytes <= SHORT_WORD and valid_length(word, n_bytes) == n_bytes:
+            id = find_id(known, word, n_bytes)  # Of two entries with one text, that is the later.
+            if is_own_word[id]:
+                remember(cache, word, n_bytes, &id, 1)
+    return 0
 
 
 cdef int allocate(Cache* cache, size_t n_slots) except -1 nogil:
@@ -40,7 +59,7 @@ cdef int make_room(Cache* cache) except -1 nogil:
         cache.arena.size = 0
         return allocate(cache, cache.n_slots)
     cache.n_refused = 0
-    return resize(cache, next_size(cache.n_slots)) if 3 * cache.n_used >= cache.n_slots else 0
+    return resize(cache, next_size(cache.n_slots)) if is_crowded(cache) else 0
 
 
 cdef int expect_text(Cache* cache, size_t n_characters) except -1 nogil:
@@ -52,7 +71,7 @@ cdef int expect_text(Cache* cache, size_t n_characters) except -1 nogil:
 
 
 cdef inline size_t next_size(size_t n_slots) noexcept nogil:
-    return min(4 * n_slots, <size_t>MAX_SLOTS)
+    return min((4 if n_slots < MAX_SLOTS // 4 else 2) * n_slots, <size_t>MAX_SLOTS)
 
 
 cdef int resize(Cache* cache, size_t n_slots) except -1 nogil:
@@ -91,13 +110,16 @@ cdef inline Entry* probe(const Cache* cache, Key key) noexcept nogil:
     return NULL
 
 
-cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes,
+cdef int recall(Cache* cache, Key key, const uint8_t* word, size_t n_bytes,
                 Buffer* ids) except -1 nogil:
-    cdef const Entry* entry = probe(cache, key)
+    cdef Entry* entry = probe(cache, key)
+    cdef Entry* home = home_of(cache, key)
     if entry == NULL or entry.key.low == 0:
         return 0
     if unused_bytes(entry) != IN_ARENA:
         memcpy(claim(ids, sizeof(entry.ids) - unused_bytes(entry)), entry.ids, sizeof(entry.ids))
+        # Growing can put a frequent word behind a rare one. Both stay on their probe paths.
+        home[0], entry[0] = entry[0], home[0]
         return 1
     cdef const uint8_t* stored = cache.arena.data + entry.ids[0]
     cdef size_t count = entry.ids[1], i

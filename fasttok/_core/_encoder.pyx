@@ -1,7 +1,7 @@
 """Text to ids: stages, word starts, the word cache, and on a miss more stages and the model."""
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.list cimport PyList_GET_ITEM, PyList_New, PyList_SET_ITEM
+from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
@@ -60,9 +60,6 @@ cdef class Workspace:
 
     cdef Work work
 
-    def __cinit__(self):
-        open_cache(&self.work.cache)
-
     def __dealloc__(self):
         self.release_scratch()
         release_cache(&self.work.cache)
@@ -106,7 +103,7 @@ cdef class Encoder:
         self.needs_spans = needs_spans
         self.prefix = as_array(prefix, np.uint32)
         self.suffix = as_array(suffix, np.uint32)
-        self.idle = []
+        self.idle = [self.new_workspace()]
         self.numbers = []
 
     def encode(self, text, bint framed, bint split_special):
@@ -165,9 +162,17 @@ cdef class Encoder:
 
     cdef Workspace borrow(self, bint split_special):
         # A call that raises does not give its workspace back, so none is ever seen half-updated.
-        cdef Workspace space = self.idle.pop() if self.idle else Workspace()
+        cdef Workspace space = self.idle.pop() if self.idle else self.new_workspace()
         space.work.sheet.split_special = space.work.misses.sheet.split_special = split_special
         reuse(&space.work.tokens.ids, 0)
+        return space
+
+    cdef Workspace new_workspace(self):
+        cdef Workspace space = Workspace()
+        cdef bint is_seeded = self.uses_cache and self.resolver.stages.n_stages == 0
+        with nogil:
+            open_cache(&space.work.cache, self.segmenter.known if is_seeded else NULL,
+                       self.segmenter.is_own_word)
         return space
 
     cdef int give_back(self, Workspace space) except -1:
@@ -179,9 +184,6 @@ cdef class Encoder:
     cdef list to_list(self, const uint32_t* ids, size_t n_ids):
         cdef list result = PyList_New(n_ids)
         cdef size_t i
-        for i in range(n_ids):  # Each int is an object of its own, and seldom in the processor's cache.
-            if ids[i] < <size_t>len(self.numbers):
-                prefetch(PyList_GET_ITEM(self.numbers, ids[i]))
         for i in range(n_ids):
             number = self.numbers[ids[i]] if ids[i] < <size_t>len(self.numbers) else None
             if number is None:

@@ -2,6 +2,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from fasttok._core._buffer cimport Buffer, append_u32, claim
 from fasttok._core._stage cimport Span
+from fasttok._core._vocabulary cimport VocabularyView
 
 cdef struct Tokens:     # where a segmenter appends its result
     Buffer ids          # uint32[]
@@ -27,6 +28,9 @@ cdef class Segmenter:
     cdef readonly bint is_random     # draws from Tokens.random, so results are never cached
     cdef readonly bint skips_cache   # segmenting is as cheap as a look-up, or words never repeat
     cdef readonly object unknown_id  # if an unknown token is reported as the text it covers, its id
+    # Both NULL, or a vocabulary and by id whether a token's own text, as a word, gives just that token.
+    cdef const VocabularyView* known
+    cdef const uint8_t* is_own_word
 
     # Append the tokens of one word: non-empty UTF-8, padded like a Buffer.
     cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil
