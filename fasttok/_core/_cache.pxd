@@ -39,7 +39,7 @@ cdef int open_cache(Cache* cache, const VocabularyView* known, const uint8_t* is
 cdef void release_cache(Cache* cache) noexcept nogil
 cdef Key key_of(const uint8_t* word, size_t n_bytes) noexcept nogil  # `word` is padded
 # Append the word's ids and return 1, or return 0.
-cdef int recall(Cache* cache, Key key, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil
+cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil
 # Keep the ids of a word that `recall` did not find, if there is room.
 cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint32_t* ids,
                   size_t n_ids) except -1 nogil

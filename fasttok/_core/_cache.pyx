@@ -63,7 +63,7 @@ cdef int make_room(Cache* cache) except -1 nogil:
 
 
 cdef int expect_text(Cache* cache, size_t n_characters) except -1 nogil:
-    # Each growth costs fresh pages, and moves some frequent words out of their home slots.
+    # Each growth costs fresh pages.
     cdef size_t n_slots = cache.n_slots
     while n_slots < MAX_SLOTS and next_size(n_slots) * CHARACTERS_PER_SLOT <= n_characters:
         n_slots = next_size(n_slots)
@@ -110,16 +110,13 @@ cdef inline Entry* probe(const Cache* cache, Key key) noexcept nogil:
     return NULL
 
 
-cdef int recall(Cache* cache, Key key, const uint8_t* word, size_t n_bytes,
+cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes,
                 Buffer* ids) except -1 nogil:
-    cdef Entry* entry = probe(cache, key)
-    cdef Entry* home = home_of(cache, key)
+    cdef const Entry* entry = probe(cache, key)
     if entry == NULL or entry.key.low == 0:
         return 0
     if unused_bytes(entry) != IN_ARENA:
         memcpy(claim(ids, sizeof(entry.ids) - unused_bytes(entry)), entry.ids, sizeof(entry.ids))
-        # Growing can put a frequent word behind a rare one. Both stay on their probe paths.
-        home[0], entry[0] = entry[0], home[0]
         return 1
     cdef const uint8_t* stored = cache.arena.data + entry.ids[0]
     cdef size_t count = entry.ids[1], i

@@ -144,3 +144,12 @@ def test_merges_cross_a_character_that_lost_a_byte(text, lacking):
         BPE(vocab, merges), pre_tokenizer=pre_tokenizers.ByteLevel(False, use_regex=False)
     )
     assert ours.encode(text) == theirs.encode(text).ids == [len(tokens) - 1]
+
+
+def test_the_cache_is_seeded_only_with_tokens_that_their_own_text_gives():
+    # "abc" is in the vocabulary, but merging stops at "ab", "c". "aÿ" is the bytes 61 FF, which padding
+    # would turn into the word "a".
+    vocab = {"aÿ": 0, "abc": 1, "a": 2, "b": 3, "c": 4, "ÿ": 5, "ab": 6, "bc": 7}
+    model = BPE(vocab, ["a ÿ", "a b", "b c", "a bc"])
+    tokenizer = fasttok.Tokenizer(model, pre_tokenizer=pre_tokenizers.ByteLevel(add_prefix_space=False))
+    assert [tokenizer.encode(text) for text in ("abc", "a", "bc")] == [[6, 4], [2], [7]]
