@@ -1,15 +1,18 @@
 """The stages that cut pieces into smaller ones."""
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
+from fasttok._core._bits cimport choose_simd, lowest_bit
 from fasttok._core._buffer cimport Buffer
+from fasttok._core._byte_sets cimport ByteSets, add_member, add_set, first_bits, match_sets
 from fasttok._core._classes cimport ClassTable, class_of
 from fasttok._core._finder cimport Finder
 from fasttok._core._stage cimport (
     NO_TOKEN, Piece, Sheet, Span, Stage, add_piece, commit_pieces, count_pieces, piece_at,
 )
 from fasttok._core._utf8 cimport char_length, read_char, write_char
+
+choose_simd()
 
 cdef struct Rule:  # what becomes of the segments of a piece: 1 is a match, 0 a gap between matches
     bint joins[2][2]  # by the left and the right segment
@@ -98,7 +101,7 @@ cdef class ClassSplitter(Splitter):
 
     cdef ClassTable classes
     cdef Rule rule
-    cdef uint8_t may_start_match[256]  # by byte, so that most of a gap is skipped without decoding it
+    cdef ByteSets first_bytes  # of matches, so that most of a gap is skipped without decoding it
 
     def __cinit__(self, ClassTable classes not None, joins, drops):
         self.classes = classes
@@ -108,23 +111,30 @@ cdef class ClassSplitter(Splitter):
         for code in range(0x10000):
             if classes.view.basic[code]:
                 write_char(encoded, code)
-                self.may_start_match[encoded[0]] = True
-        memset(self.may_start_match + 0xF0, True, 0x10)
+                add_member(&self.first_bytes, 0, encoded[0])
+        add_set(&self.first_bytes, range(0xF0, 0x100))
 
     cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
         cdef const uint8_t* text = sheet.text.data
         cdef Word word = Word(start, False)
         cdef uint32_t code
-        cdef size_t length
-        while start < end:
-            if self.may_start_match[text[start]]:
-                length = read_char(text + start, &code)
-                begin_segment(sheet, &self.rule, &word, start, class_of(&self.classes.view, code) != 0)
-                start += length
-                continue
+        cdef size_t block = start, at, length
+        cdef uint64_t candidates
+        while block < end:
+            match_sets(&self.first_bytes, text + block, &candidates)
+            candidates &= first_bits(end - block)
+            while candidates:
+                at = block + lowest_bit(candidates)
+                candidates &= candidates - 1
+                length = read_char(text + at, &code)
+                if class_of(&self.classes.view, code):
+                    if at > start:
+                        begin_segment(sheet, &self.rule, &word, start, False)
+                    begin_segment(sheet, &self.rule, &word, at, True)
+                    start = at + length
+            block += 64
+        if start < end:
             begin_segment(sheet, &self.rule, &word, start, False)
-            while start < end and not self.may_start_match[text[start]]:
-                start += 1
         return end_word(sheet, &self.rule, &word, end)
 
 
