@@ -214,7 +214,7 @@ def test_json_needs_no_matplotlib_and_skips_its_own_output(tmp_path, monkeypatch
         ("in.txt --name a --name b --json", 2, "one --name for each"),
         ("in.txt --reference de --json", 2, "needs --parallel"),
         ("in.txt" + " -t chars" * 8, 2, "at most 8"),
-        ("in.txt --json no/out.json", 1, "no/out.json"),
+        ("in.txt --json empty.txt/out.json", 1, "empty.txt"),
         ("in.txt --gold in.txt --json out.json", 1, "line 1"),
         ("empty.txt --json out.json", 1, "no text"),
     ],

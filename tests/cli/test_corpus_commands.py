@@ -128,7 +128,11 @@ def test_a_closed_pipe_gives_no_traceback():
 
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGINT")
 def test_ctrl_c_stops_a_job_and_leaves_nothing(tmp_path):
-    with start("encode", "-", "--split", "line", "--threads", "2", "-o", tmp_path / "out.npy") as process:
+    # A shell ignores the signal in its background jobs, and a child would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = start("encode", "-", "--split", "line", "--threads", "2", "-o", tmp_path / "out.npy")
+    signal.signal(signal.SIGINT, before)
+    with process:
         process.stdin.write(b"a line of text\n" * 100_000)  # more than a pipe holds, so the job is reading
         process.stdin.flush()
         process.send_signal(signal.SIGINT)
