@@ -28,6 +28,10 @@ from fasttok.processors import single_frame
 
 # Characters per task: about a millisecond of work, whose ids stay in the processor's cache.
 TASK_UNITS = 1 << 18
+# A longer text is cut into tasks, which bounds scratch space and lets threads share it.
+LONG_TEXT_UNITS = 4 * TASK_UNITS
+# Up to here, copying ids out of the workspace costs less than fresh pages for a result of their own.
+COPIED_UNITS = 8 * TASK_UNITS
 # A batch's result is reserved at one id per byte, which few texts exceed. Pages that are never written cost
 # nothing, but a system may refuse to promise them, so there is a ceiling.
 MAX_RESERVED_IDS = 1 << 28
@@ -115,7 +119,7 @@ class Pipeline:
             self._direct = encoder
 
     def encode(self, text: str, add_special_tokens: bool, split_special: bool = False) -> list[int]:
-        if self._direct is not None and type(text) is str and len(text) <= 4 * TASK_UNITS:
+        if self._direct is not None and type(text) is str and len(text) <= LONG_TEXT_UNITS:
             return self._direct.encode(text, add_special_tokens, split_special)
         if not isinstance(text, str):
             raise TypeError(f"expected a str, got {type(text).__name__}")
@@ -179,7 +183,7 @@ class Pipeline:
     def trace_rows(self, texts: Texts, *, split_special: bool = False, threads: int | None = None) -> Trace:
         """Encode many texts, and record where each token came from."""
         parts, tracer = _parts_of(texts), self._tracer
-        stream = self._draw(parts.n_rows, None)
+        stream = self._draw(self.segmenter, parts.n_rows, None)
         edges = parts.tasks(TASK_UNITS // 8)
         results = {}
 
@@ -226,28 +230,28 @@ class Pipeline:
         keeps_ids: bool,
     ) -> Gatherer:
         encoder, n_threads = self._encoder, count_threads(threads)
-        stream = self._draw(parts.n_rows, first_row) if self.plan.segmenter.is_random else (0, 0)
-        if parts.longest > 4 * TASK_UNITS and self._cuts:
+        options = framed, split_special, *self._draw(self.plan.segmenter, parts.n_rows, first_row)
+        if parts.longest > LONG_TEXT_UNITS and self._cuts:
             parts.cut(self._cuts, TASK_UNITS)
         n_expected = min(parts.max_bytes + parts.n_rows * sum(map(len, self.frame)), MAX_RESERVED_IDS)
-        if n_threads == 1 and keeps_ids:  # One task, whose ids need no gathering.
-            edges, n_own, n_shared = [0, len(parts)], n_expected * (parts.n_units > 8 * TASK_UNITS), 0
-        else:
-            edges = parts.tasks(TASK_UNITS)
-            n_own, n_shared = 0, n_expected * (keeps_ids and len(edges) > 2)
-        gatherer = Gatherer(n_shared, keeps_ids)
+        if n_threads == 1 and keeps_ids:  # One task, whose ids are the result.
+            gatherer = Gatherer(0, keeps_ids)
+            n_reserved = n_expected if parts.n_units > COPIED_UNITS else 0
+            gatherer.add(0, *encoder.encode_parts(parts, 0, len(parts), *options, n_reserved))
+            return gatherer
+        edges = parts.tasks(TASK_UNITS)
+        gatherer = Gatherer(n_expected if keeps_ids and len(edges) > 2 else 0, keeps_ids)
 
         def run(task: int, _: int) -> None:
-            start, stop = edges[task : task + 2]
-            gatherer.add(
-                task, *encoder.encode_parts(parts, start, stop, framed, split_special, *stream, n_own)
-            )
+            gatherer.add(task, *encoder.encode_parts(parts, edges[task], edges[task + 1], *options))
 
         run_tasks(run, len(edges) - 1, n_threads)
         return gatherer
 
-    def _draw(self, n_rows: int, first_row: int | None) -> tuple[int, int]:
+    def _draw(self, segmenter: Segmenter, n_rows: int, first_row: int | None) -> tuple[int, int]:
         """Return the seed and the number of the first row. Each row of each call gets a stream of its own."""
+        if not segmenter.is_random:
+            return 0, 0
         if self._seed is None:
             return int.from_bytes(os.urandom(8)), 0  # Drawn anew, or forked workers would all sample alike.
         if first_row is None:

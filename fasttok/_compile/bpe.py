@@ -88,6 +88,7 @@ class BpeRules:
     def _pairs(self) -> PairTable:
         if self.dropout or len(self._live_ranks) == len(self.merges):
             return self._all_pairs
+        vars(self).pop("_all_pairs", None)  # It has given the live ranks, and is the larger table.
         return PairTable(
             self.live_merges, None if self.priorities is None else self.priorities[self._live_ranks]
         )

@@ -50,12 +50,11 @@ def plan_ids(steps: Sequence[Step], model: BpeRules | Segmenter) -> Plan:
         steps, (segmenter, junctions) = folded
         words = plan_marked_words(steps)
         # No marker can drop text, and word after word as a piece of its own is ten times slower.
-        if any(map(_drops_text, words.front)) and not segmenter.is_random:
-            words = plan_raw_words(steps) or words
+        if any(map(_drops_text, words.front)) and segmenter.uses_cache:
+            words = _plan_cached_words(steps)
     else:
         segmenter, junctions = model.on_characters() if isinstance(model, BpeRules) else (model, None)
-        uses_cache = not (segmenter.is_random or segmenter.skips_cache)
-        words = (plan_raw_words(steps) if uses_cache else None) or plan_marked_words(steps)
+        words = _plan_cached_words(steps) if segmenter.uses_cache else plan_marked_words(steps)
     cuts = junctions() if junctions and not words.back else None
     front, back = compile_steps(words.front), compile_steps(words.back)
     return Plan(front, words.marker, cuts, back, segmenter, needs_spans(words.front))
@@ -65,7 +64,16 @@ def plan_words(steps: Sequence[Step]) -> tuple[Words, bool]:
     """Plan words for counting. With the flag, they are raw bytes that have yet to become BYTE_CHARS."""
     if steps and isinstance(steps[-1], ToByteChars):
         return plan_marked_words(steps[:-1]), True
-    return plan_raw_words(steps) or plan_marked_words(steps), False
+    return _plan_cached_words(steps), False
+
+
+def _plan_cached_words(steps: Sequence[Step]) -> Words:
+    """Prefer raw words, unless the steps that they would spare only cut, and make a marker."""
+    raw = _plan_raw_words(steps)
+    if raw and any(step.rewrites or _drops_text(step) for step in raw.back):
+        return raw
+    marked = plan_marked_words(steps)
+    return marked if marked.marker or not raw else raw
 
 
 def plan_marked_words(steps: Sequence[Step]) -> Words:
@@ -74,7 +82,7 @@ def plan_marked_words(steps: Sequence[Step]) -> Words:
     return Words(steps[: len(steps) - n_marked], marker)
 
 
-def plan_raw_words(steps: Sequence[Step]) -> Words | None:
+def _plan_raw_words(steps: Sequence[Step]) -> Words | None:
     """Cut at seams before the text is normalized, so that a word in the cache never meets those steps."""
     best = None
     seams: list[Seam] = []
@@ -88,9 +96,6 @@ def plan_raw_words(steps: Sequence[Step]) -> Words | None:
     if best is None:
         return None
     start, seams = best
-    only_cuts = not any(step.rewrites or _drops_text(step) for step in steps[start:])
-    if only_cuts and compile_marker(steps)[0] is not None:
-        return None
     # A blank stays with the word after it, which halves the look-ups.
     marker = seam_marker([Seam(seam.left - SPACE, seam.right) for seam in seams])
     return Words(steps[:start], marker, steps[start:])
@@ -98,10 +103,10 @@ def plan_raw_words(steps: Sequence[Step]) -> Words | None:
 
 def plan_cuts(steps: Sequence[Step], after: list[Seam]) -> SeamMarker | None:
     """Return where a text can be cut for threads, given the seams inside the model's words."""
-    found = []
+    steps, found = _without_idle_splits(steps), []
     for alone in (False,) if any(step.needs_spans for step in steps) else (False, True):
         seams = after
-        for step in reversed(_without_idle_splits(steps)):
+        for step in reversed(steps):
             seams = step.seams(seams, alone)
         found += seams
     return seam_marker(found) if found else None

@@ -3,7 +3,7 @@ from typing import Any, Self, final
 from numpy.typing import ArrayLike
 
 from fasttok._core._classes import ClassTable
-from fasttok._core._stage import Stage
+from fasttok._core._stage import Splitter
 from fasttok._core._vocabulary import Vocabulary
 
 WORD_CLASS: int
@@ -12,7 +12,7 @@ SPACE_CLASS: int
 def pack_flags(token: Any) -> int: ...
 
 @final
-class AddedMatcher(Stage):
+class AddedMatcher(Splitter):
     def __new__(
         cls, patterns: Vocabulary, ids: ArrayLike, flags: ArrayLike, classes: ClassTable | None
     ) -> Self: ...

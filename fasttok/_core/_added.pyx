@@ -9,9 +9,7 @@ from fasttok._core._bits cimport choose_simd, load64, lowest_bit, set_bit, test_
 from fasttok._core._buffer cimport Array, as_array
 from fasttok._core._byte_sets cimport ByteSets, add_set, first_bits, match_sets
 from fasttok._core._classes cimport ClassTable, class_of
-from fasttok._core._stage cimport (
-    NO_TOKEN, Piece, Sheet, Stage, add_piece, commit_pieces, count_pieces, piece_at,
-)
+from fasttok._core._stage cimport NO_TOKEN, Sheet, Span, Splitter, add_piece
 from fasttok._core._trie cimport Trie, match_longest
 from fasttok._core._utf8 cimport char_start, read_char
 from fasttok._core._vocabulary cimport ID_LIMIT, Vocabulary
@@ -34,6 +32,7 @@ cdef enum:
     FILTER_BITS = 20
 
 cdef struct Search:
+    Span piece
     size_t emitted     # the text before this is in the result
     size_t resume      # the end of the last match, accepted or not
     size_t spaces_end  # the end of the last whitespace that rstrip walked
@@ -46,7 +45,7 @@ def pack_flags(token):
 
 
 @cython.final
-cdef class AddedMatcher(Stage):
+cdef class AddedMatcher(Splitter):
     """Parameters
     ----------
     patterns
@@ -92,33 +91,21 @@ cdef class AddedMatcher(Stage):
     cdef inline size_t head_bit(self, const uint8_t* text) noexcept nogil:
         return (load64(text) & self.head_masks[text[0]]) * 0x9E3779B97F4A7C15ULL >> (64 - FILTER_BITS)
 
-    cdef int run(self, Sheet* sheet) except -1 nogil:
-        cdef Piece piece
-        cdef size_t i
-        for i in range(count_pieces(sheet)):
-            piece = piece_at(sheet, i)
-            if piece.token == NO_TOKEN:
-                self.split(sheet, piece)
-            else:
-                add_piece(sheet, piece.start, piece.end, piece.token)
-        commit_pieces(sheet)
-        return 0
-
-    cdef int split(self, Sheet* sheet, Piece piece) except -1 nogil:
+    cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
         cdef const uint8_t* text = sheet.text.data
-        cdef Search search = Search(piece.start, piece.start, piece.start)
-        cdef size_t block = piece.start, at, length
+        cdef Search search = Search(Span(start, end), start, start, start)
+        cdef size_t block = start, at, length
         cdef uint64_t firsts, likely_starts
         cdef const uint8_t* found
         cdef int32_t index
-        while block < piece.end:
+        while block < end:
             if self.only_first >= 0:
-                found = <const uint8_t*>memchr(text + block, self.only_first, piece.end - block)
+                found = <const uint8_t*>memchr(text + block, self.only_first, end - block)
                 if found == NULL:
                     break
                 block = found - text
             match_sets(&self.first_bytes, text + block, &firsts)
-            firsts &= first_bits(piece.end - block)
+            firsts &= first_bits(end - block)
             likely_starts = 0
             while firsts:
                 at = lowest_bit(firsts)
@@ -129,15 +116,14 @@ cdef class AddedMatcher(Stage):
                 likely_starts &= likely_starts - 1
                 if at >= search.resume:
                     length = match_longest(
-                        self.trie.view.nodes, self.trie.view.root, text + at, piece.end - at, &index)
+                        self.trie.view.nodes, self.trie.view.root, text + at, end - at, &index)
                     if length:
                         search.resume = at + length
-                        self.accept(sheet, piece, &search, at, index)
+                        self.accept(sheet, &search, at, index)
             block += 64
-        return add_piece(sheet, search.emitted, piece.end, NO_TOKEN)
+        return add_piece(sheet, search.emitted, end, NO_TOKEN)
 
-    cdef int accept(self, Sheet* sheet, Piece piece, Search* search, size_t start,
-                    size_t index) except -1 nogil:
+    cdef int accept(self, Sheet* sheet, Search* search, size_t start, size_t index) except -1 nogil:
         # As in the reference, a refused match is still consumed, and rstrip does not move the search on.
         cdef const uint8_t* text = sheet.text.data
         cdef uint8_t flags = (<const uint8_t*>self.flags.data)[index]
@@ -148,9 +134,9 @@ cdef class AddedMatcher(Stage):
             if sheet.split_special:
                 return 0
         if flags & SINGLE_WORD:
-            if start > piece.start and self.class_at(text + char_start(text, start - 1)) == WORD:
+            if start > search.piece.start and self.class_at(text + char_start(text, start - 1)) == WORD:
                 return 0
-            if end < piece.end and self.class_at(text + end) == WORD:
+            if end < search.piece.end and self.class_at(text + end) == WORD:
                 return 0
         if flags & LSTRIP:
             while start > search.emitted and self.class_at(text + char_start(text, start - 1)) == SPACE:
@@ -158,7 +144,7 @@ cdef class AddedMatcher(Stage):
             start = max(start, search.emitted)
         if flags & RSTRIP:
             end = max(end, search.spaces_end)
-            while end < piece.end and self.class_at(text + end) == SPACE:
+            while end < search.piece.end and self.class_at(text + end) == SPACE:
                 end += read_char(text + end, &code)
             search.spaces_end = end
         add_piece(sheet, search.emitted, start, NO_TOKEN)

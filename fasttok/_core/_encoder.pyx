@@ -97,7 +97,7 @@ cdef class Encoder:
         self.segmenter = segmenter
         self.has_marker = marker is not None
         self.has_junctions = junctions is not None
-        self.uses_cache = not (segmenter.is_random or segmenter.skips_cache)
+        self.uses_cache = segmenter.uses_cache
         if back.n_stages and not self.uses_cache:
             raise ValueError("only a model that uses the cache can have stages behind it")
         self.needs_spans = needs_spans

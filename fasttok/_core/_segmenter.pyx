@@ -16,6 +16,10 @@ cdef void release_tokens(Tokens* tokens) noexcept nogil:
 cdef class Segmenter:
     """Turns one word into tokens."""
 
+    @property
+    def uses_cache(self):
+        return not (self.is_random or self.skips_cache)
+
     cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil:
         with gil:
             raise NotImplementedError(type(self).__name__)

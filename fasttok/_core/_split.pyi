@@ -3,9 +3,7 @@ from typing import Self, final
 
 from fasttok._core._classes import ClassTable
 from fasttok._core._finder import Finder
-from fasttok._core._stage import Stage
-
-class Splitter(Stage): ...
+from fasttok._core._stage import Splitter
 
 @final
 class MatchSplitter(Splitter):

@@ -7,9 +7,7 @@ from fasttok._core._buffer cimport Buffer
 from fasttok._core._byte_sets cimport ByteSets, add_member, add_set, first_bits, match_sets
 from fasttok._core._classes cimport ClassTable, class_of
 from fasttok._core._finder cimport Finder
-from fasttok._core._stage cimport (
-    NO_TOKEN, Piece, Sheet, Span, Stage, add_piece, commit_pieces, count_pieces, piece_at,
-)
+from fasttok._core._stage cimport NO_TOKEN, Sheet, Span, Splitter, add_piece
 from fasttok._core._utf8 cimport char_length, read_char, write_char
 
 choose_simd()
@@ -44,26 +42,6 @@ cdef inline int begin_segment(Sheet* sheet, const Rule* rule, Word* word, size_t
         end_word(sheet, rule, word, start)
     word.last = is_match
     return 0
-
-
-cdef class Splitter(Stage):
-    """Splits each piece that is not an added token."""
-
-    cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
-        with gil:
-            raise NotImplementedError(type(self).__name__)
-
-    cdef int run(self, Sheet* sheet) except -1 nogil:
-        cdef Piece piece
-        cdef size_t i
-        for i in range(count_pieces(sheet)):
-            piece = piece_at(sheet, i)
-            if piece.token == NO_TOKEN:
-                self.split(sheet, piece.start, piece.end)
-            else:
-                add_piece(sheet, piece.start, piece.end, piece.token)
-        commit_pieces(sheet)
-        return 0
 
 
 @cython.final

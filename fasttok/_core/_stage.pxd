@@ -36,6 +36,11 @@ cdef class Stage:
     cdef int run(self, Sheet* sheet) except -1 nogil
 
 
+cdef class Splitter(Stage):
+    # Call add_piece for the parts of one piece that is no added token.
+    cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil
+
+
 cdef class Marker:
     # Splitting that drops nothing, in its cheapest form: bit i of `starts` says that a word starts at
     # byte i. `text` is one non-empty piece, padded like a Buffer. `starts` arrives zeroed, with

@@ -44,6 +44,26 @@ cdef class Stage:
             raise NotImplementedError(type(self).__name__)
 
 
+cdef class Splitter(Stage):
+    """Splits each piece that is not an added token."""
+
+    cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
+        with gil:
+            raise NotImplementedError(type(self).__name__)
+
+    cdef int run(self, Sheet* sheet) except -1 nogil:
+        cdef Piece piece
+        cdef size_t i
+        for i in range(count_pieces(sheet)):
+            piece = piece_at(sheet, i)
+            if piece.token == NO_TOKEN:
+                self.split(sheet, piece.start, piece.end)
+            else:
+                add_piece(sheet, piece.start, piece.end, piece.token)
+        commit_pieces(sheet)
+        return 0
+
+
 cdef class Marker:
     """Marks where words start."""
 
