@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._frozen import frozen
 
+MAX_ADDED_CHARS = 8192  # A near match is followed from every place in a text, so length multiplies time.
+
 
 @frozen(slots=True, init=False)
 class AddedToken:
@@ -64,6 +66,17 @@ class AddedToken:
 AddedTokens = tuple[tuple[int, AddedToken], ...]
 
 
+def check_length(token: AddedToken, matched: str) -> str:
+    """Return the text that a token is `matched` as, unless it is too long."""
+    if len(matched) > MAX_ADDED_CHARS:
+        state = "" if matched == token.content else " once it is normalized"
+        raise ValueError(
+            f"the added token that starts with {token.content[:20]!r} has {len(matched):,} characters"
+            f"{state}; the limit is {MAX_ADDED_CHARS:,}"
+        )
+    return matched
+
+
 def assign_ids(known: AddedTokens, new: Iterable[AddedToken], vocabulary: Vocabulary) -> AddedTokens:
     """Add tokens as `tokenizers` does: each keeps the id it has anywhere, or takes the next free one."""
     by_content = {token.content: (id, token) for id, token in known}
@@ -71,6 +84,7 @@ def assign_ids(known: AddedTokens, new: Iterable[AddedToken], vocabulary: Vocabu
     for token in new:
         if not token.content:
             continue
+        check_length(token, token.content)
         id = by_content[token.content][0] if token.content in by_content else vocabulary.id_of(token.content)
         if id is None:
             id = next_id

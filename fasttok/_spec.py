@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from fasttok._added_tokens import AddedToken, AddedTokens, assign_ids
+from fasttok._added_tokens import AddedToken, AddedTokens, assign_ids, check_length
 from fasttok._frozen import frozen
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Spec:
         """Return what each added token is matched as and decodes from: for some, their normalized form."""
         normalize = self.normalizer.normalize_str if self.normalizer else str
         return {
-            id: normalize(token.content) if token.normalized else token.content
+            id: check_length(token, normalize(token.content)) if token.normalized else token.content
             for id, token in self.added_tokens
         }
 

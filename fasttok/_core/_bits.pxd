@@ -29,9 +29,19 @@ cdef inline uint64_t mix(uint64_t a, uint64_t b) noexcept nogil:
     return fold(a ^ 0x9E37F8B97F4AFC15ULL, b ^ 0xD6E8FEB866C1FD93ULL)
 
 
+cdef inline uint64_t secret_seed() except? 0:
+    # For a table that probes without bound, so that no file can be made to collide in it. Results never
+    # depend on it. PYTHONHASHSEED fixes it.
+    return <uint64_t><Py_ssize_t>hash(b"fasttok")
+
+
 cdef inline uint64_t hash_bytes(const uint8_t* data, size_t n_bytes) noexcept nogil:
+    return hash_seeded(data, n_bytes, 0)
+
+
+cdef inline uint64_t hash_seeded(const uint8_t* data, size_t n_bytes, uint64_t seed) noexcept nogil:
     # Reads up to 8 bytes past the end: `data` must be padded.
-    cdef uint64_t state = n_bytes
+    cdef uint64_t state = n_bytes ^ seed
     while n_bytes >= 8:
         state = mix(load64(data), state)
         data += 8

@@ -4,14 +4,15 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 import numpy as np
 
-from fasttok._core._bits cimport hash_bytes, prefetch
+from fasttok._core._bits cimport prefetch
 from fasttok._core._buffer cimport Array, Buffer, append, as_array, claim, new_array, reserve, reuse
+from fasttok._core._fallback cimport has_byte_ids
 from fasttok._core._merge cimport MAX_WORDS, Word, merge_by_heap, merge_words
 from fasttok._core._pairs cimport NO_ID, NO_RANK, PairTable, rank_of
 from fasttok._core._segmenter cimport Request, Segmenter, Tokens, add_token, count_tokens
 from fasttok._core._stage cimport Span
 from fasttok._core._utf8 cimport read_char
-from fasttok._core._vocabulary cimport Vocabulary, VocabularyView, find_id
+from fasttok._core._vocabulary cimport Vocabulary, VocabularyView, find_id, hash_token
 
 cdef enum:
     MAX_WORD_BYTES = 1 << 30  # the merger's indexes are 32 bits wide
@@ -95,7 +96,7 @@ cdef class BpeSegmenter(Segmenter):
         cdef Word words[MAX_WORDS]
         cdef size_t n_words = 0, i
         for i in range(n_requests):
-            prefetch(known.slots + (hash_bytes(requests[i].word, requests[i].n_bytes) & known.slot_mask))
+            prefetch(&known.slots[hash_token(known, requests[i].word, requests[i].n_bytes) & known.slot_mask])
         for i in range(n_requests):
             merged[n_words] = &requests[i]
             n_words += self.spell(&requests[i], out)
@@ -191,9 +192,8 @@ cdef class BpeSegmenter(Segmenter):
         # Return 1 if every byte has a token.
         cdef const int32_t* fallback_ids = <const int32_t*>self.fallback_ids.data
         cdef size_t i
-        for i in range(n_bytes):
-            if fallback_ids[text[i]] < 0:
-                return 0
+        if not has_byte_ids(fallback_ids, text, n_bytes):
+            return 0
         for i in range(n_bytes):
             add_token(out, fallback_ids[text[i]], 0, 1)
         return 1

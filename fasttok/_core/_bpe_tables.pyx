@@ -13,6 +13,8 @@ from fasttok._core._stage cimport OwnedSheet
 from fasttok._core._utf8 cimport append_str, is_continuation, read_char
 from fasttok._core._vocabulary cimport Vocabulary, VocabularyView, find_id
 
+from fasttok._core._pairs import MAX_MERGES
+
 
 def resolve_merges(Vocabulary vocabulary not None, merges, size_t n_prefix_bytes):
     """Return the left, right and result id of each merge, given as ``"a b"`` or as a pair."""
@@ -75,6 +77,8 @@ def every_merge(Vocabulary vocabulary not None):
                 append_u32(&rows.buffer, left)
                 append_u32(&rows.buffer, right)
                 append_u32(&rows.buffer, entry)
+        if rows.buffer.size > 3 * sizeof(uint32_t) * NO_RANK:
+            raise ValueError(f"the tokens imply more than the {MAX_MERGES:,} merges that BPE takes")
     return take_array(&rows.buffer, np.uint32).reshape(-1, 3)
 
 

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from fasttok._core._bits cimport unlikely
@@ -44,6 +44,11 @@ cdef inline int append(Buffer* buffer, const void* data, size_t n_bytes) except 
 
 cdef inline int append_u32(Buffer* buffer, uint32_t value) except -1 nogil:
     (<uint32_t*>claim(buffer, sizeof(uint32_t)))[0] = value
+    return 0
+
+
+cdef inline int append_i64(Buffer* buffer, int64_t value) except -1 nogil:
+    (<int64_t*>claim(buffer, sizeof(int64_t)))[0] = value
     return 0
 
 

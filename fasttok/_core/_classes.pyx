@@ -55,7 +55,3 @@ cdef class ClassTable:
         self.n_classes = int(np.frombuffer(self._pages, np.uint8).max()) + 1
         self.view.pages = self.view.basic = <const uint8_t*><char*>self._pages
         self.view.page_of = <const uint16_t*><char*>self._page_of
-
-    def lookup(self, Py_UCS4 character):
-        """Return the class of one character."""
-        return class_of(&self.view, character)

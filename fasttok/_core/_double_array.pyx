@@ -3,15 +3,14 @@ cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fasttok._core._bits cimport load64, lowest_bit, set_bit
+from fasttok._core._bits cimport highest_bit, load64, lowest_bit, set_bit
 from fasttok._core._buffer cimport append, claim, release, reuse, swap
-from fasttok._core._radix cimport sort_by_byte
+from fasttok._core._radix cimport sort_by_top_half
 
 cdef enum:
     MAX_SLOTS = 1 << 30
     GROWTH = 1024         # slots added at a time
     SEARCH_WINDOW = 1024  # older holes are given up: this bounds the search, and keeps a subtree together
-    INSERTION_LIMIT = 48  # longer ranges are sorted by counting
 
 cdef struct Branch:  # order[start:end] share `depth` labels, which lead to `slot`
     uint32_t start
@@ -161,20 +160,7 @@ cdef inline uint64_t bits_at(const uint8_t* bits, size_t index) noexcept nogil:
 
 
 cdef int sort_by_label(uint64_t* order, size_t n_keys, size_t n_labels, Buffer* scratch) except -1 nogil:
-    # Both sorts keep equal keys in the order given.
-    cdef size_t i, j, shift = 0
-    cdef uint64_t item
-    if n_keys <= INSERTION_LIMIT:
-        for i in range(1, n_keys):
-            item = order[i]
-            j = i
-            while j and order[j - 1] > item:
-                order[j] = order[j - 1]
-                j -= 1
-            order[j] = item
-        return 0
-    while n_labels >> shift:
-        memcpy(reuse(scratch, 8 * n_keys), order, 8 * n_keys)
-        sort_by_byte(order, <const uint64_t*>scratch.data, n_keys, 32 + shift)
-        shift += 8
+    cdef uint64_t* spare = <uint64_t*>reuse(scratch, 8 * n_keys)
+    if sort_by_top_half(order, spare, n_keys, highest_bit(n_labels | 1) + 1) == spare:
+        memcpy(order, spare, 8 * n_keys)
     return 0

@@ -18,9 +18,10 @@ from fasttok._core._cache cimport (
 )
 from fasttok._core._misses cimport Misses, Resolver, put_off
 from fasttok._core._parts cimport Part, Parts
-from fasttok._core._segmenter cimport Segmenter, Tokens, count_tokens, release_tokens
+from fasttok._core._segmenter cimport Segmenter, Tokens, count_tokens, release_tokens, tokens_capacity
 from fasttok._core._stage cimport (
     NO_TOKEN, Marker, Piece, Sheet, StageList, count_pieces, mask_words, open_sheet, piece_at, release_sheet,
+    sheet_capacity,
 )
 from fasttok._core._utf8 cimport append_str
 
@@ -30,7 +31,7 @@ cdef enum:
     KEEP_GIL_BYTES = 2048       # below this, handing the GIL over costs more than it frees
     KEPT_NUMBERS = 1 << 20      # a template may hold any 32-bit id, and a list up to that takes 32 GB
     SIGNAL_UNITS = 1 << 21      # characters between two looks for Ctrl-C
-    KEPT_SCRATCH = 16 << 20     # a workspace that one long text grew past this is given back
+    KEPT_SCRATCH = 32 << 20     # a workspace that one long text grew past this is given back
 
 cdef Key KEY_MASKS[2 * BLOCK_BYTES + 1]  # zero past SHORT_WORD, which spares the inner loop a test
 fill_key_masks(KEY_MASKS)
@@ -63,6 +64,11 @@ cdef class Workspace:
     def __dealloc__(self):
         self.release_scratch()
         release_cache(&self.work.cache)
+
+    cdef size_t scratch_capacity(self) noexcept:
+        # The masks are a fraction of the sheet's text.
+        return (sheet_capacity(&self.work.sheet) + sheet_capacity(&self.work.misses.sheet)
+                + tokens_capacity(&self.work.tokens) + tokens_capacity(&self.work.misses.found))
 
     cdef void release_scratch(self) noexcept:
         release_sheet(&self.work.sheet)
@@ -176,7 +182,7 @@ cdef class Encoder:
         return space
 
     cdef int give_back(self, Workspace space) except -1:
-        if space.work.sheet.text.capacity + space.work.tokens.ids.capacity > KEPT_SCRATCH:
+        if space.scratch_capacity() > KEPT_SCRATCH:
             space.release_scratch()
         self.idle.append(space)
         return 0

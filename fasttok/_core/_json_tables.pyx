@@ -42,6 +42,7 @@ cdef class Tables:
     cdef readonly object scores, merges
     cdef readonly bytes rest
     cdef readonly Py_ssize_t depth
+    cdef bint _met_vocabulary, _met_merges
     cdef OwnedBuffer _scratch  # as long as the file, so that any of its strings fit
 
     def __cinit__(self, bytes json not None):
@@ -77,9 +78,14 @@ cdef class Tables:
         self._scratch = None
 
     cdef const uint8_t* _lift(self, const char* key, const uint8_t* at) except? NULL:
-        if self.vocabulary is None:
-            return self._lift_vocabulary(at) if strncmp(key, '"vocab"', 7) == 0 else NULL
-        return self._lift_merges(at) if self.merges is None and strncmp(key, '"merges"', 8) == 0 else NULL
+        # One try for each table: a failed one can cost far more than its text, and a key can be repeated.
+        if not self._met_vocabulary and strncmp(key, '"vocab"', 7) == 0:
+            self._met_vocabulary = True
+            return self._lift_vocabulary(at)
+        if self.vocabulary is not None and not self._met_merges and strncmp(key, '"merges"', 8) == 0:
+            self._met_merges = True
+            return self._lift_merges(at)
+        return NULL
 
     cdef const uint8_t* _lift_vocabulary(self, const uint8_t* at) except? NULL:
         """Read ``{text: id, ...}`` or ``[[text, score], ...]``."""

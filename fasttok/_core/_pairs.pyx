@@ -4,7 +4,7 @@ from libc.string cimport memset
 
 import numpy as np
 
-from fasttok._core._bits cimport next_random
+from fasttok._core._bits cimport next_random, secret_seed
 from fasttok._core._buffer cimport as_array, new_array
 
 cdef uint64_t EMPTY = 0xFFFFFFFFFFFFFFFFULL
@@ -25,7 +25,7 @@ cdef class PairTable:
     def __cinit__(self, merges, priorities=None):
         cdef Array rows = as_array(merges, np.uint32)
         cdef size_t n_merges = rows.size // 3
-        cdef uint64_t seed = 0
+        cdef uint64_t seed = secret_seed()
         if n_merges > MAX_MERGES or rows.array.max(initial=0) > MAX_BPE_ID:
             raise ValueError(f"BPE takes at most {MAX_MERGES:,} merges, of ids up to {MAX_BPE_ID:,}")
         ranks = np.arange(n_merges)

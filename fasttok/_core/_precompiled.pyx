@@ -13,7 +13,7 @@ from fasttok._core._charsmap cimport CharsMap, Rule, find_rule
 from fasttok._core._codetable cimport (CodeTable, CodeView, Hit, Scan, next_hit, open_scan, skip_to, value_at,
                                        value_of)
 from fasttok._core._rewrite cimport Change, Editor, Rewriter, add_change, apply_changes, insert, remove
-from fasttok._core._stage cimport Span
+from fasttok._core._stage cimport Span, check_growth
 from fasttok._core._trie cimport Trie, match_longest
 from fasttok._core._utf8 cimport append_str, char_length, char_start, is_continuation, read_char
 
@@ -159,6 +159,7 @@ cdef class GraphemeMapper(Rewriter):
             if editor.sheet.has_spans:
                 add_characters(changes, editor.text + listed, hit.start - listed)
                 add_rule(changes, editor.text + hit.start, hit.end - hit.start, &rule)
+                check_growth(editor.sheet, editor.sheet.next_text.size + changes.size // sizeof(Change))
                 listed = hit.end
             else:
                 remove(editor, hit.start, hit.end)

@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memchr
 
-from fasttok._core._buffer cimport Array, Buffer, claim
+from fasttok._core._buffer cimport Array, Buffer
 
 
 @cython.final
@@ -22,11 +22,6 @@ cdef class Records:
     cdef int keep_copy(self, size_t start, size_t end) except -1 nogil
     cdef int reject(self, size_t start, size_t end) except -1 nogil
     cdef void consume(self, size_t end) noexcept nogil
-
-
-cdef inline int append_i64(Buffer* buffer, int64_t value) except -1 nogil:
-    (<int64_t*>claim(buffer, sizeof(int64_t)))[0] = value
-    return 0
 
 
 cdef inline size_t find_byte(const uint8_t* data, size_t start, size_t end, uint8_t byte) noexcept nogil:

@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 
 from fasttok._core._bits cimport unlikely
 from fasttok._core._buffer cimport Buffer, append, claim
-from fasttok._core._stage cimport Sheet, Span, Stage
+from fasttok._core._stage cimport Sheet, Span, Stage, check_growth
 
 cdef enum:
     SHORT_COPY = 32  # up to this length, one fixed move into the padding beats a call of memcpy
@@ -61,6 +61,7 @@ cdef inline int remove(Editor* editor, size_t start, size_t end) except -1 nogil
 cdef inline int insert(Editor* editor, const uint8_t* text, size_t n_bytes,
                        Py_ssize_t source) except -1 nogil:
     # Write where `remove` has just made a gap. `text` is padded like a Buffer.
+    check_growth(editor.sheet, editor.sheet.next_text.size + n_bytes)
     cdef void* out = claim(&editor.sheet.next_text, n_bytes)
     if n_bytes <= SHORT_COPY:
         memcpy(out, text, SHORT_COPY)

@@ -40,6 +40,7 @@ cdef class Segmenter:
 
 
 cdef void release_tokens(Tokens* tokens) noexcept nogil
+cdef size_t tokens_capacity(const Tokens* tokens) noexcept nogil  # the bytes that `release_tokens` frees
 
 
 cdef inline size_t count_tokens(const Tokens* tokens) noexcept nogil:

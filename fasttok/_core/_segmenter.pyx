@@ -13,6 +13,13 @@ cdef void release_tokens(Tokens* tokens) noexcept nogil:
         release(&tokens.scratch[i])
 
 
+cdef size_t tokens_capacity(const Tokens* tokens) noexcept nogil:
+    cdef size_t i, n_bytes = tokens.ids.capacity + tokens.spans.capacity
+    for i in range(sizeof(tokens.scratch) // sizeof(Buffer)):
+        n_bytes += tokens.scratch[i].capacity
+    return n_bytes
+
+
 cdef class Segmenter:
     """Turns one word into tokens."""
 

@@ -2,6 +2,7 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
+from fasttok._core._bits cimport unlikely
 from fasttok._core._buffer cimport Buffer, claim, swap
 
 cdef enum:
@@ -26,6 +27,7 @@ cdef struct Sheet:
     Buffer next_spans   # and ends with commit_pieces or commit_text
     Buffer next_pieces
     Buffer scratch[4]   # free for the running stage or marker
+    size_t max_bytes    # stages may not make the text longer than this
     bint split_special  # special-token text stays text
     bint saw_special    # set when such text is met
 
@@ -66,6 +68,12 @@ cdef class OwnedSheet:  # frees `sheet` when collected
 # Make the whole of sheet.text one piece, with each byte spanning its own character if `has_spans`.
 cdef int open_sheet(Sheet* sheet, bint has_spans) except -1 nogil
 cdef void release_sheet(Sheet* sheet) noexcept nogil
+cdef size_t sheet_capacity(const Sheet* sheet) noexcept nogil  # the bytes that `release_sheet` frees
+cdef int refuse_growth() except -1 nogil
+
+
+cdef inline int check_growth(const Sheet* sheet, size_t n_bytes) except -1 nogil:
+    return refuse_growth() if unlikely(n_bytes > sheet.max_bytes) else 0
 
 
 cdef inline size_t mask_words(size_t n_bytes) noexcept nogil:

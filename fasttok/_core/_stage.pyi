@@ -1,6 +1,8 @@
 from collections.abc import Iterable
 from typing import Self, final
 
+MAX_GROWTH: int
+
 class Stage: ...
 class Splitter(Stage): ...
 

@@ -6,6 +6,14 @@ from fasttok._core._bits cimport test_bit
 from fasttok._core._buffer cimport OwnedBuffer, release, reserve, reuse
 from fasttok._core._utf8 cimport append_str, char_length
 
+cdef enum:
+    # Each of a chain of replacements can multiply the text. The most that real ones give is 22 times: NFKC
+    # of U+FDFA, then ByteLevel.
+    GROWTH_FACTOR = 64
+    GROWTH_ALLOWANCE = 1 << 20
+
+MAX_GROWTH = GROWTH_FACTOR
+
 
 cdef int open_sheet(Sheet* sheet, bint has_spans) except -1 nogil:
     cdef size_t n_bytes = sheet.text.size, start = 0, end, i
@@ -34,6 +42,18 @@ cdef void release_sheet(Sheet* sheet) noexcept nogil:
     release(&sheet.next_pieces)
     for i in range(sizeof(sheet.scratch) // sizeof(Buffer)):
         release(&sheet.scratch[i])
+
+
+cdef size_t sheet_capacity(const Sheet* sheet) noexcept nogil:
+    cdef size_t i, n_bytes = sheet.text.capacity + sheet.pieces.capacity + sheet.spans.capacity
+    for i in range(sizeof(sheet.scratch) // sizeof(Buffer)):
+        n_bytes += sheet.scratch[i].capacity
+    return n_bytes + sheet.next_text.capacity + sheet.next_pieces.capacity + sheet.next_spans.capacity
+
+
+cdef int refuse_growth() except -1 nogil:
+    with gil:
+        raise ValueError(f"the tokenizer's rules make the text more than {MAX_GROWTH} times as long")
 
 
 cdef class Stage:
@@ -115,10 +135,12 @@ cdef class StageList:
 
     cdef int run(self, Sheet* sheet) except -1 nogil:
         cdef size_t i
+        sheet.max_bytes = GROWTH_FACTOR * sheet.text.size + GROWTH_ALLOWANCE
         for i in range(self.n_stages):
             sheet.next_text.size = sheet.next_spans.size = sheet.next_pieces.size = 0
             reserve(&sheet.next_text, 0)
             (<Stage>(<void**>self._pointers.data)[i]).run(sheet)
+            check_growth(sheet, sheet.text.size)
         return 0
 
     def apply(self, text, bint spans=True):

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 import numpy as np
 
 from fasttok._core._bits cimport mix
-from fasttok._core._buffer cimport Buffer, claim, release, reserve, reuse, take_array
+from fasttok._core._buffer cimport Buffer, append_i64, release, reserve, reuse, take_array
 from fasttok._core._parts cimport Part, Parts
 from fasttok._core._segmenter cimport Segmenter, Tokens, add_token, count_tokens, release_tokens
 from fasttok._core._stage cimport (
@@ -55,9 +55,9 @@ cdef class Record:
                 span.end = characters[span.end]
             else:
                 span.end = characters[n_bytes - 1] + 1 if span.end == n_bytes else span.start + 2
-        add_number(&self.offsets, span.start)
-        add_number(&self.offsets, span.end)
-        return add_number(&self.word_ids, word_id)
+        append_i64(&self.offsets, span.start)
+        append_i64(&self.offsets, span.end)
+        return append_i64(&self.word_ids, word_id)
 
     cdef int add_surface(self, size_t index, const uint8_t* text, size_t n_bytes) except -1 with gil:
         self.surfaces[index] = text[:n_bytes].decode(errors="replace")
@@ -95,7 +95,7 @@ cdef class Tracer:
                 parts.read(part, part.view.n_units, &record.sheet.text)
                 record.tokens.random = mix(seed, first_row + part.row)
                 self.trace_sheet(record)
-                add_number(&record.ends, count_tokens(&record.tokens))
+                append_i64(&record.ends, count_tokens(&record.tokens))
         return (
             take_array(&record.tokens.ids, np.uint32),
             take_array(&record.ends, np.int64),
@@ -145,8 +145,3 @@ cdef class Tracer:
                 if piece.token != NO_TOKEN or (<const uint32_t*>tokens.ids.data)[index] == self.unknown_id:
                     record.add_surface(index, word + span.start, span.end - span.start)
         return 0
-
-
-cdef inline int add_number(Buffer* buffer, int64_t number) except -1 nogil:
-    (<int64_t*>claim(buffer, sizeof(int64_t)))[0] = number
-    return 0

@@ -55,5 +55,4 @@ cdef inline bint follow(const TrieNode* nodes, TrieNode* node, const uint8_t* te
 @cython.final
 cdef class Trie:
     cdef TrieView view
-    cdef readonly size_t longest  # bytes in the longest key
     cdef Buffer _nodes

@@ -30,8 +30,6 @@ cdef class Trie:
                 raise ValueError(f"the bounds of key {i} lie outside the text")
             if keys.values[i] >= 1 << (VALUE_BITS - 1):
                 raise ValueError(f"the value of key {i} is too large: {keys.values[i]}")
-            if keys.values[i] >= 0:
-                self.longest = max(self.longest, keys.bounds[i + 1] - keys.bounds[i])
         build_double_array(keys, &self._nodes)
         pack_slots(&self._nodes)
         self.view.nodes = <const TrieNode*>self._nodes.data

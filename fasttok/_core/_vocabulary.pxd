@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
-from fasttok._core._bits cimport hash_bytes
+from fasttok._core._bits cimport hash_seeded
 from fasttok._core._buffer cimport Buffer
 
 cdef enum:
@@ -17,6 +17,12 @@ cdef struct VocabularyView:     # borrowed: keep the Vocabulary alive while usin
     const int32_t* entry_of_id  # id -> entry, or -1
     const uint32_t* slots       # open addressing: 0, or 7 bits of the hash above entry + 1
     size_t slot_mask
+    uint64_t seed
+
+
+cdef inline uint64_t hash_token(const VocabularyView* view, const uint8_t* text,
+                                size_t n_bytes) noexcept nogil:
+    return hash_seeded(text, n_bytes, view.seed)
 
 
 cdef inline size_t find_slot(const VocabularyView* view, const uint8_t* text, size_t n_bytes,
@@ -35,7 +41,7 @@ cdef inline size_t find_slot(const VocabularyView* view, const uint8_t* text, si
 
 cdef inline int32_t find_id(const VocabularyView* view, const uint8_t* text, size_t n_bytes) noexcept nogil:
     # The id of padded `text`, or -1. Of two entries with one text, the later counts.
-    cdef uint32_t found = view.slots[find_slot(view, text, n_bytes, hash_bytes(text, n_bytes))]
+    cdef uint32_t found = view.slots[find_slot(view, text, n_bytes, hash_token(view, text, n_bytes))]
     return <int32_t>view.ids[(found & 0x1FFFFFF) - 1] if found else -1
 
 

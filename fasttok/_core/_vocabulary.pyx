@@ -4,6 +4,7 @@ from libc.string cimport memset
 
 import numpy as np
 
+from fasttok._core._bits cimport hash_bytes, secret_seed
 from fasttok._core._buffer cimport Array, OwnedBuffer, append, append_u32, as_array, release, reserve, reuse
 from fasttok._core._utf8 cimport append_str
 
@@ -83,9 +84,10 @@ cdef class Vocabulary:
         view.entry_of_id = entry_of_id
         view.slots = slots
         view.slot_mask = n_slots - 1
+        view.seed = secret_seed()
         for entry in range(view.n_entries):
             n_bytes = view.bounds[entry + 1] - view.bounds[entry]
-            hashed = hash_bytes(view.blob + view.bounds[entry], n_bytes)
+            hashed = hash_token(view, view.blob + view.bounds[entry], n_bytes)
             slot = find_slot(view, view.blob + view.bounds[entry], n_bytes, hashed)
             slots[slot] = (hashed >> 57 << 25) | (entry + 1)
             entry_of_id[view.ids[entry]] = entry

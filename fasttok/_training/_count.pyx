@@ -13,7 +13,9 @@ from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
 
-from fasttok._core._bits cimport hash_bytes, likely, load64, lowest_bit, mix, prefetch, unlikely
+from fasttok._core._bits cimport (
+    hash_bytes, hash_seeded, likely, load64, lowest_bit, mix, prefetch, secret_seed, unlikely,
+)
 from fasttok._core._buffer cimport Array, Buffer, append, as_array, claim, new_array, release, reuse, swap
 from fasttok._core._stage cimport (
     NO_TOKEN, Marker, Piece, Sheet, StageList, count_pieces, mask_words, open_sheet, piece_at, release_sheet,
@@ -28,6 +30,7 @@ cdef enum:
     WORD_LIMIT = 1 << 30
 
 MAX_WORD_BYTES = WORD_LIMIT
+cdef uint64_t SEED = secret_seed()
 
 cdef struct Record:  # the word's bytes follow, padded to a multiple of 8
     int64_t count
@@ -323,7 +326,7 @@ cdef class WordCounter:
     cdef int spill(self, const uint8_t* word, size_t n_bytes, int64_t count) except -1 nogil:
         if unlikely(n_bytes > WORD_LIMIT):
             refuse_size()
-        cdef uint64_t hashed = hash_bytes(word, n_bytes)
+        cdef uint64_t hashed = hash_seeded(word, n_bytes, SEED)
         cdef size_t shard = (hashed >> 32) % N_SHARDS
         cdef Record* record = <Record*>claim(&self.spills[shard], record_size(n_bytes))
         record[0] = Record(count, <uint32_t>hashed, n_bytes)

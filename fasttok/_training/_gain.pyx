@@ -106,6 +106,9 @@ cdef class GainMerger(Merger):
         memset(self.symbols.data, 0, self.symbols.size)
         return Merger.recount(self)
 
+    cdef int regrow_pairs(self, uint32_t left, uint32_t right, uint32_t result) except -1 nogil:
+        return self.recount()  # A bound on a pair's count gives none on its gain.
+
     cdef int pick(self, uint64_t* key) except -1 nogil:
         cdef int64_t best = 0, score
         cdef Pair* pair

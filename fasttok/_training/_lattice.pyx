@@ -30,7 +30,7 @@ cdef struct Edge:  # a piece; it fills one aligned quarter of a cache line
 
 cdef struct Node:    # a place between two characters
     double onward    # times 2 ** exponent: the probability of the rest of the word
-    int exponent
+    int64_t exponent
     double flow      # the share of all paths that pass here
 
 cdef struct Choice:  # the best path from a place to the end of its word
@@ -157,7 +157,7 @@ cdef class Lattice:
         cdef const Edge* edge
         cdef const Node* target
         cdef double total, term
-        cdef int exponent = 0
+        cdef int64_t exponent = 0
         cdef size_t at = n_cells
         nodes[at] = Node(1, 0, 0)
         while at:

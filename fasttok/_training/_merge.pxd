@@ -7,7 +7,7 @@ from fasttok._training._spelling cimport Spelling
 
 cdef struct Pair:      # a slot of an open-addressed table
     uint64_t key       # the left symbol above the right one; all ones in an empty slot
-    int64_t count      # overlaps included
+    int64_t count      # overlaps included; only a bound, and without places, if `start` is all ones
     size_t start       # Merger.places[start:start + n_places] are the cells where the pair was made,
     uint32_t n_places  # in ascending order; later merges may have broken it there
     uint32_t stamp     # free for a subclass
@@ -47,5 +47,6 @@ cdef class Merger:
     cdef int offer(self, Pair* pair) except -1 nogil
     cdef int pick(self, uint64_t* key) except -1 nogil
     cdef int recount(self) except -1 nogil
+    cdef int regrow_pairs(self, uint32_t left, uint32_t right, uint32_t result) except -1 nogil
     cdef int64_t apply(self, uint32_t left, uint32_t right, uint32_t result) except -1 nogil
     cdef int add_symbols(self, size_t n_symbols) except -1 nogil

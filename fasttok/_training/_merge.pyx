@@ -6,6 +6,9 @@ visits only the places of its pair, so its cost does not depend on the length of
 
 A pair is made by one merge, and only grows rarer after it. So pairs below a floor need no tracking,
 which spares most of the memory. If the best pair sinks to the floor, a recount lowers it.
+
+The exception is a merge that spells a token again, as "##" + "##a" spells "##a". The pairs that grow
+by it keep only a bound on their count, and a recount settles them all if one of them comes first.
 """
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint8_t
@@ -296,15 +299,20 @@ cdef class Merger:
 
     cdef int pick(self, uint64_t* key) except -1 nogil:
         cdef Entry entry
+        cdef const Pair* pair
         while True:
             while top(&self.queue) != NULL:
                 entry = pop(&self.queue)
                 key[0] = entry.key
-                if find_pair(&self.table, entry.key).count == entry.score:
+                pair = find_pair(&self.table, entry.key)
+                if pair.count != entry.score:
+                    entry.score = pair.count
+                    if entry.score >= self.floor:
+                        push(&self.queue, entry)
+                elif pair.start == UNTRACKED:
+                    self.recount()
+                else:
                     return True
-                entry.score = find_pair(&self.table, entry.key).count
-                if entry.score >= self.floor:
-                    push(&self.queue, entry)
             if self.floor == self.min_count:
                 return False
             self.floor = max(self.min_count, self.floor // 8)
@@ -328,10 +336,30 @@ cdef class Merger:
         reuse(&self.places, 4 * n_places)
         return scan_pairs(self, True)
 
+    cdef int regrow_pairs(self, uint32_t left, uint32_t right, uint32_t result) except -1 nogil:
+        # In place of `update_pairs`, if `result` already stood in the text.
+        cdef const uint32_t* touched = <uint32_t*>self.touched.data
+        cdef const Neighbor* neighbors = <Neighbor*>self.neighbors.data
+        cdef size_t n_touched = self.touched.size // 4, i
+        cdef uint64_t key
+        cdef int64_t bound
+        cdef Pair* pair
+        for i in range(n_touched):
+            pair = find_pair(&self.table, key_beside(touched[i], left, right))
+            if pair.key != NO_KEY:
+                pair.count -= neighbors[touched[i]].lost
+        for i in range(n_touched):
+            if neighbors[touched[i]].gained:
+                key = key_beside(touched[i], result, result)
+                bound = max(find_pair(&self.table, key).count, self.floor - 1) + neighbors[touched[i]].gained
+                pair = add_pair(self, key, self.floor)
+                pair.count, pair.start = bound, UNTRACKED
+                self.offer(pair)
+        return 0
+
     cdef int64_t apply(self, uint32_t left, uint32_t right, uint32_t result) except -1 nogil:
         cdef int64_t* counts = <int64_t*>self.counts.data
         cdef Pair* pair = find_pair(&self.table, pair_key(left, right))
-        # Two merges can spell one token, as "#" + "###" + "##a" spells "##a". Then old pairs grow.
         cdef bint is_new = counts[result] == 0
         cdef size_t i
         self.touched.size = self.births.size = 0
@@ -344,7 +372,7 @@ cdef class Merger:
         if is_new:
             update_pairs(self, pair[0], result)
         else:
-            self.recount()
+            self.regrow_pairs(left, right, result)
         for i in range(self.touched.size // 4):
             (<Neighbor*>self.neighbors.data)[(<uint32_t*>self.touched.data)[i]] = Neighbor(0, 0, 0, False)
         return n_replaced

@@ -11,38 +11,14 @@ import numpy as np
 
 from fasttok._core._bits cimport highest_bit, prefetch
 from fasttok._core._buffer cimport Array, Buffer, append, append_u32, as_array, release, reuse, take_array
-from fasttok._core._radix cimport sort_by_byte
+from fasttok._core._radix cimport sort_by_top_half
 from fasttok._training._spelling cimport GAP, Spelling, weight_at
-
-cdef enum:
-    SMALL_RANGE = 48  # sorted by insertion
 
 cdef struct Range:  # suffixes[start:end] share `depth` symbols, and the piece `parent` is a prefix of those
     uint32_t start
     uint32_t end
     uint32_t depth
     uint32_t parent
-
-
-cdef uint64_t* sort_by_top_half(uint64_t* items, uint64_t* spare, size_t n_items,
-                                unsigned n_bits) noexcept nogil:
-    # Return whichever of the two arrays holds the result.
-    cdef size_t i, j
-    cdef unsigned shift = 32
-    cdef uint64_t item
-    if n_items <= SMALL_RANGE:
-        for i in range(1, n_items):
-            item, j = items[i], i
-            while j and items[j - 1] > item:
-                items[j] = items[j - 1]
-                j -= 1
-            items[j] = item
-        return items
-    while shift < 32 + n_bits:
-        sort_by_byte(spare, items, n_items, shift)
-        items, spare = spare, items
-        shift += 8
-    return items
 
 
 @cython.final

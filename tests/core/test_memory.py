@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import fasttok
 import support
 
 pytestmark = pytest.mark.skipif(
@@ -36,6 +37,17 @@ def test_a_failed_allocation_raises_memory_error_and_spoils_nothing(name, growth
 
 def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def test_a_long_text_leaves_no_scratch_behind():
+    searching = fasttok.Tokenizer(fasttok.models.Unigram([("?", 0.0), ("a" * 8, -1.0)], 0))
+    shrinking = fasttok.Tokenizer(fasttok.models.WordLevel({"?": 0}, "?"))
+    shrinking.normalizer = fasttok.normalizers.Replace(fasttok.Regex("[ab]"), "")
+    text = "a" * 8_000_000
+    for tok in (searching, shrinking):
+        before = resident_bytes()
+        tok.count_tokens([text], threads=1)
+        assert resident_bytes() - before < 64 << 20  # Each needs over 130 MB while it works.
 
 
 def failing(call, *arguments):

@@ -18,7 +18,6 @@ def test_prefixes_are_those_of_a_dict(alphabet, n_keys):
     values = [rng.choice([-1, 0, 2**24 - 1, rng.randrange(2**24)]) for _ in keys]
     known = {key: value for key, value in zip(keys, values, strict=True) if value >= 0}
     trie = build(keys, values)
-    assert trie.longest == max(map(len, known), default=0)
     for key in [b"", *keys]:
         text = key + bytes(rng.choices(alphabet + b"\x00\x01", k=3))
         assert trie.prefixes(text) == [

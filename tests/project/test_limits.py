@@ -8,9 +8,12 @@ import sys
 
 import pytest
 import zstandard
+from formats_support import rank_file
 
 import fasttok
 import support
+from fasttok._compile.charsmap import compile_rules
+from fasttok._core._json_tables import Tables
 
 MEMORY_CAP = 2 << 30
 TIME_OUT_SECONDS = 300  # against a hang only; a loaded machine must not fail it
@@ -127,6 +130,71 @@ except ValueError as error:
     sys.exit(str(error))
 """
     assert "at most 4,194,303 merges" in refusal(script=script)
+
+
+@pytest.mark.slow
+def test_a_rank_file_is_refused_once_it_implies_too_many_merges(tmp_path):
+    tokens = [*(bytes([byte]) for byte in range(256)), *(b"a" * size for size in range(2, 4096))]
+    (tmp_path / "t.tiktoken").write_bytes(rank_file(tokens))
+    assert "imply more than the 4,194,303 merges" in refusal(
+        "show", "a", "-t", "t.tiktoken", "--pattern", ".+"
+    )
+
+
+def multiplying(n_steps):
+    step = {"type": "Replace", "pattern": {"String": "a"}, "content": "a" * 1000}
+    return {"type": "Sequence", "normalizers": [step] * n_steps}
+
+
+def added(content):
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "special"], False)
+    return [{"id": 1, "content": content, "normalized": True, **flags}]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"normalizer": multiplying(4)},
+        {"normalizer": multiplying(4), "added_tokens": added("a")},
+        {"normalizer": {"type": "Sequence", "normalizers": [{"type": "ByteLevel"}] * 40}},
+    ],
+)
+@pytest.mark.parametrize("flag", ["--ids", "--pieces"])
+def test_a_normalizer_cannot_fill_the_memory(fields, flag):
+    write_tokenizer(**fields)
+    assert "more than 64 times as long" in refusal("show", "aé", flag, "-t", "t.json")
+
+
+def test_a_character_map_cannot_fill_the_memory():
+    tok = fasttok.Tokenizer(fasttok.models.WordLevel({"?": 0}, "?"))
+    tok.normalizer = fasttok.normalizers.Precompiled(compile_rules({"a": "b" * 100_000}))
+    for call in (tok.encode, tok.encode_detailed):
+        with pytest.raises(ValueError, match="more than 64 times as long"):
+            call("a" * 100_000)
+
+
+def test_the_largest_real_growth_is_within_the_limit():
+    steps = fasttok.normalizers.Sequence([fasttok.normalizers.NFKC(), fasttok.normalizers.ByteLevel()])
+    assert len(steps.normalize_str("\ufdfa" * 200_000)) == 33 * 200_000
+
+
+def test_the_longest_added_token_works_and_a_longer_is_refused():
+    tok = fasttok.Tokenizer(fasttok.models.WordLevel({"?": 0}, "?"))
+    tok.add_tokens(["a" * 8192])
+    with pytest.raises(ValueError, match="has 8,193 characters; the limit is 8,192"):
+        tok.add_tokens(["a" * 8193])
+    assert tok.encode("a" * 8193) == [1, 0]
+    write_tokenizer(normalizer=multiplying(1), added_tokens=added("a" * 9))
+    message = refusal("show", "a", "-t", "t.json")
+    assert "t.json" in message and "9,000 characters once it is normalized" in message
+
+
+def test_a_repeated_table_is_tried_once():
+    def lifted(*tables):
+        return Tables(b'{"model":{%s}}' % b",".join(b'"vocab":' + table for table in tables)).vocabulary
+
+    assert lifted(b'{"a":0}').to_dict() == {"a": 0}
+    assert lifted(b'{"a":16777215,"a":0}', b'{"a":0}') is None
 
 
 def test_nesting_in_a_tokenizer_file():

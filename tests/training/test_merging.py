@@ -35,11 +35,12 @@ def start_run(counts, prefix="", suffix="", **options):
     return MergeRun(characters.spell(ids.get), list(ids), prefix=prefix, **options)
 
 
+@pytest.mark.parametrize("letters", ["ab#", "#ab"])  # Words rich in "#" spell one token in several ways.
 @pytest.mark.parametrize(("prefix", "suffix"), [("", ""), ("##", ""), ("", "#"), ("#", "a")])
-def test_incremental_counts_equal_a_recount_after_every_merge(prefix, suffix):
+def test_incremental_counts_equal_a_recount_after_every_merge(prefix, suffix, letters):
     rng = random.Random(prefix + suffix)
     for _ in range(150):
-        counts = tiny_counts(rng)
+        counts = tiny_counts(rng, letters)
         run, plain = start_run(counts, prefix, suffix), PlainMerger(counts, prefix, suffix)
         # Expecting one merge sets the floor high, so that it must be lowered on the way.
         for merge in run.steps(rng.choice([1, 1000])):
