@@ -14,6 +14,8 @@ from fasttok._added_tokens import AddedToken, assign_ids
 from fasttok._config import Config
 from fasttok._decoding import TextDecoder
 from fasttok._files import StrPath
+from fasttok._inputs.tensors import as_rows
+from fasttok._inputs.tidy import tidy_spaces
 from fasttok._pipeline import Pipeline, Texts
 from fasttok._ragged import RaggedIds
 from fasttok._spec import Spec
@@ -37,6 +39,7 @@ COMPONENT_TYPES = {
 }
 
 T = TypeVar("T")
+Errors = Literal["strict", "ignore"]
 
 
 class _Component(Generic[T]):
@@ -135,12 +138,72 @@ class TokenizerBase:
             texts, add_special_tokens=add_special_tokens, split_special=split_special, threads=threads
         )
 
+    def decode(
+        self,
+        ids: Any = None,
+        skip_special_tokens: bool = False,
+        *,
+        clean_up_tokenization_spaces: bool | None = None,
+        errors: Errors = "strict",
+        token_ids: Any = None,
+    ) -> Any:
+        """Return the text of ids: a list, array or tensor. With two dimensions, return a list of texts.
+
+        Parameters
+        ----------
+        ids, token_ids
+            The second is the name that `transformers` uses.
+        skip_special_tokens : bool
+        clean_up_tokenization_spaces : bool, optional
+            Drop the spaces before punctuation and in contractions, unless the model is BPE.
+        errors : {"strict", "ignore"}
+            What to do with an id outside the vocabulary.
+
+        Examples
+        --------
+        >>> from fasttok import Tokenizer
+        >>> Tokenizer.from_pretrained("bytes").decode([[107, 108, 1], [100, 1, 0]], skip_special_tokens=True)
+        ['hi', 'a']
+        """
+        if type(ids) is not list or (ids and type(ids[0]) is not int) or token_ids is not None:
+            if (ids is None) == (token_ids is None):
+                raise TypeError("decode takes either ids or token_ids")
+            ids, is_nested = as_rows(token_ids if ids is None else ids)
+            if is_nested:
+                return self.batch_decode(
+                    ids, skip_special_tokens, clean_up_tokenization_spaces, errors=errors
+                )
+        text = self._decoder.decode(ids, skip_special_tokens, errors)
+        return tidy_spaces(text, self._spec.model) if clean_up_tokenization_spaces else text
+
+    def batch_decode(
+        self,
+        sequences: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        *,
+        errors: Errors = "strict",
+    ) -> list[str]:
+        """Return the text of each row of ids, such as those of `encode_batch` or of a tensor."""
+        rows, is_nested = as_rows(sequences)
+        if not is_nested:
+            rows = [rows] if np.size(rows) else []
+        texts: list[str] = []
+        try:
+            for row in rows:
+                texts.append(self._decoder.decode(row, skip_special_tokens, errors))
+        except TypeError as error:
+            raise TypeError(f"row {len(texts)} of the batch: {error}") from None
+        return (
+            [tidy_spaces(text, self._spec.model) for text in texts] if clean_up_tokenization_spaces else texts
+        )
+
     def decode_stream(
         self,
         prompt_ids: Any = (),
         *,
         skip_special_tokens: bool = False,
-        errors: Literal["strict", "ignore"] = "strict",
+        errors: Errors = "strict",
     ) -> DecodeStream:
         """Start decoding one id at a time, after a prompt whose own text is left out."""
         return self._decoder.stream(prompt_ids, skip_special_tokens, errors)

@@ -302,3 +302,7 @@ def test_a_keyword_may_ask_for_what_is_so_already(name, keyword, value):
 @pytest.mark.parametrize("name", ["phi-3", "llama2"])
 def test_the_file_wins_where_autotokenizer_replaces_its_normalizer(name, text):
     assert ours(name).encode(text) == support.reference(name).encode(text).ids != theirs(name).encode(text)
+
+
+def test_a_pickle_names_the_package_and_not_the_file_of_the_class():
+    assert b"cfasttok._tokenizer\nTokenizer\n" in pickle.dumps(letters(), protocol=2)
