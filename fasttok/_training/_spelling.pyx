@@ -16,11 +16,33 @@ cdef enum:
     N_PLACES = 4
 
 
-cdef inline size_t read_code(const uint8_t* text, bint byte_level, uint32_t* code) noexcept nogil:
-    if byte_level:
-        code[0] = text[0]
-        return 1
-    return read_char(text, code)
+cdef struct Walk:  # over the characters of one word, or over its bytes
+    const uint8_t* start
+    const uint8_t* at
+    const uint8_t* end
+    bint byte_level
+    uint32_t code  # the character that was read last
+    int place      # and where it stands
+
+
+cdef inline Walk walk_word(const void* data, const void* bounds, size_t word, bint byte_level) noexcept nogil:
+    cdef const uint8_t* start = <const uint8_t*>data + (<const int64_t*>bounds)[word]
+    cdef const uint8_t* end = <const uint8_t*>data + (<const int64_t*>bounds)[word + 1]
+    return Walk(start, start, end, byte_level, 0, 0)
+
+
+cdef inline bint advance(Walk* walk) noexcept nogil:
+    # Read the next character; false if the word has no more.
+    if walk.at >= walk.end:
+        return False
+    walk.place = CONTINUES * (walk.at > walk.start)
+    if walk.byte_level:
+        walk.code = walk.at[0]
+        walk.at += 1
+    else:
+        walk.at += read_char(walk.at, &walk.code)
+    walk.place += ENDS * (walk.at == walk.end)
+    return True
 
 
 cdef inline Run* last_run(const Buffer* runs) noexcept nogil:
@@ -36,7 +58,7 @@ def tally_characters(words):
     cdef Array data = as_array(words.data, np.uint8), bounds = as_array(words.bounds, np.int64)
     cdef Array counts = as_array(words.counts, np.int64)
     cdef bint byte_level = words.byte_level
-    cdef size_t n_codes = 256, i, at, start, end
+    cdef size_t n_codes = 256, i, at
     cdef uint32_t code
     if not byte_level:
         at = 0
@@ -44,16 +66,12 @@ def tally_characters(words):
             at += read_char(<uint8_t*>data.data + at, &code)
             n_codes = max(n_codes, code + 1)
     cdef Array tally = as_array(np.zeros((N_PLACES, n_codes), np.int64), np.int64)
-    cdef int place
+    cdef Walk walk
     with nogil:
         for i in range(counts.size):
-            start, end = (<int64_t*>bounds.data)[i], (<int64_t*>bounds.data)[i + 1]
-            at = start
-            while at < end:
-                place = CONTINUES * (at > start)
-                at += read_code(<uint8_t*>data.data + at, byte_level, &code)
-                place += ENDS * (at == end)
-                (<int64_t*>tally.data)[place * n_codes + code] += (<int64_t*>counts.data)[i]
+            walk = walk_word(data.data, bounds.data, i, byte_level)
+            while advance(&walk):
+                (<int64_t*>tally.data)[walk.place * n_codes + walk.code] += (<int64_t*>counts.data)[i]
     return tally.array
 
 
@@ -85,22 +103,18 @@ cdef class Spelling:
         cdef Array data = as_array(words.data, np.uint8), bounds = as_array(words.bounds, np.int64)
         cdef Array counts = as_array(words.counts, np.int64), table = as_array(symbols, np.int32)
         cdef bint byte_level = words.byte_level
-        cdef size_t n_codes = table.size // N_PLACES, n_chars = 0, cell = 1, i, at, start, end
+        cdef size_t n_codes = table.size // N_PLACES, n_chars = 0, cell = 1, i, at
         for at in range(data.size):
             n_chars += byte_level or ((<uint8_t*>data.data)[at] & 0xC0) != 0x80
         cdef Spelling self = Spelling(n_chars + counts.size + 1)
-        cdef uint32_t code
+        cdef const int32_t* symbol_at = <int32_t*>table.data
         cdef int32_t symbol
-        cdef int place
+        cdef Walk walk
         with nogil:
             for i in range(counts.size):
-                start, end = (<int64_t*>bounds.data)[i], (<int64_t*>bounds.data)[i + 1]
-                at = start
-                while at < end:
-                    place = CONTINUES * (at > start)
-                    at += read_code(<uint8_t*>data.data + at, byte_level, &code)
-                    place += ENDS * (at == end)
-                    symbol = (<int32_t*>table.data)[place * n_codes + code] if code < n_codes else -1
+                walk = walk_word(data.data, bounds.data, i, byte_level)
+                while advance(&walk):
+                    symbol = symbol_at[walk.place * n_codes + walk.code] if walk.code < n_codes else -1
                     self.cells[cell] = GAP if symbol < 0 else symbol
                     cell += symbol >= 0 or cut_unknown
                 self._close_word(cell, (<int64_t*>counts.data)[i])
