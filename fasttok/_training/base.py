@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from fasttok._sources import Inputs
     from fasttok.models import Model
 
+UNKNOWN = "<unk>"
+
 ModelType = TypeVar("ModelType", bound="Model")
 
 
@@ -130,6 +132,11 @@ def as_special(tokens: Iterable[str | AddedToken]) -> tuple[AddedToken, ...]:
             raise ValueError("a special token cannot be empty")
         by_content.setdefault(added.content, added)
     return tuple(by_content.values())
+
+
+def with_unknown(tokens: Iterable[str | AddedToken]) -> tuple[AddedToken, ...]:
+    """Return the tokens marked as special, and then UNKNOWN unless it is one of them."""
+    return as_special([*as_special(tokens), UNKNOWN])
 
 
 def with_special(spec: Spec, model: Model, special_tokens: Iterable[str | AddedToken]) -> Spec:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,31 +12,41 @@ from fasttok._added_tokens import AddedToken
 from fasttok._compile.pattern import Regex
 from fasttok._spec import Spec
 from fasttok._training.base import (
+    UNKNOWN,
     Recipe,
     Trainer,
-    as_special,
     check_size,
     warn_if_short,
     with_special,
+    with_unknown,
 )
 from fasttok._training.sizes import check_vocab_size, resolve_size
 from fasttok._training.words import WordCounts
 from fasttok.models import BPE, Model, WordLevel
 
-UNKNOWN = "<unk>"
-SpecialTokens = Sequence[str | AddedToken]
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class CommonestTrainer(Trainer):
     """Keeps the commonest pieces that the pre-tokenizer cuts; all of them if there is no size."""
 
-    vocab_size: int | str | None
-    special_tokens: tuple[AddedToken, ...]
-    show_progress: bool | None
+    vocab_size: int | str | None = None
+    show_progress: bool | None = None
+    special_tokens: Sequence[str | AddedToken] = ()
+
+    def __post_init__(self) -> None:
+        if self.vocab_size is not None:
+            check_vocab_size(self.vocab_size, by_merges=False)
+        object.__setattr__(self, "special_tokens", with_unknown(self.special_tokens))
+
+    @abstractmethod
+    def _pipeline(self) -> Spec:
+        """Return the pipeline around an empty model."""
+
+    def recipe(self) -> Recipe:
+        return Recipe(self._pipeline(), self, {"unk_token": UNKNOWN})
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
-        special = [token.content for token in self.special_tokens]
+        special = list(map(str, self.special_tokens))
         tokens = list(dict.fromkeys(special + self._rank(words)))
         if self.vocab_size is not None:
             size = resolve_size(self.vocab_size, len(words))
@@ -52,8 +63,28 @@ class CommonestTrainer(Trainer):
         return WordLevel(vocab, unk_token=UNKNOWN)
 
 
+class WordTrainer(CommonestTrainer):
+    """A token for each word and each run of punctuation; white space is dropped."""
+
+    def _pipeline(self) -> Spec:
+        return Spec(WordLevel(), pre_tokenizer=pre_tokenizers.Whitespace())
+
+
+class CharTrainer(CommonestTrainer):
+    """A token for each character."""
+
+    def _pipeline(self) -> Spec:
+        return _cut_by(r"[\s\S]")
+
+
 class BigramTrainer(CommonestTrainer):
-    """Characters come before pairs, and a pair is a merge, so an unseen pair falls back on its halves."""
+    """A token for each two characters of a word, from its start, and for each character of white space.
+
+    Characters come before pairs, and a pair is a merge, so an unseen pair falls back on its halves.
+    """
+
+    def _pipeline(self) -> Spec:
+        return _cut_by(r"\S\S?|\s")
 
     def _rank(self, words: WordCounts) -> list[str]:
         pairs = words.to_dict()
@@ -68,41 +99,6 @@ class BigramTrainer(CommonestTrainer):
         return BPE(vocab, [(pair[0], pair[1]) for pair in pairs], unk_token=UNKNOWN)
 
 
-def word(
-    vocab_size: int | str | None, *, show_progress: bool | None, special_tokens: SpecialTokens = ()
-) -> Recipe:
-    """A token for each word and each run of punctuation; white space is dropped."""
-    spec = Spec(WordLevel(), pre_tokenizer=pre_tokenizers.Whitespace())
-    return _recipe(spec, CommonestTrainer, vocab_size, special_tokens, show_progress)
-
-
-def char(
-    vocab_size: int | str | None, *, show_progress: bool | None, special_tokens: SpecialTokens = ()
-) -> Recipe:
-    """A token for each character."""
-    return _recipe(_cut_by(r"[\s\S]"), CommonestTrainer, vocab_size, special_tokens, show_progress)
-
-
-def char_bigram(
-    vocab_size: int | str | None, *, show_progress: bool | None, special_tokens: SpecialTokens = ()
-) -> Recipe:
-    """A token for each two characters of a word, from its start, and for each character of white space."""
-    return _recipe(_cut_by(r"\S\S?|\s"), BigramTrainer, vocab_size, special_tokens, show_progress)
-
-
 def _cut_by(pattern: str) -> Spec:
     split = pre_tokenizers.Split(Regex(pattern), "isolated")
     return Spec(WordLevel(), pre_tokenizer=split, decoder=decoders.Fuse())
-
-
-def _recipe(
-    spec: Spec,
-    trainer: type[CommonestTrainer],
-    vocab_size: int | str | None,
-    special_tokens: SpecialTokens,
-    show_progress: bool | None,
-) -> Recipe:
-    if vocab_size is not None:
-        check_vocab_size(vocab_size, by_merges=False)
-    special = as_special([*as_special(special_tokens), UNKNOWN])
-    return Recipe(spec, trainer(vocab_size, special, show_progress), {"unk_token": UNKNOWN})

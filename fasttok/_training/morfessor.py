@@ -17,36 +17,53 @@ from fasttok._compile.pattern import Regex
 from fasttok._formats.scores import storable
 from fasttok._spec import Spec
 from fasttok._training.base import (
+    UNKNOWN,
     Recipe,
     Trainer,
-    as_special,
     check_size,
     warn_if_short,
     with_special,
+    with_unknown,
 )
 from fasttok._training.morphs import Dampening, Lexicon, Search, check_options
 from fasttok._training.sizes import check_vocab_size, resolve_size
 from fasttok._training.words import WordCounts
 from fasttok.models import Unigram
 
-UNKNOWN = "<unk>"
 MARK = "▁"
 MARK_SCORE = -0.001  # nearly free, yet a marked morph beats the mark and the morph
 WORD_PATTERN = rf"{MARK}?(?:[\p{{L}}\p{{M}}\u200c\u200d]+|\p{{N}}+|[^{MARK}])"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class MorfessorTrainer(Trainer):
-    vocab_size: int | str | None
-    corpus_weight: float
-    dampening: Dampening
-    seed: int
-    special_tokens: tuple[AddedToken, ...]
-    show_progress: bool | None
+    """Morfessor Baseline over runs of letters. Without a size, the corpus weight alone decides it."""
+
+    vocab_size: int | str | None = None
+    show_progress: bool | None = None
+    corpus_weight: float = 1.0
+    dampening: Dampening = "ones"
+    seed: int = 0
+    special_tokens: Sequence[str | AddedToken] = ()
+
+    def __post_init__(self) -> None:
+        check_options(self.corpus_weight, self.dampening)
+        if self.vocab_size is not None:
+            check_vocab_size(self.vocab_size, by_merges=False)
+        object.__setattr__(self, "special_tokens", with_unknown(self.special_tokens))
+
+    def recipe(self) -> Recipe:
+        words = pre_tokenizers.Split(Regex(WORD_PATTERN), "isolated")
+        spec = Spec(
+            Unigram(),
+            pre_tokenizer=pre_tokenizers.Sequence([pre_tokenizers.Metaspace(), words]),
+            decoder=decoders.Metaspace(),
+        )
+        return Recipe(spec, self, {"unk_token": UNKNOWN})
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         bare = ((word.removeprefix(MARK), count) for word, count in words.to_dict().items())
-        reserved = {token.content: 0.0 for token in self.special_tokens} | {MARK: MARK_SCORE}
+        reserved = dict.fromkeys(map(str, self.special_tokens), 0.0) | {MARK: MARK_SCORE}
         size = None if self.vocab_size is None else resolve_size(self.vocab_size, len(words))
         with self._bar("finding morphs", None, " epochs") as advance:
             search = Search(bare, self.corpus_weight, self.dampening, self.seed, advance)
@@ -76,27 +93,3 @@ def _uses(lexicon: Lexicon) -> dict[str, int]:
     initial = zip(lexicon.morphs, lexicon.initial_counts.tolist(), strict=True)
     marked = {MARK + morph: count for morph, count in initial if count}
     return dict(zip(lexicon.morphs, lexicon.counts.tolist(), strict=True)) | marked
-
-
-def recipe(
-    vocab_size: int | str | None,
-    *,
-    show_progress: bool | None,
-    corpus_weight: float = 1.0,
-    dampening: Dampening = "ones",
-    seed: int = 0,
-    special_tokens: Sequence[str | AddedToken] = (),
-) -> Recipe:
-    """Morfessor Baseline over runs of letters. Without a size, the corpus weight alone decides it."""
-    check_options(corpus_weight, dampening)
-    if vocab_size is not None:
-        check_vocab_size(vocab_size, by_merges=False)
-    words = pre_tokenizers.Split(Regex(WORD_PATTERN), "isolated")
-    spec = Spec(
-        Unigram(),
-        pre_tokenizer=pre_tokenizers.Sequence([pre_tokenizers.Metaspace(), words]),
-        decoder=decoders.Metaspace(),
-    )
-    special = as_special([*as_special(special_tokens), UNKNOWN])
-    trainer = MorfessorTrainer(vocab_size, corpus_weight, dampening, seed, special, show_progress)
-    return Recipe(spec, trainer, {"unk_token": UNKNOWN})

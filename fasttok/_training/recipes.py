@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import importlib
-import inspect
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 from fasttok import decoders, normalizers, pre_tokenizers, processors
 from fasttok._compile.pattern import Regex
 from fasttok._spec import Spec
-from fasttok._training.base import Recipe, as_special
+from fasttok._training.base import UNKNOWN, Recipe, Trainer, as_special
 from fasttok._training.curve import END_OF_WORD
 from fasttok._training.sizes import DEFAULT_SIZE
 from fasttok.models import BPE, WordPiece
 from fasttok.trainers import BpeTrainer, WordPieceTrainer
 
-# Each names a function recipe(vocab_size, *, show_progress, option=default, ...) -> Recipe, or a trainer
-# class with those fields and a method recipe().
+# Each names a dataclass with a method recipe(). Its fields are vocab_size, show_progress and the options.
 MODELS = {
-    "bpe": "fasttok._training.recipes:byte_level_bpe",
-    "char-bpe": "fasttok._training.recipes:character_bpe",
+    "bpe": "fasttok._training.recipes:ByteLevelBpe",
+    "char-bpe": "fasttok._training.recipes:CharacterBpe",
     "sentencepiece-bpe": "fasttok._training.sentencepiece:BpePieces",
-    "wordpiece": "fasttok._training.recipes:bert_wordpiece",
+    "wordpiece": "fasttok._training.recipes:BertWordPiece",
     "unigram": "fasttok._training.sentencepiece:UnigramPieces",
-    "morfessor": "fasttok._training.morfessor:recipe",
-    "word": "fasttok._training.baselines:word",
-    "char": "fasttok._training.baselines:char",
-    "char-bigram": "fasttok._training.baselines:char_bigram",
+    "morfessor": "fasttok._training.morfessor:MorfessorTrainer",
+    "word": "fasttok._training.baselines:WordTrainer",
+    "char": "fasttok._training.baselines:CharTrainer",
+    "char-bigram": "fasttok._training.baselines:BigramTrainer",
 }
 _BERT_ROLES = {
     "pad_token": "[PAD]",
@@ -38,20 +37,16 @@ _BERT_ROLES = {
 }
 
 
-def _maker(model: str) -> Callable[..., Any]:
+def _maker(model: str) -> Any:
     if model not in MODELS:
         raise ValueError(f"model must be one of {', '.join(MODELS)}; got {model!r}")
     module, _, name = MODELS[model].partition(":")
-    maker: Callable[..., Any] = getattr(importlib.import_module(module), name)
-    return maker
+    return getattr(importlib.import_module(module), name)
 
 
 def options_of(model: str) -> list[str]:
-    return [
-        name
-        for name in inspect.signature(_maker(model)).parameters
-        if name not in ("vocab_size", "show_progress")
-    ]
+    names = (field.name for field in fields(_maker(model)))
+    return [name for name in names if name not in ("vocab_size", "show_progress")]
 
 
 def make_recipe(
@@ -63,113 +58,104 @@ def make_recipe(
             raise TypeError(
                 f"the model {model!r} has no option {name!r}; it has {', '.join(known) or 'none'}"
             )
-    if vocab_size is not None and options.get("n_merges") is not None:
-        raise ValueError("give vocab_size or n_merges, not both")
-    if inspect.isclass(_maker(model)):
-        vocab_size = _size(vocab_size)
-    made = _maker(model)(vocab_size=vocab_size, show_progress=show_progress, **options)
-    recipe: Recipe = made if isinstance(made, Recipe) else made.recipe()
+    if vocab_size is not None:
+        if options.get("n_merges") is not None:
+            raise ValueError("give vocab_size or n_merges, not both")
+        options["vocab_size"] = vocab_size
+    recipe: Recipe = _maker(model)(show_progress=show_progress, **options).recipe()
     return recipe
 
 
-def _size(vocab_size: int | str | None) -> int | str:
-    return DEFAULT_SIZE if vocab_size is None else vocab_size
+@dataclass(frozen=True, kw_only=True)
+class _Merging:
+    """The options that go to any trainer that merges pairs."""
+
+    vocab_size: int | str = DEFAULT_SIZE
+    show_progress: bool | None = None
+    n_merges: int | None = None
+    min_frequency: int = 0
+    special_tokens: Sequence[str] = ()
+
+    def _trainer(self, kind: Callable[..., Trainer], own_tokens: Iterable[str], **options: Any) -> Trainer:
+        """Return a trainer that puts the pipeline's own special tokens before the caller's."""
+        return kind(
+            vocab_size=self.vocab_size,
+            show_progress=self.show_progress,
+            n_merges=self.n_merges,
+            min_frequency=self.min_frequency,
+            special_tokens=[*own_tokens, *as_special(self.special_tokens)],
+            **options,
+        )
 
 
-def _after(first: Iterable[str], special_tokens: Sequence[str]) -> list[Any]:
-    return [*first, *as_special(special_tokens)]
-
-
-def byte_level_bpe(
-    vocab_size: int | str | None,
-    *,
-    show_progress: bool | None,
-    n_merges: int | None = None,
-    min_frequency: int = 0,
-    special_tokens: Sequence[str] = (),
-    max_token_length: int | None = None,
-    pattern: str | Regex | None = None,
-) -> Recipe:
+@dataclass(frozen=True, kw_only=True)
+class ByteLevelBpe(_Merging):
     """GPT-2's pipeline, with its split pattern or another."""
-    splitter: pre_tokenizers.PreTokenizer = pre_tokenizers.ByteLevel(False, use_regex=pattern is None)
-    if pattern is not None:
-        split = pre_tokenizers.Split(pattern if isinstance(pattern, Regex) else Regex(pattern), "isolated")
-        splitter = pre_tokenizers.Sequence([split, splitter])
-    trainer = BpeTrainer(
-        vocab_size=_size(vocab_size),
-        n_merges=n_merges,
-        min_frequency=min_frequency,
-        show_progress=show_progress,
-        special_tokens=special_tokens,
-        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
-        max_token_length=max_token_length,
-    )
-    return Recipe(
-        Spec(BPE(), None, splitter, processors.ByteLevel(trim_offsets=False), decoders.ByteLevel()), trainer
-    )
+
+    max_token_length: int | None = None
+    pattern: str | Regex | None = None
+
+    def recipe(self) -> Recipe:
+        splitter: pre_tokenizers.PreTokenizer = pre_tokenizers.ByteLevel(
+            False, use_regex=self.pattern is None
+        )
+        if self.pattern is not None:
+            pattern = self.pattern if isinstance(self.pattern, Regex) else Regex(self.pattern)
+            splitter = pre_tokenizers.Sequence([pre_tokenizers.Split(pattern, "isolated"), splitter])
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+        trainer = self._trainer(
+            BpeTrainer, (), initial_alphabet=alphabet, max_token_length=self.max_token_length
+        )
+        spec = Spec(BPE(), None, splitter, processors.ByteLevel(trim_offsets=False), decoders.ByteLevel())
+        return Recipe(spec, trainer)
 
 
-def character_bpe(
-    vocab_size: int | str | None,
-    *,
-    show_progress: bool | None,
-    n_merges: int | None = None,
-    min_frequency: int = 0,
-    special_tokens: Sequence[str] = (),
-    max_token_length: int | None = None,
-    limit_alphabet: int | None = None,
-    end_of_word_suffix: str = END_OF_WORD,
-    lowercase: bool = False,
-) -> Recipe:
+@dataclass(frozen=True, kw_only=True)
+class CharacterBpe(_Merging):
     """The original BPE: words between whitespace, whose last token is marked."""
-    if not end_of_word_suffix:
-        raise ValueError("end_of_word_suffix cannot be empty: decoding needs it to find the words")
-    trainer = BpeTrainer(
-        vocab_size=_size(vocab_size),
-        n_merges=n_merges,
-        min_frequency=min_frequency,
-        show_progress=show_progress,
-        special_tokens=_after(["<unk>"], special_tokens),
-        limit_alphabet=limit_alphabet,
-        end_of_word_suffix=end_of_word_suffix,
-        max_token_length=max_token_length,
-    )
-    spec = Spec(
-        BPE(unk_token="<unk>"),
-        normalizers.Lowercase() if lowercase else None,
-        pre_tokenizers.WhitespaceSplit(),
-        decoder=decoders.BPEDecoder(end_of_word_suffix),
-    )
-    return Recipe(spec, trainer, {"unk_token": "<unk>"})
+
+    max_token_length: int | None = None
+    limit_alphabet: int | None = None
+    end_of_word_suffix: str = END_OF_WORD
+    lowercase: bool = False
+
+    def recipe(self) -> Recipe:
+        if not self.end_of_word_suffix:
+            raise ValueError("end_of_word_suffix cannot be empty: decoding needs it to find the words")
+        trainer = self._trainer(
+            BpeTrainer,
+            [UNKNOWN],
+            limit_alphabet=self.limit_alphabet,
+            end_of_word_suffix=self.end_of_word_suffix,
+            max_token_length=self.max_token_length,
+        )
+        spec = Spec(
+            BPE(unk_token=UNKNOWN),
+            normalizers.Lowercase() if self.lowercase else None,
+            pre_tokenizers.WhitespaceSplit(),
+            decoder=decoders.BPEDecoder(self.end_of_word_suffix),
+        )
+        return Recipe(spec, trainer, {"unk_token": UNKNOWN})
 
 
-def bert_wordpiece(
-    vocab_size: int | str | None,
-    *,
-    show_progress: bool | None,
-    n_merges: int | None = None,
-    min_frequency: int = 0,
-    special_tokens: Sequence[str] = (),
-    limit_alphabet: int | None = None,
-    criterion: str = WordPieceTrainer.criterion,
-    lowercase: bool = True,
-) -> Recipe:
+@dataclass(frozen=True, kw_only=True)
+class BertWordPiece(_Merging):
     """BERT's pipeline and special tokens."""
-    own = list(_BERT_ROLES.values())
-    trainer = WordPieceTrainer(
-        vocab_size=_size(vocab_size),
-        n_merges=n_merges,
-        min_frequency=min_frequency,
-        show_progress=show_progress,
-        special_tokens=_after(own, special_tokens),
-        limit_alphabet=limit_alphabet,
-        criterion=criterion,
-    )
-    frame = processors.TemplateProcessing(
-        "[CLS] $A [SEP]",
-        "[CLS] $A [SEP] $B:1 [SEP]:1",
-        [(token, own.index(token)) for token in ("[CLS]", "[SEP]")],
-    )
-    normalizer = normalizers.BertNormalizer(lowercase=lowercase)
-    spec = Spec(WordPiece(), normalizer, pre_tokenizers.BertPreTokenizer(), frame, decoders.WordPiece())
-    return Recipe(spec, trainer, _BERT_ROLES)
+
+    limit_alphabet: int | None = None
+    criterion: str = WordPieceTrainer.criterion
+    lowercase: bool = True
+
+    def recipe(self) -> Recipe:
+        own = list(_BERT_ROLES.values())
+        trainer = self._trainer(
+            WordPieceTrainer, own, limit_alphabet=self.limit_alphabet, criterion=self.criterion
+        )
+        frame = processors.TemplateProcessing(
+            "[CLS] $A [SEP]",
+            "[CLS] $A [SEP] $B:1 [SEP]:1",
+            [(token, own.index(token)) for token in ("[CLS]", "[SEP]")],
+        )
+        normalizer = normalizers.BertNormalizer(lowercase=self.lowercase)
+        spec = Spec(WordPiece(), normalizer, pre_tokenizers.BertPreTokenizer(), frame, decoders.WordPiece())
+        return Recipe(spec, trainer, _BERT_ROLES)
