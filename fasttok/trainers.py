@@ -29,7 +29,7 @@ from fasttok._training.merges import MergeRun
 from fasttok._training.sizes import check_vocab_size, learn_merges, resolve_size
 from fasttok._training.unigram import UnigramSettings, train_unigram
 from fasttok._training.words import WordCounts
-from fasttok.models import BPE, Model, Unigram, WordLevel, WordPiece
+from fasttok.models import BPE, Unigram, WordLevel, WordPiece
 
 __all__ = ["BpeTrainer", "Trainer", "UnigramTrainer", "WordLevelTrainer", "WordPieceTrainer"]
 
@@ -113,6 +113,8 @@ class BpeTrainer(_MergeTrainer):
     ['ban', 'an', 'a']
     """
 
+    _model_class = BPE
+
     max_token_length: int | None = None
     progress_format: str = "indicatif"
 
@@ -124,9 +126,6 @@ class BpeTrainer(_MergeTrainer):
             raise ValueError(f"progress_format must be 'indicatif' or 'silent'; got {self.progress_format!r}")
         if self.progress_format == "silent":
             object.__setattr__(self, "show_progress", False)
-
-    def _check_model(self, model: Model) -> None:
-        require_model(self, model, BPE)
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         max_length = sys.maxsize if self.max_token_length is None else max(2, self.max_token_length - 1)
@@ -160,6 +159,8 @@ class WordPieceTrainer(_MergeTrainer):
     ['r', '##e', '##do']
     """
 
+    _model_class = WordPiece
+
     continuing_subword_prefix: str | None = "##"
     criterion: str = "frequency"
 
@@ -167,9 +168,6 @@ class WordPieceTrainer(_MergeTrainer):
         super().__post_init__()
         if self.criterion not in ("frequency", "likelihood"):
             raise ValueError(f"criterion must be 'frequency' or 'likelihood'; got {self.criterion!r}")
-
-    def _check_model(self, model: Model) -> None:
-        require_model(self, model, WordPiece)
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         tokens, _ = self._learn(words, order=self.criterion)
@@ -212,6 +210,8 @@ class UnigramTrainer(Trainer):
     ['r', 'e', 'do']
     """
 
+    _model_class = Unigram
+
     vocab_size: int | str = 8000
     show_progress: bool | None = None
     special_tokens: Sequence[str | AddedToken] = ()
@@ -232,9 +232,6 @@ class UnigramTrainer(Trainer):
         return UnigramSettings(
             self.max_piece_length, self.seed_size, self.shrinking_factor, self.n_sub_iterations
         )
-
-    def _check_model(self, model: Model) -> None:
-        require_model(self, model, Unigram)
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         reserved = list(map(str, self.special_tokens))
@@ -273,6 +270,8 @@ class WordLevelTrainer(Trainer):
     {'<unk>': 0, 'to': 1}
     """
 
+    _model_class = WordLevel
+
     vocab_size: int | str = 30000
     min_frequency: int = 0
     show_progress: bool | None = None
@@ -282,9 +281,6 @@ class WordLevelTrainer(Trainer):
         check_vocab_size(self.vocab_size, by_merges=False)
         check_count("min_frequency", self.min_frequency)
         object.__setattr__(self, "special_tokens", as_special(self.special_tokens))
-
-    def _check_model(self, model: Model) -> None:
-        require_model(self, model, WordLevel)
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         size, special = resolve_size(self.vocab_size, len(words)), list(map(str, self.special_tokens))

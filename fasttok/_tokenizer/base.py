@@ -301,11 +301,14 @@ class TokenizerBase:
         special_tokens_map: Mapping[str, str] | None = None,
         **options: Any,
     ) -> Self:
-        """Return a tokenizer of the same kind, with the same special tokens, trained on new text."""
+        """Return a tokenizer of the same kind, with the same special tokens, trained on new text.
+
+        `length` is a hint for the bar of `transformers`; ours counts bytes.
+        """
         from fasttok._training.retrain import retrain
 
         retrained: Self = retrain(
-            self, text_iterator, vocab_size, length, new_special_tokens, special_tokens_map, **options
+            self, text_iterator, vocab_size, new_special_tokens, special_tokens_map, **options
         )
         return retrained
 

@@ -8,7 +8,9 @@ from dataclasses import replace
 
 from fasttok import pre_tokenizers, processors
 from fasttok._compile.pattern import Regex
+from fasttok._compile.plan import plan_words
 from fasttok._formats import tokenizer_json
+from fasttok._pipeline import text_steps
 from fasttok._ragged import PackedTexts
 from fasttok._spec import Spec
 from fasttok._tokenizer import Tokenizer
@@ -41,12 +43,8 @@ def editable(spec: Spec) -> Spec:
     return storable
 
 
-def _probe(spec: Spec) -> WordCounts:
-    return count_words(spec, read_corpus(None, ["a b"], progress=False), 1)
-
-
 def is_byte_level(spec: Spec) -> bool:
-    return _probe(spec).byte_level
+    return plan_words(text_steps(spec))[1]
 
 
 def fallback_tokens(model: Model) -> list[str]:
@@ -63,7 +61,8 @@ def count_for(spec: Spec, blocks: Iterable[PackedTexts], threads: int | None) ->
     Such a vocabulary was trained on words. With whole lines, tokens would span spaces and memory
     would follow the corpus.
     """
-    if any("a▁b" in word for word in _probe(spec).words()):
+    probe = count_words(spec, read_corpus(None, ["a b"], progress=False), 1)
+    if any("a▁b" in word for word in probe.words()):
         at_spaces = pre_tokenizers.Split(Regex("▁+[^▁]*"), "isolated")
         splitters = [at_spaces] if spec.pre_tokenizer is None else [spec.pre_tokenizer, at_spaces]
         spec = replace(spec, pre_tokenizer=pre_tokenizers.Sequence(splitters))

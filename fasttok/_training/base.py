@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -17,30 +17,28 @@ from fasttok._progress import progress_bar
 from fasttok._ragged import PackedTexts
 from fasttok._spec import Spec
 from fasttok._training.words import WordCounts, count_words
+from fasttok.models import Model
 
 if TYPE_CHECKING:
     from fasttok._sources import Inputs
-    from fasttok.models import Model
 
 UNKNOWN = "<unk>"
 
-ModelType = TypeVar("ModelType", bound="Model")
+ModelType = TypeVar("ModelType", bound=Model)
 
 
 class Trainer(ABC):
     """The base class of trainers, which are immutable values."""
 
+    _model_class: ClassVar[type[Any]] = Model  # what the tokenizer must have
     show_progress: bool | None
 
     @abstractmethod
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         """Return `spec` with a model learned from the words."""
 
-    def _check_model(self, model: Model) -> None:  # noqa: B027 (most trainers take any)
-        """Refuse a model of the wrong kind, before any text is read."""
-
     def _train(self, spec: Spec, blocks: Iterable[PackedTexts], threads: int | None = None) -> Spec:
-        self._check_model(spec.model)
+        require_model(self, spec.model, self._model_class)  # before any text is read
         return self._fit(spec, require_words(count_words(spec, blocks, threads)), threads)
 
     def _read(self, files: Inputs) -> Iterator[PackedTexts]:

@@ -31,7 +31,6 @@ def retrain(
     tok: TokenizerType,
     texts: Iterable[Any],
     vocab_size: int | str,
-    length: int | None = None,
     new_special_tokens: Sequence[str | AddedToken] | None = None,
     special_tokens_map: Mapping[str, str] | None = None,
     threads: int | None = None,
@@ -39,7 +38,7 @@ def retrain(
 ) -> TokenizerType:
     """Return a tokenizer with the pipeline and special tokens of `tok`, trained on `texts`.
 
-    `length` is a hint for the bar of `transformers`; ours counts bytes. `options` go to the trainer.
+    `options` go to the trainer.
     """
     if "special_tokens" in options:
         raise TypeError("the special tokens are kept; add some with new_special_tokens")
@@ -75,23 +74,20 @@ def _trainer_for(spec: Spec, names: Mapping[str, str], **options: Any) -> tuple[
     model = spec.model
     unknown = None if model._unknown_id is None else model.id_to_token(model._unknown_id)
     unknown = unknown and names.get(unknown, unknown)
+    if isinstance(model, WordLevel | WordPiece):
+        spec = replace(spec, model=replace(model, unk_token=unknown or model.unk_token))
     if isinstance(model, WordLevel):
-        return replace(
-            spec, model=replace(model, unk_token=unknown or model.unk_token)
-        ), trainers.WordLevelTrainer(**options)
+        return spec, trainers.WordLevelTrainer(**options)
     if is_byte_level(spec):
         options.setdefault("initial_alphabet", list(BYTE_CHARS))
     if isinstance(model, Unigram):
         return spec, trainers.UnigramTrainer(**{"unk_token": unknown, **options})
     if isinstance(model, WordPiece):
         options.setdefault("continuing_subword_prefix", model.continuing_subword_prefix)
-        return replace(
-            spec, model=replace(model, unk_token=unknown or model.unk_token)
-        ), trainers.WordPieceTrainer(**options)
+        return spec, trainers.WordPieceTrainer(**options)
     if isinstance(model, BPE):
         options.setdefault("continuing_subword_prefix", model.continuing_subword_prefix)
         options.setdefault("end_of_word_suffix", model.end_of_word_suffix)
-        return replace(spec, model=BPE(**{**model._options(), "unk_token": unknown})), trainers.BpeTrainer(
-            **options
-        )
+        empty = BPE(**{**model._options(), "unk_token": unknown})
+        return replace(spec, model=empty), trainers.BpeTrainer(**options)
     raise TypeError(f"a {type(model).__name__} model cannot be trained")

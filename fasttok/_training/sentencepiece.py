@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from fasttok._files import StrPath
 from fasttok._formats import sentencepiece
 from fasttok._formats.files import read_bytes
 from fasttok._formats.sentencepiece import Kind
+from fasttok._formats.sentencepiece.components import SPACE
 from fasttok._spec import Spec
 from fasttok._training._scripts import ALONE, FIRST_SCRIPT, INHERITS, JOINS_ANY, STARTS, ScriptMarker
 from fasttok._training._spelling import Spelling
@@ -33,7 +34,6 @@ from fasttok._training.words import Splitter, WordCounts
 from fasttok._unicode import charset, script_runs
 from fasttok.models import BPE
 
-SPACE = "▁"
 _DIGITS = CharSet.between("0", "9") | CharSet.between("０", "９")
 _CUT, _UNKNOWN = "\t", "\u2585"  # SentencePiece's own marks
 _RESERVED_CHARACTERS = ("\0", _CUT, _UNKNOWN)
@@ -41,9 +41,20 @@ _DEFAULT_RULE = "nmt_nfkc"
 _ROLES = ("unk", "bos", "eos", "pad")
 
 
+class _Text(NamedTuple):
+    """The corpus, as pieces are learned from it."""
+
+    spelling: Spelling
+    alphabet: list[str]  # the character of each symbol of the spelling
+    reserved: list[str]  # the pieces that are not learned
+    n_word_types: int  # before words are cut by script; a size such as "0.4x" is a share of it
+
+
 @dataclass(frozen=True, kw_only=True)
 class SentencePieceTrainer(Trainer):
     """Makes a whole tokenizer, pipeline included. The fields have SentencePiece's names and defaults."""
+
+    _model_type: ClassVar[str]
 
     vocab_size: int | str = DEFAULT_SIZE
     show_progress: bool | None = None
@@ -83,15 +94,8 @@ class SentencePieceTrainer(Trainer):
         self._fixed_pieces()
 
     @abstractmethod
-    def _learn(
-        self,
-        spelling: Spelling,
-        alphabet: list[str],
-        reserved: list[str],
-        n_word_types: int,
-        threads: int | None,
-    ) -> tuple[str, list[tuple[str, float]]]:
-        """Return the model's type, and the pieces that are not `reserved` with their scores."""
+    def _learn(self, text: _Text, threads: int | None) -> list[tuple[str, float]]:
+        """Return the pieces that are not reserved, with their scores."""
 
     def recipe(self) -> Recipe:
         normalizer = sentencepiece.text_normalizer(**self._text_settings)
@@ -147,19 +151,7 @@ class SentencePieceTrainer(Trainer):
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         fixed = self._fixed_pieces()
         reserved = [text for text, _ in fixed.values()]
-        n_word_types = len(words)
-        words = words.split(self._piece_splitter(reserved), threads)
-        characters = Characters(words)
-        counts = characters.counts()
-        kept = {
-            *most_frequent(counts, self.character_coverage),
-            *self.required_chars.replace(" ", SPACE),
-            SPACE,
-        }
-        kept -= {*_RESERVED_CHARACTERS, *reserved}
-        alphabet = sorted(kept, key=lambda character: (-counts.get(character, 0), character))
-        spelling = characters.spell({text: id for id, text in enumerate(alphabet)}.get, cut_unknown=True)
-        model_type, learned = self._learn(spelling, alphabet, reserved, n_word_types, threads)
+        learned = self._learn(self._spell(words, reserved, threads), threads)
         n_pieces = len(fixed) + len(learned)
         if max(fixed) >= n_pieces:
             raise ValueError(
@@ -171,12 +163,25 @@ class SentencePieceTrainer(Trainer):
         ]
         return sentencepiece.build(
             pieces,
-            model_type,
+            self._model_type,
             rule_name=None if self.normalization_rule_tsv else self.normalization_rule_name or _DEFAULT_RULE,
             byte_fallback=self.byte_fallback,
             roles={role: getattr(self, f"{role}_piece") for role in _ROLES},
             **self._text_settings,
         )
+
+    def _spell(self, words: WordCounts, reserved: list[str], threads: int | None) -> _Text:
+        characters = Characters(words.split(self._piece_splitter(reserved), threads))
+        counts = characters.counts()
+        kept = {
+            *most_frequent(counts, self.character_coverage),
+            *self.required_chars.replace(" ", SPACE),
+            SPACE,
+        }
+        kept -= {*_RESERVED_CHARACTERS, *reserved}
+        alphabet = sorted(kept, key=lambda character: (-counts.get(character, 0), character))
+        spelling = characters.spell({text: id for id, text in enumerate(alphabet)}.get, cut_unknown=True)
+        return _Text(spelling, alphabet, reserved, len(words))
 
     def _piece_splitter(self, symbols: list[str]) -> Splitter:
         """Cut the symbols out of words, and cut words wherever no piece may span.
@@ -199,6 +204,8 @@ class SentencePieceTrainer(Trainer):
 
 @dataclass(frozen=True, kw_only=True)
 class UnigramPieces(SentencePieceTrainer):
+    _model_type = "unigram"
+
     seed_sentencepiece_size: int = UnigramSettings().seed_size
     shrinking_factor: float = UnigramSettings().shrinking_factor
     num_sub_iterations: int = UnigramSettings().n_sub_iterations
@@ -216,39 +223,25 @@ class UnigramPieces(SentencePieceTrainer):
             self.num_sub_iterations,
         )
 
-    def _learn(
-        self,
-        spelling: Spelling,
-        alphabet: list[str],
-        reserved: list[str],
-        n_word_types: int,
-        threads: int | None,
-    ) -> tuple[str, list[tuple[str, float]]]:
-        size = resolve_size(self.vocab_size, n_word_types)
-        return "unigram", train_unigram(
-            spelling, alphabet, set(reserved), size, self._settings(), threads, self._bar
+    def _learn(self, text: _Text, threads: int | None) -> list[tuple[str, float]]:
+        size = resolve_size(self.vocab_size, text.n_word_types)
+        return train_unigram(
+            text.spelling, text.alphabet, set(text.reserved), size, self._settings(), threads, self._bar
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class BpePieces(SentencePieceTrainer):
+    _model_type = "bpe"
+
     n_merges: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_vocab_size(self.vocab_size, by_merges=True, n_merges=self.n_merges)
 
-    def _learn(
-        self,
-        spelling: Spelling,
-        alphabet: list[str],
-        reserved: list[str],
-        n_word_types: int,
-        threads: int | None,
-    ) -> tuple[str, list[tuple[str, float]]]:
-        initial = [*alphabet, *reserved]
-        run = MergeRun(
-            spelling, initial, order="sentencepiece", max_length=self.max_sentencepiece_length, only_new=True
-        )
-        tokens, _ = learn_merges(run, self.vocab_size, self.n_merges, n_word_types, self._bar)
-        return "bpe", [(text, -float(rank)) for rank, text in enumerate(tokens[len(initial) :] + alphabet)]
+    def _learn(self, text: _Text, threads: int | None) -> list[tuple[str, float]]:
+        initial, longest = [*text.alphabet, *text.reserved], self.max_sentencepiece_length
+        run = MergeRun(text.spelling, initial, order="sentencepiece", max_length=longest, only_new=True)
+        tokens, _ = learn_merges(run, self.vocab_size, self.n_merges, text.n_word_types, self._bar)
+        return [(piece, -float(rank)) for rank, piece in enumerate(tokens[len(initial) :] + text.alphabet)]

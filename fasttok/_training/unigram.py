@@ -106,9 +106,8 @@ class Pieces:
         while not is_kept[heir].all():
             heir = heir[heir]
         new_number = (np.cumsum(is_kept) - 1).astype(np.uint32)[heir]
-        for start in range(
-            0, len(self._longest), _CELLS_PER_TASK
-        ):  # Indexing makes a copy of twice the size.
+        # In parts, because indexing makes a copy of twice the size.
+        for start in range(0, len(self._longest), _CELLS_PER_TASK):
             cells = self._longest[start : start + _CELLS_PER_TASK]
             cells[:] = new_number[cells]
         self._parents = new_number[self._parents[is_kept]]

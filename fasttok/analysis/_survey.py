@@ -13,14 +13,13 @@ import regex
 from numpy.typing import NDArray
 
 from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._compile.plan import plan_words
 from fasttok._core._utf8 import first_invalid_byte
-from fasttok._pipeline import text_steps
 from fasttok._ragged import PackedTexts
 from fasttok._sources import Inputs
 from fasttok._sources.blocks import Block
 from fasttok._spec import Spec
 from fasttok._training import words as training_words
+from fasttok._training.adapting import is_byte_level
 from fasttok.analysis._codes import code_stats
 from fasttok.analysis._reading import own_texts, read_corpus
 from fasttok.models import WordLevel
@@ -154,9 +153,8 @@ def survey(
     if not words:
         raise ValueError("there is nothing to measure: the input holds no text")
     sizes["n_words"] = sum(words.values())
-    return [
-        _stats(tokenizer, total, sizes) for tokenizer, total in zip(tokenizers, counts, strict=True)
-    ], words
+    stats = [_stats(tokenizer, total, sizes) for tokenizer, total in zip(tokenizers, counts, strict=True)]
+    return stats, words
 
 
 def _spaced_words(blocks: Iterable[PackedTexts], threads: int | None) -> dict[str, int]:
@@ -204,13 +202,13 @@ def _stats(tokenizer: Tokenizer, counts: NDArray[np.int64], sizes: Counter[str])
 
 def _count_byte_tokens(spec: Spec, counts: NDArray[np.int64]) -> tuple[int, int]:
     """Return the uses of byte-fallback tokens, and of tokens that are not whole characters."""
-    is_byte_level = plan_words(text_steps(spec))[1]
+    has_byte_chars = is_byte_level(spec)
     byte_of = {char: byte for byte, char in enumerate(BYTE_CHARS)}
     n_fallbacks = n_partial = 0
     used = np.flatnonzero(counts)
     for id, count in zip(used.tolist(), counts[used].tolist(), strict=True):
         token = spec.model.id_to_token(id) or ""
-        if is_byte_level:
+        if has_byte_chars:
             data = bytes(byte_of.get(char, 0) for char in token)
             n_partial += count * (first_invalid_byte(data) is not None)
         elif match := re.fullmatch(_BYTE_TOKEN, token):
