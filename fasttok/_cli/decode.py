@@ -60,7 +60,7 @@ def _decode_lines(tok: Tokenizer, args: argparse.Namespace) -> Iterator[str]:
     for number, line in input_lines():
         try:
             if args.pieces:
-                yield tok._decoder.decode_tokens(
+                yield tok.convert_tokens_to_string(
                     [piece for piece in line.split(" ") if piece and piece not in special]
                 )
             else:

@@ -6,13 +6,13 @@ import argparse
 
 from fasttok._cli.options import (
     add_input_arguments,
+    add_output_arguments,
     add_tokenizer_arguments,
-    input_options,
     load_tokenizer,
     positive_int,
+    training_options,
 )
 from fasttok._cli.terminal import say
-from fasttok._cli.train import add_output_arguments
 from fasttok._training.extend import extend
 
 
@@ -31,15 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     old = load_tokenizer(args)
     n_old = old._spec.n_ids
+    size = args.vocab_size or n_old + args.add
     new = extend(
-        old,
-        args.inputs,
-        vocab_size=args.vocab_size or n_old + args.add,
-        min_frequency=args.min_frequency,
-        output=args.output,
-        overwrite=args.overwrite,
-        threads=args.threads,
-        **input_options(args),
+        old, args.inputs, vocab_size=size, min_frequency=args.min_frequency, **training_options(args)
     )
     say(
         f"added {new._spec.n_ids - n_old:,} tokens, from id {n_old}, and wrote the tokenizer to {args.output}"

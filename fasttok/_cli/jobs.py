@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from fasttok._cli.options import add_input_arguments, add_tokenizer_arguments
+from fasttok._cli.options import add_input_arguments, add_special_tokens_argument, add_tokenizer_arguments
 from fasttok._cli.terminal import UsageError, say
 from fasttok._corpus.execute import RunOptions
 from fasttok._corpus.options import CHAT_DATE, EOS_POSITIONS, SPECIAL_TEXT, JobOptions
@@ -20,9 +20,7 @@ def add_document_arguments(parser: argparse.ArgumentParser) -> None:
     add("--eos", action="store_true", help="add the end token, unless the post-processor does")
     add("--eos-token", metavar="TEXT", help="the end token; implies --eos")
     add("--eos-position", choices=EOS_POSITIONS, default="after", help="default: after")
-    add(
-        "--no-special-tokens", dest="add_special_tokens", action="store_false", help="skip the post-processor"
-    )
+    add_special_tokens_argument(add)
     add(
         "--special-text",
         choices=SPECIAL_TEXT,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from fasttok._sources import INPUT_FORMATS, ON_ERROR, SPLITS
@@ -71,3 +72,25 @@ def load_tokenizer(args: argparse.Namespace) -> Tokenizer:
     from fasttok._tokenizer import Tokenizer
 
     return Tokenizer.from_pretrained(args.tokenizer, revision=args.revision, pattern=args.pattern)
+
+
+def add_special_tokens_argument(add: Callable[..., object]) -> None:
+    """Add ``args.add_special_tokens``, with the `add_argument` of a parser or of one of its groups."""
+    add(
+        "--no-special-tokens", dest="add_special_tokens", action="store_false", help="skip the post-processor"
+    )
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where tokenizer.json goes")
+    parser.add_argument("--overwrite", action="store_true", help="replace a tokenizer that is there")
+
+
+def training_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the keywords that `train`, `extend` and `prune` share: the flags of input and output."""
+    return {
+        "output": args.output,
+        "overwrite": args.overwrite,
+        "threads": args.threads,
+        **input_options(args),
+    }

@@ -6,13 +6,13 @@ import argparse
 
 from fasttok._cli.options import (
     add_input_arguments,
+    add_output_arguments,
     add_tokenizer_arguments,
-    input_options,
     load_tokenizer,
     positive_int,
+    training_options,
 )
 from fasttok._cli.terminal import say
-from fasttok._cli.train import add_output_arguments
 from fasttok._training.output import ID_MAP_FILE
 from fasttok._training.prune import prune
 
@@ -31,13 +31,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     old = load_tokenizer(args)
-    new, _ = prune(
-        old,
-        args.inputs,
-        vocab_size=args.vocab_size,
-        output=args.output,
-        overwrite=args.overwrite,
-        threads=args.threads,
-        **input_options(args),
-    )
+    new, _ = prune(old, args.inputs, vocab_size=args.vocab_size, **training_options(args))
     say(f"kept {len(new):,} of {len(old):,} tokens, and wrote them and {ID_MAP_FILE} to {args.output}")

@@ -8,8 +8,10 @@ import sys
 from itertools import cycle
 from typing import TYPE_CHECKING
 
-from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
+from fasttok._cli.options import add_special_tokens_argument, add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import input_lines, printable, say, write_line
+from fasttok._formats.differences import members
+from fasttok.decoders import ByteLevel
 
 if TYPE_CHECKING:
     from fasttok._tokenizer import Tokenizer
@@ -24,9 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     form("--pieces", action="store_true", help="print the tokens as the vocabulary spells them")
     form("--ids", action="store_true", help="print the ids")
     add = parser.add_argument
-    add(
-        "--no-special-tokens", dest="add_special_tokens", action="store_false", help="skip the post-processor"
-    )
+    add_special_tokens_argument(add)
     add("--color", choices=("auto", "always", "never"), default="auto", help="default: on a terminal")
 
 
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
 def _label(tok: Tokenizer, id: int) -> str:
     """Show a token as the text that it stands for, unless it is only a part of a character."""
     token = tok.id_to_token(id) or ""
-    if "ByteLevel" not in repr(tok._spec.decoder):
+    if not any(isinstance(part, ByteLevel) for part in members(tok.decoder)):
         return token
     text = tok.decode([id])
     return token if "\ufffd" in text else text

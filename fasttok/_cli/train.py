@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fasttok._cli.options import add_input_arguments, input_options, positive_int
+from fasttok._cli.options import add_input_arguments, add_output_arguments, positive_int, training_options
 from fasttok._cli.terminal import UsageError, say
+from fasttok._compile.charsmap import BUILTIN_NAMES
 from fasttok._training.api import train
 from fasttok._training.morphs import DAMPENINGS
 from fasttok._training.recipes import MODELS, make_recipe, options_of
@@ -31,10 +32,7 @@ MODEL_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "end_of_word_suffix": ("marks a word's last token (default: </w>)", {"metavar": "TEXT"}),
     "lowercase": ("lower-case the text (default: only for wordpiece)", _SWITCH),
     "criterion": ("which pair to merge (default: frequency)", {"choices": ("frequency", "likelihood")}),
-    "normalization_rule_name": (
-        "default: nmt_nfkc",
-        {"choices": ("nmt_nfkc", "nfkc", "nmt_nfkc_cf", "nfkc_cf", "identity")},
-    ),
+    "normalization_rule_name": ("default: nmt_nfkc", {"choices": BUILTIN_NAMES}),
     "normalization_rule_tsv": ("rules of your own, in SentencePiece's layout", {"metavar": "FILE"}),
     "add_dummy_prefix": ("put a space before each text (default: yes)", _SWITCH),
     "remove_extra_whitespaces": ("trim spaces, and join runs of them (default: yes)", _SWITCH),
@@ -75,11 +73,6 @@ def _flag(option: str) -> str:
 
 def _vocab_size(text: str) -> int | str:
     return text if text.endswith(("x", "redundancy")) else positive_int(text)
-
-
-def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where tokenizer.json goes")
-    parser.add_argument("--overwrite", action="store_true", help="replace a tokenizer that is there")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -136,12 +129,9 @@ def run(args: argparse.Namespace) -> None:
             args.inputs,
             model=args.model,
             vocab_size=args.vocab_size,
-            output=args.output,
-            overwrite=args.overwrite,
             input_sentence_size=args.input_sentence_size,
             seed=args.seed,
-            threads=args.threads,
-            **input_options(args),
+            **training_options(args),
             **options,
         )
     say(f"wrote a {args.model} tokenizer of {len(tok):,} tokens to {args.output}")
