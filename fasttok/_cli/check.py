@@ -6,6 +6,7 @@ import argparse
 
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import printable, say, write_line
+from fasttok._formats.wording import counted
 from fasttok._tokenizer.faults import find_faults
 
 
@@ -18,5 +19,5 @@ def run(args: argparse.Namespace) -> int:
     faults = find_faults(load_tokenizer(args))
     for name, explanation in faults:
         write_line(printable(f"warning: {name}: {explanation}"))
-    say(f"{args.tokenizer}: {len(faults) or 'no'} warning{'' if len(faults) == 1 else 's'}")
+    say(f"{args.tokenizer}: {counted(len(faults), 'warning') if faults else 'no warnings'}")
     return int(bool(faults) and args.strict)

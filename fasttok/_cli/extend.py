@@ -13,6 +13,7 @@ from fasttok._cli.options import (
     training_options,
 )
 from fasttok._cli.terminal import say
+from fasttok._formats.wording import counted
 from fasttok._training.extend import extend
 
 
@@ -35,6 +36,5 @@ def run(args: argparse.Namespace) -> None:
     new = extend(
         old, args.inputs, vocab_size=size, min_frequency=args.min_frequency, **training_options(args)
     )
-    say(
-        f"added {new._spec.n_ids - n_old:,} tokens, from id {n_old}, and wrote the tokenizer to {args.output}"
-    )
+    added = counted(new._spec.n_ids - n_old, "token")
+    say(f"added {added}, from id {n_old}, and wrote the tokenizer to {args.output}")

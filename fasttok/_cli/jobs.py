@@ -10,6 +10,7 @@ from fasttok._cli.terminal import UsageError, say
 from fasttok._corpus.execute import RunOptions
 from fasttok._corpus.options import CHAT_DATE, EOS_POSITIONS, SPECIAL_TEXT, JobOptions
 from fasttok._corpus.summary import CorpusSummary
+from fasttok._formats.wording import counted
 
 
 def add_document_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +48,7 @@ def report(summary: CorpusSummary, seconds: float, *, with_speed: bool = True) -
     megabytes = summary.n_text_bytes / 1e6
     speed = f", {megabytes / max(seconds, 1e-6):,.1f} MB/s" if with_speed else ""
     say(
-        f"{summary.n_documents:,} documents, {summary.n_tokens:,} tokens, "
+        f"{counted(summary.n_documents, 'document')}, {counted(summary.n_tokens, 'token')}, "
         f"{megabytes:,.1f} MB of text in {seconds:,.1f} s{speed}"
     )
     notes = {

@@ -13,6 +13,7 @@ from fasttok._cli.options import (
     training_options,
 )
 from fasttok._cli.terminal import say
+from fasttok._formats.wording import counted
 from fasttok._training.output import ID_MAP_FILE
 from fasttok._training.prune import prune
 
@@ -32,4 +33,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     old = load_tokenizer(args)
     new, _ = prune(old, args.inputs, vocab_size=args.vocab_size, **training_options(args))
-    say(f"kept {len(new):,} of {len(old):,} tokens, and wrote them and {ID_MAP_FILE} to {args.output}")
+    kept = f"{len(new):,} of {counted(len(old), 'token')}"
+    say(f"kept {kept}, and wrote them and {ID_MAP_FILE} to {args.output}")

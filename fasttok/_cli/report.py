@@ -13,6 +13,7 @@ from typing import Any
 from fasttok._cli.options import add_input_arguments, input_options
 from fasttok._cli.terminal import UsageError, say
 from fasttok._files import make_folder_for, replace_file
+from fasttok._formats.wording import counted
 from fasttok._sources.files import find_sources
 from fasttok._tokenizer import Tokenizer
 from fasttok.analysis._gold import load_gold
@@ -75,7 +76,8 @@ def run(args: argparse.Namespace) -> None:
         if args.json:
             files[args.json].write(json.dumps(figures, allow_nan=False).encode() + b"\n")
     for entry in figures["tokenizers"]:
-        say(f"{entry['name']}: {entry['n_tokens']:,} tokens, {entry['bytes_per_token']:.2f} bytes per token")
+        tokens = counted(entry["n_tokens"], "token")
+        say(f"{entry['name']}: {tokens}, {entry['bytes_per_token']:.2f} bytes per token")
     if paths:
         say(f"wrote {' and '.join(paths)}")
 

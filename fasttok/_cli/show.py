@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from fasttok._cli.options import add_special_tokens_argument, add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import input_lines, printable, say, write_line
 from fasttok._formats.differences import members
+from fasttok._formats.wording import counted
 from fasttok.decoders import ByteLevel
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
             write_line(_paint([printable(_label(tok, id)) for id in ids], in_color), is_safe=True)
             if has_text:
                 sys.stdout.flush()
-                say(f"{len(ids):,} tokens, {len(text):,} characters")
+                say(f"{counted(len(ids), 'token')}, {counted(len(text), 'character')}")
 
 
 def _label(tok: Tokenizer, id: int) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from fasttok._cli.options import add_input_arguments, add_output_arguments, positive_int, training_options
 from fasttok._cli.terminal import UsageError, say
 from fasttok._compile.charsmap import BUILTIN_NAMES
+from fasttok._formats.wording import counted
 from fasttok._training.api import train
 from fasttok._training.morphs import DAMPENINGS
 from fasttok._training.recipes import MODELS, make_recipe, options_of
@@ -134,4 +135,4 @@ def run(args: argparse.Namespace) -> None:
             **training_options(args),
             **options,
         )
-    say(f"wrote a {args.model} tokenizer of {len(tok):,} tokens to {args.output}")
+    say(f"wrote a {args.model} tokenizer of {counted(len(tok), 'token')} to {args.output}")

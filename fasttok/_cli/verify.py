@@ -8,6 +8,7 @@ from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import say
 from fasttok._corpus.manifest import find_manifest, read_manifest
 from fasttok._corpus.verify import find_problems, require_same_tokenizer
+from fasttok._formats.wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +25,7 @@ def run(args: argparse.Namespace) -> int:
         for problem in problems:
             say(f"fasttok: {path}: {problem}")
         return 1
-    counts, n_files = manifest["counts"], len(manifest["files"])
-    say(f"ok: {n_files:,} files, {counts['n_documents']:,} documents, {counts['n_tokens']:,} tokens")
+    counts = manifest["counts"]
+    sizes = {"file": len(manifest["files"]), "document": counts["n_documents"], "token": counts["n_tokens"]}
+    say("ok: " + ", ".join(counted(number, noun) for noun, number in sizes.items()))
     return 0

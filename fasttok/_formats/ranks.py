@@ -19,6 +19,7 @@ from fasttok._config import Config
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._formats import differences
 from fasttok._formats.known_ranks import KNOWN, Known
+from fasttok._formats.wording import counted
 from fasttok._spec import Spec
 
 MAX_TOKEN_BYTES = 4096  # Finding a token's merges is quadratic in its length. Real ones reach 512.
@@ -36,8 +37,8 @@ def read(data: bytes, pattern: str | None = None, add_special: bool = True) -> t
     if known is None and pattern is None:
         names = ", ".join(known.name for known in KNOWN.values())
         raise ValueError(
-            f"this rank file of {len(tokens):,} tokens is none of the well-known ones ({names}), or is cut "
-            "short; to say how it splits text, pass pattern= (--pattern on the command line)"
+            f"this rank file of {counted(len(tokens), 'token')} is none of the well-known ones ({names}), "
+            "or is cut short; to say how it splits text, pass pattern= (--pattern on the command line)"
         )
     special = known.special_tokens if known and add_special else {}
     spec = build(tokens, ranks, known.pattern if known and pattern is None else pattern, special)
@@ -117,7 +118,7 @@ def write(spec: Spec) -> tuple[bytes, list[str]]:
     if known is None or _patterns(spec) not in ([known.pattern], [known.same_pattern]):
         problems.append(_about_pattern(_patterns(spec)))
     if len(kept) < len(ids):
-        problems.append(f"{len(ids) - len(kept):,} tokens that stand for no bytes are left out")
+        problems.append(f"what stands for no bytes is left out: {counted(len(ids) - len(kept), 'token')}")
     assert isinstance(stored.model, models.BPE)
     return data, problems + _merge_problems(model, stored.model)
 
@@ -149,7 +150,9 @@ def _merge_problems(model: models.BPE, stored: models.BPE) -> list[str]:
         problems.append("a rank file merges in the order of the ids, which is not the order of its merges")
     n_unmade = sum(len(text) > 1 for text in stored._vocabulary.tokens()) - len(merges)
     if n_unmade > 0 and not model.ignore_merges:
-        problems.append(f"a rank file matches whole words with {n_unmade:,} tokens that no merge makes")
+        problems.append(
+            f"a rank file matches whole words with {counted(n_unmade, 'token')} that no merge makes"
+        )
     if model.dropout or model.continuing_subword_prefix or model.end_of_word_suffix:
         problems.append("its dropout, prefix or suffix is not stored")
     if stored.unk_token not in (None, model.unk_token):

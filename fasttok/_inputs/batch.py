@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._core._pad import Grid, cut_windows
+from fasttok._formats.wording import counted
 from fasttok._inputs.batch_encoding import BatchEncoding
 from fasttok._inputs.encoding import Encoding
 from fasttok._inputs.options import Options, Truncation
@@ -76,9 +77,8 @@ class Batch(Sequence[Encoding]):
             return cut_windows(bounds, n_texts)
         budget = cut.max_length - template.n_special
         if budget < 0:
-            raise ValueError(
-                f"max_length={cut.max_length} leaves no room for {template.n_special} special tokens"
-            )
+            special = counted(template.n_special, "special token")
+            raise ValueError(f"max_length={cut.max_length} leaves no room for {special}")
         return cut_windows(
             bounds, n_texts, budget, cut.strategy, cut.from_left, cut.stride, template.second_leads
         )
@@ -153,7 +153,7 @@ class Batch(Sequence[Encoding]):
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]
         if not -len(self) <= index < len(self):
-            raise IndexError(f"row {index} is out of range for {len(self)} rows")
+            raise IndexError(f"row {index} is out of range for {counted(len(self), 'row')}")
         row = index % len(self)
         if row not in self._encodings:
             self._encodings[row] = self._encoding(row)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fasttok._core._utf8 import first_invalid_byte
 from fasttok._extras import import_extra
+from fasttok._formats.wording import counted
 from fasttok._ragged import PackedTexts
 
 
@@ -46,7 +47,8 @@ def _pack(column: Any) -> PackedTexts:
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if column.null_count:
         row = int(np.argmax(column.is_null().to_numpy(zero_copy_only=False)))
-        raise ValueError(f"row {row} is null; drop or fill the column's {column.null_count:,} nulls")
+        nulls = counted(column.null_count, "null")
+        raise ValueError(f"row {row} is null; drop or fill the column's {nulls}")
     if len(column) == 0:
         return PackedTexts(np.empty(0, np.uint8), np.zeros(1, np.int64))
     _, offsets, data = column.buffers()

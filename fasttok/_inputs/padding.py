@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fasttok._formats.wording import counted
 from fasttok._inputs.batch_encoding import BatchEncoding
 from fasttok._inputs.options import LONGEST, Padding
 from fasttok._inputs.tensors import check_tensor_type, to_python
@@ -23,7 +24,9 @@ def pad_encoded(encoded: Any, padding: Padding, wants_mask: bool, tensor_type: s
     lengths = [len(row) for row in rows["input_ids"]]
     for name, values in columns.items() if is_batch else ():
         if len(values) != len(lengths):
-            raise ValueError(f"there are {len(lengths)} rows of 'input_ids', but {len(values)} of {name!r}")
+            raise ValueError(
+                f"got {counted(len(lengths), 'row')} of 'input_ids', but {len(values)} of {name!r}"
+            )
     if wants_mask and "attention_mask" not in rows:
         rows["attention_mask"] = [[1] * length for length in lengths]
     width = max(lengths, default=0) if padding.length == LONGEST else padding.length

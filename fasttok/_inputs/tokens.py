@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._charset import WHITESPACE
 from fasttok._core._utf8 import describe_surrogate
+from fasttok._formats.wording import counted
 from fasttok._inputs.columns import as_texts
 from fasttok._ragged import PackedTexts
 from fasttok._spec import Spec
@@ -44,7 +45,7 @@ def gather_texts(text: Any, text_pair: Any, is_split_into_words: bool) -> Texts:
     if second is None and len(first) > 0 and _is_pair(first[0], is_split_into_words):
         first, second = _unzip(first)
     if second is not None and len(second) != len(first):
-        raise ValueError(f"there are {len(first)} texts, but {len(second)} in text_pair")
+        raise ValueError(f"got {counted(len(first), 'text')}, but {len(second)} in text_pair")
     if isinstance(first, PackedTexts) and second is None:
         return Texts(first, False, True)
     if isinstance(first, PackedTexts) and isinstance(second, PackedTexts):

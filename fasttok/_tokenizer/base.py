@@ -324,7 +324,9 @@ class TokenizerBase:
         self._set_spec(Spec(**state["spec"]))
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {type(self._spec.model).__name__} with {len(self):,} ids>"
+        from fasttok._formats.wording import counted
+
+        return f"<{type(self).__name__}: {type(self._spec.model).__name__} with {counted(len(self), 'id')}>"
 
 
 class _AddedIndex:

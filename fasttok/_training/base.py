@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard, TypeVar
 import numpy as np
 
 from fasttok._added_tokens import AddedToken
+from fasttok._formats.wording import counted
 from fasttok._progress import progress_bar
 from fasttok._ragged import PackedTexts
 from fasttok._spec import Spec
@@ -104,9 +105,9 @@ def check_size(vocab_size: int, smallest: int, largest: int | None = None) -> No
         )
 
 
-def warn_if_short(asked: int, got: int, what: str = "tokens") -> None:
+def warn_if_short(asked: int, got: int, noun: str = "token") -> None:
     if got < asked:
-        warnings.warn(f"the text yields only {got} {what}, not the {asked} asked for", stacklevel=3)
+        warnings.warn(f"the text yields only {counted(got, noun)}, not the {asked:,} asked for", stacklevel=3)
 
 
 def require_model(trainer: Trainer, model: Model, kind: type[ModelType]) -> ModelType:

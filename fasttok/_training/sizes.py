@@ -45,7 +45,7 @@ def learn_merges(
     if n_merges is not None:
         with bar("merging", n_merges, " merges") as advance:
             merges = run.take(advance, n_merges=n_merges)
-        warn_if_short(n_merges, len(merges), "merges")
+        warn_if_short(n_merges, len(merges), "merge")
     elif vocab_size == MIN_REDUNDANCY:
         with bar("merging", None, " merges") as advance:
             merges = merges_to_least_redundancy(run, advance)

@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from fasttok._files import StrPath
+from fasttok._formats.wording import counted
 from fasttok._sources import read_texts
 from fasttok.analysis._boundaries import cut_at
 from fasttok.analysis._checks import Pieces
@@ -46,8 +47,8 @@ def read_gold(path: StrPath) -> list[Pieces]:
     gold = load_gold(path)
     if gold.n_skipped:
         warnings.warn(
-            f"{os.fspath(path)}: left out {gold.n_skipped:,} entries that are phrases, "
-            "or whose morphemes do not spell the word",
+            f"{os.fspath(path)}: left out {counted(gold.n_skipped, 'entry', 'entries')}; "
+            "a phrase, or a word that its morphemes do not spell, has no boundaries to compare",
             stacklevel=2,
         )
     return gold.analyses

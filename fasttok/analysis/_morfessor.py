@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from fasttok._formats.wording import counted
 from fasttok._training.morphs import SIZE_TOLERANCE, Dampening, Search
 from fasttok.analysis._checks import Pieces, as_word_counts
 from fasttok.models import Unigram
@@ -98,7 +99,8 @@ def train_morfessor(
     lexicon = search.lexicon()
     if n_morphs and not math.isclose(len(lexicon.morphs), n_morphs, rel_tol=2 * SIZE_TOLERANCE):
         warnings.warn(
-            f"asked for {n_morphs:,}, but the words gave {len(lexicon.morphs):,} morphs", stacklevel=2
+            f"asked for {n_morphs:,}, but the words gave {counted(len(lexicon.morphs), 'morph')}",
+            stacklevel=2,
         )
     return Morfessor(
         cost=search.forest.cost,

@@ -139,3 +139,16 @@ def test_ctrl_c_stops_a_job_and_leaves_nothing(tmp_path):
         assert process.wait(30) == 130
         assert process.stderr.read() == b"fasttok: interrupted\n"
     assert not list(tmp_path.iterdir())
+
+
+def test_one_of_a_kind_is_not_a_plural(run, tmp_path):
+    (tmp_path / "a.txt").write_text("a")
+    for command, start in [
+        ("encode a.txt -t bytes --no-special-tokens -o a.npy", "1 document, 1 token, "),
+        ("count a.txt -t bytes", "1 document, 2 tokens, "),
+        ("verify a.npy", "ok: 2 files, 1 document, 1 token\n"),
+        ("show a -t bytes --no-special-tokens", "1 token, 1 character\n"),
+        ("extend in.jsonl -t bytes --add 1 -o more", "added 1 token, "),
+    ]:
+        status, _, summary = run(command)
+        assert status == 0 and summary.startswith(start), summary

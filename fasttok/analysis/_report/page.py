@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import jinja2
 
+from fasttok._formats.wording import counted
 from fasttok.analysis._report.figures import Figures
 from fasttok.analysis._report.plots import LOOKS, draw_all
 
@@ -65,7 +66,7 @@ def render(figures: Figures, inputs: list[str]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(show=format, visible=_visible, size=_size, cells=_cells)
+    environment.filters.update(show=format, visible=_visible, size=_size, cells=_cells, counted=counted)
     return environment.get_template("page.jinja").render(
         figures,
         inputs=inputs,
@@ -107,4 +108,4 @@ def _size(n_bytes: int) -> str:
     for size, unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
         if n_bytes >= size:
             return f"{n_bytes / size:,.1f} {unit}"
-    return f"{n_bytes} bytes"
+    return counted(n_bytes, "byte")
