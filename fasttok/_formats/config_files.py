@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import codecs
 import json
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from typing import Any
 
 from fasttok import decoders
 from fasttok._added_tokens import AddedToken
 from fasttok._config import ROLES, Config, named_templates, read_max_length
+from fasttok._formats.files import blame, decode_text, to_utf8
+from fasttok._formats.folders import Folder
+from fasttok._formats.json_values import parse_object
 from fasttok._formats.model_classes import defaults_of
 from fasttok._spec import Spec
-from fasttok.errors import TokenizerFileError
 from fasttok.processors import Piece, TemplateProcessing
-
-Fetch = Callable[[str], bytes | None]
 
 CONFIG_FILE = "tokenizer_config.json"
 TEMPLATE_FILE = "chat_template.jinja"
@@ -27,36 +27,46 @@ _PLAIN_SETTINGS = ("padding_side", "truncation_side", "split_special_tokens")
 _PASSED_ON = ("response_template", "chat_control_tokens", "sanitize_control_tokens", "processor_class")
 
 
-def read(
-    spec: Spec, fetch: Fetch, list_folder: Callable[[str], Iterable[str]] = lambda folder: ()
-) -> tuple[Spec, Config]:
-    """Read the side files: `fetch` gives one by name, or None, and `list_folder` a subfolder's file names.
-
-    They may add tokens to `spec`, but never change one that it has.
-    """
-    settings = _read_object(fetch, CONFIG_FILE)
-    place = CONFIG_FILE
+def read(spec: Spec, folder: Folder) -> tuple[Spec, Config]:
+    """Read the side files. They may add tokens to `spec`, but never change one that it has."""
+    settings = read_object(folder, CONFIG_FILE)
+    place = os.path.join(folder.label, CONFIG_FILE)
     added = {}
     if "added_tokens_decoder" not in settings:  # the older layout
-        older = _read_object(fetch, "special_tokens_map.json")
-        added = _read_object(fetch, "added_tokens.json")
+        older = read_object(folder, "special_tokens_map.json")
+        added = read_object(folder, "added_tokens.json")
         settings |= older
         place += ", special_tokens_map.json" * bool(older) + ", added_tokens.json" * bool(added)
-    class_name = settings.get("tokenizer_class")
-    if not isinstance(class_name, str):
-        model = _read_object(fetch, "config.json")
-        class_name = str(model.get("tokenizer_class") or model.get("model_type"))
-    templates = _read_template_files(fetch, list_folder)
-    try:
+    class_name = class_name_of(folder, settings)
+    templates = _read_template_files(folder)
+    with blame(place):
         settings = _stored_settings(spec) | _usable_defaults(spec, class_name) | settings
-        spec, config = apply_settings(spec, settings, added)
+        spec, config = _apply_settings(spec, settings, added)
         # With a tokenizer.json, its post-processor has the last word.
         adds = bool(settings.get("add_bos_token")), bool(settings.get("add_eos_token"))
-        if spec.post_processor is None and any(adds) and fetch("tokenizer.json") is None:
+        if spec.post_processor is None and any(adds) and folder.find("tokenizer.json") is None:
             spec = with_bos_and_eos(spec, config, *adds)
-    except (TypeError, ValueError) as error:
-        raise TokenizerFileError(f"{place}: {error}") from None
     return spec, replace(config, chat_templates=templates or config.chat_templates)
+
+
+def read_stored(spec: Spec) -> tuple[Spec, Config]:
+    """Build the config of a ``tokenizer.json`` that is loaded without its folder."""
+    return _apply_settings(spec, _stored_settings(spec), {})
+
+
+def read_object(folder: Folder, name: str) -> dict[str, Any]:
+    """Return the object in a JSON file; an empty one if there is no such file."""
+    data = folder.fetch(name)
+    with blame(os.path.join(folder.label, name)):
+        return {} if data is None else parse_object(to_utf8(data), allow_nan=True)
+
+
+def class_name_of(folder: Folder, settings: Mapping[str, Any]) -> str:
+    """Return the tokenizer's class, or else the model's type, or "" if the folder states neither."""
+    if (name := settings.get("tokenizer_class")) and isinstance(name, str):
+        return name
+    model = read_object(folder, "config.json")
+    return str(model.get("tokenizer_class") or model.get("model_type") or "")
 
 
 def write(spec: Spec, config: Config) -> dict[str, bytes | None]:
@@ -67,7 +77,7 @@ def write(spec: Spec, config: Config) -> dict[str, bytes | None]:
         "added_tokens_decoder": {str(id): asdict(token) for id, token in spec.added_tokens},
         "clean_up_tokenization_spaces": False,
         **dict.fromkeys(ROLES),
-        **settings_of(config),
+        **_settings_of(config),
     }
     source = settings.pop("chat_template") if isinstance(settings.get("chat_template"), str) else None
     return {
@@ -76,7 +86,7 @@ def write(spec: Spec, config: Config) -> dict[str, bytes | None]:
     }
 
 
-def settings_of(config: Config) -> dict[str, Any]:
+def _settings_of(config: Config) -> dict[str, Any]:
     """Spell a config as the keys of ``tokenizer_config.json``."""
     settings = {
         **config.passed_on,
@@ -93,13 +103,13 @@ def settings_of(config: Config) -> dict[str, Any]:
     return settings
 
 
-def apply_settings(
-    spec: Spec, settings: Mapping[str, Any], added_ids: Mapping[str, Any] | None = None
+def _apply_settings(
+    spec: Spec, settings: Mapping[str, Any], added_ids: Mapping[str, Any]
 ) -> tuple[Spec, Config]:
     """Build the config that `settings` describe, and add the tokens they name that `spec` lacks."""
     roles, extras = _special_tokens(settings)
     special = [*roles.values(), *extras]
-    listed = _listed_tokens(settings, added_ids or {}, {token.content for token in special})
+    listed = _listed_tokens(settings, added_ids, {token.content for token in special})
     known = {token.content for _, token in spec.added_tokens}
     missing: dict[str, AddedToken] = {}
     for token in [*listed, *special]:
@@ -139,37 +149,17 @@ def with_bos_and_eos(spec: Spec, config: Config, add_bos: bool, add_eos: bool) -
     return replace(spec, post_processor=processor)
 
 
-def _read_text(fetch: Fetch, name: str) -> str | None:
-    data = fetch(name)
-    if data is None:
-        return None
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise TokenizerFileError(f"{name}: byte {error.start} is not valid {error.encoding}") from None
-    if text.startswith("version https://git-lfs"):
-        raise TokenizerFileError(f"{name}: this is a Git LFS pointer; run `git lfs pull`")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _read_object(fetch: Fetch, name: str) -> dict[str, Any]:
-    text = _read_text(fetch, name)
-    try:
-        value = {} if text is None else json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise TokenizerFileError(f"{name}: not valid JSON: {error}") from None
-    if not isinstance(value, dict):
-        raise TokenizerFileError(f"{name}: expected a JSON object, got {type(value).__name__}")
-    return value
-
-
-def _read_template_files(fetch: Fetch, list_folder: Callable[[str], Iterable[str]]) -> dict[str, str]:
+def _read_template_files(folder: Folder) -> dict[str, str]:
     files = {"default": TEMPLATE_FILE}
-    for name in sorted(list_folder(TEMPLATE_FOLDER)):
+    for name in folder.names(TEMPLATE_FOLDER):
         if name.endswith(".jinja"):
             files[name.removesuffix(".jinja")] = f"{TEMPLATE_FOLDER}/{name}"
-    return {name: text for name, file in files.items() if (text := _read_text(fetch, file)) is not None}
+    templates = {}
+    for name, file in files.items():
+        if (data := folder.fetch(file)) is not None:
+            with blame(os.path.join(folder.label, file)):
+                templates[name] = decode_text(to_utf8(data)).replace("\r\n", "\n").replace("\r", "\n")
+    return templates
 
 
 def _stored_settings(spec: Spec) -> dict[str, Any]:

@@ -20,7 +20,7 @@ class Folder(ABC):
 
     @abstractmethod
     def names(self, subfolder: str = "") -> list[str]:
-        """List the files."""
+        """List the files, in order."""
 
     @abstractmethod
     def nothing_found(self, wanted: str) -> OSError:

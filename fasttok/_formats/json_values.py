@@ -30,13 +30,13 @@ _TYPE_NAMES = {
 }
 
 
-def parse(data: bytes) -> Any:
-    """Return the value of UTF-8 JSON."""
+def parse(data: bytes, *, allow_nan: bool = False) -> Any:
+    """Return the value of UTF-8 JSON. `allow_nan` admits the NaN and Infinity that Python writes."""
     if len(data) > MAX_JSON_BYTES:
         raise ValueError(f"the JSON has more than {MAX_JSON_BYTES // 10**6} MB besides well-formed tables")
     text = decode_text(data)
     try:
-        value = json.loads(text, parse_constant=_refuse_constant)
+        value = json.loads(text, parse_constant=None if allow_nan else _refuse_constant)
         if re.search(r"\\u[dD][89a-fA-F]", text):
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
@@ -47,6 +47,12 @@ def parse(data: bytes) -> Any:
         raise ValueError("a string holds half of a surrogate pair") from None
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
+    return value
+
+
+def parse_object(data: bytes, *, allow_nan: bool = False) -> dict[str, Any]:
+    if not isinstance(value := parse(data, allow_nan=allow_nan), dict):
+        raise ValueError(f"expected a JSON object, got {value!r:.40}")
     return value
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 from fasttok._config import Config
@@ -85,12 +84,12 @@ def _has_hub_shape(name: str) -> bool:
 def _load_file(path: str, pattern: str | None) -> tuple[Spec, Config]:
     """Load a file alone: of those beside it, only the other half of vocabulary and merges counts."""
     folder = LocalFolder(os.path.dirname(path))
-    spec, config = _read(path, pattern, folder, lambda name: None)
+    spec, config = _read(path, pattern, folder, is_alone=True)
     if spec.padding or spec.truncation:  # They name the pad token and the sides.
         from fasttok._formats import config_files
 
         with blame(path):
-            return config_files.read(spec, lambda name: None)
+            return config_files.read_stored(spec)
     return spec, config
 
 
@@ -102,25 +101,18 @@ def _load_folder(folder: Folder, pattern: str | None) -> tuple[Spec, Config]:
             raise TokenizerFileError(f"{folder.label}: name one of its tokenizer files: {', '.join(others)}")
         if not others or (path := folder.find(others[0])) is None:
             raise folder.nothing_found(", ".join([*MAIN_FILES, "*.tiktoken", "*.model"]))
-    return _with_side_files(*_read(path, pattern, folder, folder.fetch), folder)
+    return _with_side_files(*_read(path, pattern, folder, is_alone=False), folder)
 
 
 def _with_side_files(spec: Spec, own: Config, folder: Folder) -> tuple[Spec, Config]:
     """Add what the folder says; the roles that the main file gave its tokens hold where it is silent."""
     from fasttok._formats import config_files
 
-    try:
-        spec, config = config_files.read(spec, folder.fetch, folder.names)
-    except TokenizerFileError as error:
-        if str(error).startswith(folder.label):
-            raise
-        raise TokenizerFileError(f"{folder.label}: {error}") from None
+    spec, config = config_files.read(spec, folder)
     return spec, replace(config, special_tokens={**own.special_tokens, **config.special_tokens})
 
 
-def _read(
-    path: str, pattern: str | None, folder: Folder, fetch_settings: Callable[[str], bytes | None]
-) -> tuple[Spec, Config]:
+def _read(path: str, pattern: str | None, folder: Folder, *, is_alone: bool) -> tuple[Spec, Config]:
     data = read_bytes(path)
     with blame(path):
         data = to_utf8(data)
@@ -140,7 +132,7 @@ def _read(
 
         if format == "tekken":
             return tekken.read(data)
-        settings = vocab_files.read_settings(folder.label, fetch_settings)
+        settings = vocab_files.read_settings(None if is_alone else folder)
         if format == "ranks":
             return ranks.read(data, pattern, add_special="added_tokens_decoder" not in settings)
         if format == "vocab.txt":

@@ -6,7 +6,7 @@ The rest of the pipeline is that of the model that made each format known: BERT,
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -17,10 +17,10 @@ from fasttok._compile.pattern import Regex
 from fasttok._config import Config
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._files import StrPath
-from fasttok._formats import differences
+from fasttok._formats import config_files, differences
 from fasttok._formats.files import blame, plain_name, read_bytes, text_lines, to_utf8
 from fasttok._formats.folders import Folder
-from fasttok._formats.json_values import parse
+from fasttok._formats.json_values import parse_object
 from fasttok._formats.known_ranks import END_OF_TEXT, QWEN_PATTERN
 from fasttok._formats.model_classes import defaults_of, family_of
 from fasttok._spec import Spec
@@ -36,25 +36,13 @@ _ROBERTA_FAMILIES = {"roberta", "bart", "longformer", "led"}
 _QWEN_FAMILIES = {"qwen2", "qwen2moe", "qwen3", "qwen3moe"}
 
 
-def read_settings(folder: str, fetch: Callable[[str], bytes | None]) -> Settings:
+def read_settings(folder: Folder | None) -> Settings:
     """Return a folder's ``tokenizer_config.json``, with the model's family under "tokenizer_class"."""
-
-    def read(name: str) -> Settings:
-        data = fetch(name)
-        with blame(os.path.join(folder, name)):
-            return {} if data is None else _parse_object(to_utf8(data))
-
-    settings = read("tokenizer_config.json")
-    model = {} if settings.get("tokenizer_class") else read("config.json")
-    name = settings.get("tokenizer_class") or model.get("tokenizer_class") or model.get("model_type")
-    family = family_of(str(name or ""))
+    if folder is None:
+        return {"tokenizer_class": ""}
+    settings = config_files.read_object(folder, config_files.CONFIG_FILE)
+    family = family_of(config_files.class_name_of(folder, settings))
     return defaults_of(family) | settings | {"tokenizer_class": family}
-
-
-def _parse_object(data: bytes) -> dict[str, Any]:
-    if not isinstance(value := parse(data), dict):
-        raise ValueError(f"expected a JSON object, got {value!r:.40}")
-    return value
 
 
 def _roles(settings: Settings, ids: dict[str, int]) -> dict[str, str]:
@@ -80,7 +68,7 @@ def load_vocabulary(path: StrPath, *, is_json: bool) -> Vocabulary:
     """Read a ``vocab.json`` or ``vocab.txt`` alone, for a model's constructor."""
     with blame(path):
         data = to_utf8(read_bytes(path))
-        return Vocabulary(_parse_object(data) if is_json else _ids_by_line(data))
+        return Vocabulary(parse_object(data) if is_json else _ids_by_line(data))
 
 
 def load_merges(path: StrPath) -> list[tuple[str, str]]:
@@ -170,7 +158,7 @@ def read_bpe(
     with blame(other_path):
         other = to_utf8(read_bytes(other_path))
     with blame(other_path if is_merges else path):
-        ids = _parse_object(other if is_merges else data)
+        ids = parse_object(other if is_merges else data)
         vocabulary = Vocabulary(ids)
     with blame(path if is_merges else other_path):
         return _byte_level(models.BPE(vocabulary, _read_merges(data if is_merges else other)), ids, settings)

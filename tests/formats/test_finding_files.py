@@ -239,3 +239,44 @@ def test_loading_a_file_imports_nothing_that_other_formats_need():
         "msgspec",
         "fasttok._formats.ranks",
     }
+
+
+@pytest.fixture(params=[("tokenizer.json", "json"), ("vocab.txt", "wordpiece")], ids=lambda param: param[0])
+def short_folder(request, tmp_path, monkeypatch):
+    """A folder whose name is the start of its side files' names."""
+    monkeypatch.chdir(tmp_path)
+    name, sample = request.param
+    (tmp_path / "tok").mkdir()
+    (tmp_path / "tok" / name).write_bytes(SAMPLES[sample][0])
+    return tmp_path / "tok"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_side_files_are_read_alike_beside_any_format(short_folder, encoding):
+    settings = '{"model_max_length": Infinity, "eos_token": "a"}'
+    (short_folder / "tokenizer_config.json").write_text(settings, encoding=encoding)
+    (short_folder / "config.json").write_text('{"time_step_limit": [0.0, Infinity]}', encoding=encoding)
+    tok = Tokenizer.from_pretrained("tok")
+    assert (tok.model_max_length, tok.eos_token) == (int(1e30), "a")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("tokenizer_config.json", b"{"),
+        ("config.json", b"[]"),
+        ("added_tokens.json", b'{"x": Infinity}'),
+        ("chat_template.jinja", b"caf\xe9"),
+    ],
+)
+def test_each_kind_of_broken_side_file_is_named_by_its_path(short_folder, name, content):
+    (short_folder / name).write_bytes(content)
+    with pytest.raises(TokenizerFileError, match=rf"^tok[/\\].*{name}: "):
+        Tokenizer.from_pretrained("tok")
+
+
+def test_the_limit_on_json_holds_for_side_files(short_folder, monkeypatch):
+    monkeypatch.setattr("fasttok._formats.json_values.MAX_JSON_BYTES", 10_000)
+    (short_folder / "tokenizer_config.json").write_text("{}" + " " * 10_000)
+    with pytest.raises(TokenizerFileError, match=r"tokenizer_config\.json: the JSON has more than"):
+        Tokenizer.from_pretrained("tok")
