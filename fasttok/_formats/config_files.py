@@ -69,8 +69,8 @@ def class_name_of(folder: Folder, settings: Mapping[str, Any]) -> str:
     return str(model.get("tokenizer_class") or model.get("model_type") or "")
 
 
-def write(spec: Spec, config: Config) -> dict[str, bytes | None]:
-    """Return each side file's content, or None for one that must not stay from an earlier save."""
+def write(spec: Spec, config: Config) -> dict[str, bytes]:
+    """Return the content of each side file that the tokenizer needs."""
     settings = {
         # The generic class takes tokenizer.json as it is; a model's own class rebuilds parts of it.
         "tokenizer_class": "PreTrainedTokenizerFast",
@@ -79,11 +79,10 @@ def write(spec: Spec, config: Config) -> dict[str, bytes | None]:
         **dict.fromkeys(ROLES),
         **_settings_of(config),
     }
-    source = settings.pop("chat_template") if isinstance(settings.get("chat_template"), str) else None
-    return {
-        CONFIG_FILE: (json.dumps(settings, ensure_ascii=False, indent=2) + "\n").encode(),
-        TEMPLATE_FILE: None if source is None else source.encode(),
-    }
+    template = {}
+    if isinstance(settings.get("chat_template"), str):
+        template[TEMPLATE_FILE] = settings.pop("chat_template").encode()
+    return {CONFIG_FILE: (json.dumps(settings, ensure_ascii=False, indent=2) + "\n").encode(), **template}
 
 
 def _settings_of(config: Config) -> dict[str, Any]:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import warnings
+from contextlib import ExitStack
 
+from fasttok._config import Config
 from fasttok._files import StrPath, replace_file
 from fasttok._formats.files import pack, plain_name
 from fasttok._spec import Spec
@@ -20,6 +22,37 @@ def save(spec: Spec, path: StrPath, format: str | None = None) -> None:
     if problems:  # First, so that a warning that is made an error leaves no file.
         warnings.warn(describe(path, problems), InexactWarning, stacklevel=3)
     write_file(path, data)
+
+
+def save_folder(spec: Spec, config: Config, path: StrPath) -> tuple[str, ...]:
+    """Write ``tokenizer.json`` and its side files, and return their paths.
+
+    All is written before anything is replaced, so a full disk leaves an earlier save whole.
+    """
+    from pathlib import Path
+
+    from fasttok._formats import config_files
+
+    folder = Path(path)
+    if folder.is_file():
+        raise NotADirectoryError(f"{folder} is a file; save_pretrained writes a folder, and save a file")
+    data, problems = render(spec, "json")
+    if problems:
+        warnings.warn(describe(folder / "tokenizer.json", problems), InexactWarning, stacklevel=3)
+    files = {"tokenizer.json": data, **config_files.write(spec, config)}
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as replacing:
+        for name, content in files.items():
+            file = replacing.enter_context(replace_file(folder / name))
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # Some file systems report a full disk only here.
+    # Templates from an earlier save would take the place of ours on loading.
+    if config_files.TEMPLATE_FILE not in files:
+        (folder / config_files.TEMPLATE_FILE).unlink(missing_ok=True)
+    for stale in (folder / config_files.TEMPLATE_FOLDER).glob("*.jinja"):
+        stale.unlink()
+    return tuple(str(folder / name) for name in files)
 
 
 def format_of(path: StrPath) -> str:

@@ -99,13 +99,13 @@ class Tokenizer(ConfiguredTokenizer):
 
         loading = {name: options.pop(name) for name in _LOADING if name in options}
         if options:
-            from fasttok._tokenizer import folders
+            from fasttok._tokenizer import overrides
 
-            folders.check_overrides(options)
+            overrides.check_overrides(options)
         tok = cls._from_spec(*load(name_or_path, **loading))
         tok.name_or_path = str(name_or_path)
         if options:
-            folders.apply_overrides(tok, options)
+            overrides.apply_overrides(tok, options)
         try:
             tok._pipeline.compile()
         except ValueError as error:
@@ -114,9 +114,9 @@ class Tokenizer(ConfiguredTokenizer):
 
     def save_pretrained(self, save_directory: StrPath) -> tuple[str, ...]:
         """Write a folder that `from_pretrained` and ``AutoTokenizer`` load, and return its files' paths."""
-        from fasttok._tokenizer.folders import save_folder
+        from fasttok._formats.saving import save_folder
 
-        return save_folder(self, save_directory)
+        return save_folder(self._spec, self._config, save_directory)
 
     def as_transformers(self) -> Any:
         """Return this tokenizer behind a true ``PreTrainedTokenizerBase``, which Trainer and TRL demand.

@@ -1,5 +1,6 @@
 import copy
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -306,3 +307,23 @@ def test_the_file_wins_where_autotokenizer_replaces_its_normalizer(name, text):
 
 def test_a_pickle_names_the_package_and_not_the_file_of_the_class():
     assert b"cfasttok._tokenizer\nTokenizer\n" in pickle.dumps(letters(), protocol=2)
+
+
+@pytest.mark.parametrize("n_that_fit", [0, 1, 2])
+def test_a_full_disk_leaves_the_earlier_save_whole(n_that_fit, tmp_path, monkeypatch):
+    tok = letters()
+    tok.save_pretrained(tmp_path)
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    tok.add_special_tokens({"eos_token": "<end>"})
+    tok.chat_template = "{{ messages }}"
+    synced = []
+
+    def fsync(descriptor):
+        if len(synced) == n_that_fit:
+            raise OSError(28, "disk full")
+        synced.append(descriptor)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(OSError, match="disk full"):
+        tok.save_pretrained(tmp_path)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -132,7 +132,7 @@ def test_a_tokenizer_is_replaced_only_when_asked_and_then_wholly(corpus, capsys,
 def test_a_failure_while_saving_leaves_the_old_tokenizer(corpus, monkeypatch, fault, status):
     fasttok.train(corpus, model="wordpiece", vocab_size=300, output="out")
     before = contents("out")
-    monkeypatch.setattr(fasttok.Tokenizer, "save", Mock(side_effect=fault))
+    monkeypatch.setattr("fasttok._formats.config_files.write", Mock(side_effect=fault))
     assert main(f"train {corpus} --model wordpiece --vocab-size 400 -o out --overwrite".split()) == status
     assert contents("out") == before
 

@@ -1,15 +1,12 @@
-"""The parts of `from_pretrained` and `save_pretrained` that `transformers` adds to a tokenizer file."""
+"""The keywords of `from_pretrained` that take the place of what a tokenizer's files say."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fasttok import pre_tokenizers, processors
 from fasttok._config import ROLES
-from fasttok._files import StrPath, replace_file
-from fasttok._formats import config_files
 
 if TYPE_CHECKING:
     from fasttok._tokenizer import Tokenizer
@@ -31,7 +28,6 @@ def check_overrides(overrides: dict[str, Any]) -> None:
 
 
 def apply_overrides(tok: Tokenizer, overrides: dict[str, Any]) -> None:
-    """Let the keywords of `from_pretrained` take the place of what the files say."""
     if overrides.get("trust_remote_code") and tok._config.names_code:
         raise ValueError(
             f"{tok.name_or_path}: trust_remote_code asks for the tokenizer's own code, which fasttok never "
@@ -77,24 +73,3 @@ def _set_prefix_space(tok: Tokenizer, adds: bool) -> None:
         )
     elif isinstance(processor, processors.ByteLevel):
         tok.post_processor = replace(processor, add_prefix_space=adds)
-
-
-def save_folder(tok: Tokenizer, path: StrPath) -> tuple[str, ...]:
-    folder = Path(path)
-    if folder.is_file():
-        raise NotADirectoryError(f"{folder} is a file; save_pretrained writes a folder, and save a file")
-    files = config_files.write(tok._spec, tok._config)
-    folder.mkdir(parents=True, exist_ok=True)
-    written = [folder / "tokenizer.json"]
-    tok.save(written[0])
-    for name, content in files.items():
-        if content is None:
-            (folder / name).unlink(missing_ok=True)
-        else:
-            with replace_file(folder / name) as file:
-                file.write(content)
-            written.append(folder / name)
-    # Templates from an earlier save would take the place of ours on loading.
-    for stale in (folder / config_files.TEMPLATE_FOLDER).glob("*.jinja"):
-        stale.unlink()
-    return tuple(map(str, written))
