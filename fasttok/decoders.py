@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from fasttok._compile import decode_steps as steps
 from fasttok._compile.decode_steps import MARK, DecodeStep, Rewrite, swap
 from fasttok._frozen import frozen
+from fasttok.pre_tokenizers import PREPEND_SCHEMES, check_character, check_choice
 
 if TYPE_CHECKING:
     from fasttok._compile.pattern import Regex
@@ -119,11 +120,8 @@ class Metaspace(Decoder):
     split: bool = True
 
     def __post_init__(self) -> None:
-        _check_character("replacement", self.replacement)
-        if self.prepend_scheme not in ("always", "first", "never"):
-            raise ValueError(
-                f"prepend_scheme must be 'always', 'first' or 'never'; got {self.prepend_scheme!r}"
-            )
+        check_character("replacement", self.replacement)
+        check_choice("prepend_scheme", self.prepend_scheme, PREPEND_SCHEMES)
 
     def _steps(self) -> tuple[DecodeStep, ...]:
         first = None if self.prepend_scheme == "never" else (swap(self.replacement, ""),)
@@ -204,7 +202,7 @@ class Strip(Decoder):
     right: int = 0
 
     def __post_init__(self) -> None:
-        _check_character("content", self.content)
+        check_character("content", self.content)
         if not all(isinstance(count, int) and 0 <= count < 2**64 for count in (self.left, self.right)):
             raise ValueError(
                 f"left and right must be whole numbers from 0; got {self.left!r}, {self.right!r}"
@@ -342,8 +340,3 @@ def _check_text(**values: object) -> None:
     for name, value in values.items():
         if not isinstance(value, str):
             raise TypeError(f"{name} must be a str, not {type(value).__name__}")
-
-
-def _check_character(name: str, value: str) -> None:
-    if not isinstance(value, str) or len(value) != 1:
-        raise ValueError(f"{name} must be one character; got {value!r}")

@@ -38,15 +38,17 @@ __all__ = [
     "WhitespaceSplit",
 ]
 
+PREPEND_SCHEMES = ("always", "first", "never")
+
 _compiled = functools.lru_cache(maxsize=16)(compile_steps)
 
 
-def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
 
 
-def _check_character(name: str, value: object) -> None:
+def check_character(name: str, value: object) -> None:
     if not isinstance(value, str) or len(value) != 1 or "\ud800" <= value <= "\udfff":
         raise ValueError(f"{name} must be one character; got {value!r}")
 
@@ -115,7 +117,7 @@ class Split(PreTokenizer):
     def __post_init__(self) -> None:
         if not isinstance(self.pattern, str | Regex):
             raise TypeError(f"pattern must be a str or a fasttok.Regex, not {type(self.pattern).__name__}")
-        _check_choice("behavior", self.behavior, BEHAVIORS)
+        check_choice("behavior", self.behavior, BEHAVIORS)
         _check_flags(self, "invert")
 
     def _steps(self) -> tuple[Step, ...]:
@@ -187,8 +189,8 @@ class Metaspace(PreTokenizer):
     split: bool = True
 
     def __post_init__(self) -> None:
-        _check_character("replacement", self.replacement)
-        _check_choice("prepend_scheme", self.prepend_scheme, ("always", "first", "never"))
+        check_character("replacement", self.replacement)
+        check_choice("prepend_scheme", self.prepend_scheme, PREPEND_SCHEMES)
         _check_flags(self, "split")
 
     def _steps(self) -> tuple[Step, ...]:
@@ -249,7 +251,7 @@ class Punctuation(PreTokenizer):
     behavior: str = "isolated"
 
     def __post_init__(self) -> None:
-        _check_choice("behavior", self.behavior, BEHAVIORS)
+        check_choice("behavior", self.behavior, BEHAVIORS)
 
     def _steps(self) -> tuple[Step, ...]:
         return (PatternSplit(_unicode.charset(":bert-punctuation"), rule_of(self.behavior)),)
@@ -312,7 +314,7 @@ class CharDelimiterSplit(PreTokenizer):
     delimiter: str
 
     def __post_init__(self) -> None:
-        _check_character("delimiter", self.delimiter)
+        check_character("delimiter", self.delimiter)
 
     def _steps(self) -> tuple[Step, ...]:
         return Split(self.delimiter, "removed")._steps()

@@ -141,8 +141,11 @@ def write(key: str, component: Any) -> dict[str, Any]:
     stored = {"type": name}
     if (key, name) == ("decoder", "ByteLevel"):  # `tokenizers` asks for these, and uses none
         return stored | dict.fromkeys(_BYTE_LEVEL, True)
-    for field in kind.types[name]:
+    for field, json_type in kind.types[name].items():
         value = getattr(component, _ATTRIBUTES.get(field, field))
+        # A constructor may take 1 for True, and no reader does. Only strip_accents has a third value.
+        if json_type in (bool, int) and field != "strip_accents":
+            value = json_type(value)
         stored[field] = _CODECS[field].write(value) if field in _CODECS else value
     return stored
 

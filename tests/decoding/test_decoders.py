@@ -195,6 +195,9 @@ def test_bad_arguments_are_refused():
         toy(None).decode([0], errors="replace")
     with pytest.raises(ValueError, match="one character"):
         decoders.Strip("ab")
+    for decoder in (decoders.Strip, decoders.Metaspace):
+        with pytest.raises(ValueError, match="one character"):
+            decoder("\ud800")
     with pytest.raises(ValueError, match="prepend_scheme"):
         decoders.Metaspace(prepend_scheme="sometimes")
     with pytest.raises(TypeError, match="prefix must be a str"):

@@ -10,6 +10,7 @@ import tokenizers
 from formats_support import TOY, assert_same, hard_texts, load_bytes, open_reference, toy_json
 from tokenizers import decoders, normalizers, pre_tokenizers, processors
 
+import fasttok
 import support
 from fasttok import Tokenizer, models
 from fasttok._core._json_tables import Tables
@@ -336,3 +337,21 @@ def test_a_fingerprint_follows_behaviour_and_not_spelling(tmp_path):
     others += [others[-1].with_sampling(alpha=0.5, seed=1), Tokenizer(models.WordLevel({"a": 0}, "a"))]
     specs = [*map(tokenizer_json.read, files), *(other._spec for other in others)]
     assert len(set(map(fingerprint, specs))) == len(specs)
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "meant"),
+    [
+        ("decoder", fasttok.decoders.WordPiece(cleanup=1), fasttok.decoders.WordPiece(cleanup=True)),
+        ("decoder", fasttok.decoders.CTC(cleanup=None), fasttok.decoders.CTC(cleanup=False)),
+        ("decoder", fasttok.decoders.Metaspace(split=np.False_), fasttok.decoders.Metaspace(split=False)),
+        ("decoder", fasttok.decoders.Strip(left=True), fasttok.decoders.Strip(left=1)),
+        ("post_processor", fasttok.processors.ByteLevel(0, 0), fasttok.processors.ByteLevel(False, False)),
+        ("pre_tokenizer", fasttok.pre_tokenizers.FixedLength(True), fasttok.pre_tokenizers.FixedLength(1)),
+    ],
+)
+def test_a_flag_of_another_type_is_saved_as_what_it_means(key, given, meant, tmp_path):
+    path = tmp_path / "tokenizer.json"
+    Tokenizer(models.BPE({"a": 0}, []), **{key: given}).save(path)
+    open_reference(path)
+    assert getattr(Tokenizer.from_pretrained(path), key) == meant
