@@ -34,14 +34,12 @@ def apply_overrides(tok: Tokenizer, overrides: dict[str, Any]) -> None:
             "runs; leave it out to use the tokenizer files, whose ids may differ"
         )
     for name in _TOKENS:
-        if overrides.get(name) is not None:
-            known = isinstance(overrides[name], str) and overrides[name] in tok._added.ids
-            if known:  # It keeps its own options, such as lstrip.
-                setattr(tok, name, overrides[name])
-            else:
-                tok.add_special_tokens({name: overrides[name]})
-        elif name in overrides and name in ROLES:
-            setattr(tok, name, None)
+        value = overrides.get(name)
+        is_known = isinstance(value, str) and value in tok._added.ids  # It keeps its options, such as lstrip.
+        if name in ROLES and name in overrides and (value is None or is_known):
+            setattr(tok, name, value)
+        elif value is not None:
+            tok.add_special_tokens({name: value})
     for name in _ATTRIBUTES:
         if overrides.get(name) is not None:
             setattr(tok, name, overrides[name])

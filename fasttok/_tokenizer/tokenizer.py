@@ -161,9 +161,8 @@ class Tokenizer(ConfiguredTokenizer):
         """
         length = options.pop("max_target_length", None)
         if text_target is not None:
-            targets = self(
-                text_target, text_pair_target, **options | ({"max_length": length} if length else {})
-            )
+            target_options = options if length is None else options | {"max_length": length}
+            targets = self(text_target, text_pair_target, **target_options)
             if text is None:
                 return targets
             labelled = self(text, text_pair, **options)

@@ -64,7 +64,7 @@ class Search:
         self.n_epochs = 0
         self._advance = advance
         # Shuffled as the Morfessor package does it, so that the two can be compared seed by seed.
-        self._random = random.Random(seed)
+        self._random = random.Random(int(seed) if isinstance(seed, np.integer) else seed)
         self._order = list(range(len(self.words)))
 
     def converge(self) -> None:

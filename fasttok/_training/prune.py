@@ -44,8 +44,8 @@ def prune(
 ) -> tuple[Tokenizer, NDArray[np.int64]]:
     """Remove the tokens that a corpus needs least. The others keep their order.
 
-    Added tokens, the tokens of bytes and of the corpus's characters, and the parts that a kept BPE
-    token is merged from always stay.
+    Added and special tokens, the tokens of bytes and of the corpus's characters, and the parts that a
+    kept BPE token is merged from always stay.
 
     Parameters
     ----------
@@ -76,7 +76,7 @@ def prune(
         check_count("vocab_size", vocab_size, 1)
     check_folder(output, overwrite=overwrite)
     uses = _count_uses(spec, read_corpus(inputs, texts, progress=progress, **reading), threads)
-    is_kept = _choose(spec, tok._config.special_tokens.values(), uses, vocab_size)
+    is_kept = _choose(spec, tok.all_special_tokens, uses, vocab_size)
     id_map = np.where(is_kept, np.cumsum(is_kept) - 1, -1)
     added = tuple((int(id_map[id]), token) for id, token in spec.added_tokens)
     spec = replace(spec, model=_keep(spec, id_map), added_tokens=added)
@@ -102,7 +102,7 @@ def _count_uses(spec: Spec, blocks: Iterable[PackedTexts], threads: int | None) 
 
 
 def _choose(
-    spec: Spec, roles: Iterable[str], uses: NDArray[np.int64], vocab_size: int | None
+    spec: Spec, special: Iterable[str], uses: NDArray[np.int64], vocab_size: int | None
 ) -> NDArray[np.bool_]:
     """Flag the tokens to keep."""
     merges = spec.model._live_merges().tolist() if isinstance(spec.model, BPE) else []
@@ -113,7 +113,7 @@ def _choose(
         merits[left] += merits[result]
         merits[right] += merits[result]
     needed = [id for id, merit in enumerate(merits) if merit]
-    kept = _with_parts(_required(spec, roles, needed), parts, set())
+    kept = _with_parts(_required(spec, special, needed), parts, set())
     if vocab_size is None:
         kept |= _with_parts(needed, parts, kept)
     else:
@@ -144,7 +144,7 @@ def _with_parts(ids: Iterable[int], parts: dict[int, list[int]], known: set[int]
     return found
 
 
-def _required(spec: Spec, roles: Iterable[str], used: Iterable[int]) -> list[int]:
+def _required(spec: Spec, special: Iterable[str], used: Iterable[int]) -> list[int]:
     """Return the tokens that are kept at any size."""
     model = spec.model
     prefix = getattr(model, "continuing_subword_prefix", None) or ""
@@ -155,7 +155,7 @@ def _required(spec: Spec, roles: Iterable[str], used: Iterable[int]) -> list[int
             characters.update((model.id_to_token(id) or "").removeprefix(prefix).removesuffix(suffix))
     spelled = [start + c + end for c in characters for start in {"", prefix} for end in {"", suffix}]
     ids = [
-        *map(model.token_to_id, [*spelled, *fallback_tokens(model), *roles]),
+        *map(model.token_to_id, [*spelled, *fallback_tokens(model), *special]),
         *(id for id, _ in spec.added_tokens),
         *(id for _, id in named_tokens(spec)),
     ]

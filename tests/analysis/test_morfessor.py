@@ -2,6 +2,7 @@ import math
 import pickle
 import random
 
+import numpy as np
 import pytest
 from analysis_support import czech, invented_words
 
@@ -146,3 +147,9 @@ def test_tokenizer_has_the_size_asked_for_and_loads_in_tokenizers(tmp_path):
     rng = random.Random(7)
     for sample in [text, *(hard_text(rng, extra=text.split()[:20]) for _ in range(200))]:
         assert tokenizer.encode(sample) == reference.encode(sample).ids
+
+
+def test_a_numpy_seed_is_the_number_that_it_holds():
+    words = ["walked", "walking", "talked", "talking"]
+    first, second = (fasttok.train(texts=words, model="morfessor", seed=seed) for seed in (3, np.int64(3)))
+    assert first.model == second.model

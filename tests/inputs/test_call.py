@@ -320,3 +320,8 @@ def test_a_target_length_needs_targets():
     assert letters()("a", text_target=None, max_target_length=None).input_ids == [4]
     with pytest.raises(ValueError, match="needs text_target"):
         letters()("a", max_target_length=3)
+
+
+def test_a_target_length_of_zero_is_a_length():
+    inputs = letters()("a b", text_target="c d", truncation=True, max_length=5, max_target_length=0)
+    assert (inputs.input_ids, inputs.labels) == ([4, 5], [])

@@ -327,3 +327,10 @@ def test_a_full_disk_leaves_the_earlier_save_whole(n_that_fit, tmp_path, monkeyp
     with pytest.raises(OSError, match="disk full"):
         tok.save_pretrained(tmp_path)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["extra_special_tokens", "additional_special_tokens"])
+@pytest.mark.parametrize("token", ["</s>", "<new>"])
+def test_extra_special_tokens_are_a_list_even_if_the_one_given_is_known(name, token):
+    with pytest.raises(TypeError, match=f"{name} must be a list"):
+        fasttok.Tokenizer.from_pretrained("bytes", **{name: token})

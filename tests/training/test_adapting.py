@@ -170,3 +170,11 @@ def test_retraining_renames_special_tokens():
     new = base("wordpiece").train_new_from_iterator(NEW, 500, special_tokens_map=names)
     assert new.encode_detailed("☃").tokens == ["<s>", "<unk>", "[SEP]"]
     assert (new.cls_token, new.token_to_id("[CLS]")) == ("<s>", None)
+
+
+def test_pruning_keeps_extra_special_tokens_of_the_models_own(tmp_path):
+    old = fasttok.train(texts=["low lower"], vocab_size=258)
+    old.extra_special_tokens = ["low"]
+    new, id_map = fasttok.prune(old, texts=["z"], output=tmp_path)
+    assert id_map[old.token_to_id("low")] == new.token_to_id("low") == 257
+    assert len(fasttok.Tokenizer.from_pretrained(tmp_path)) == len(new) == 258
