@@ -7,6 +7,8 @@ from typing import Any
 from fasttok._spec import Spec
 from fasttok.processors import layout_of
 
+VARIANT_IS_LOST = "its sampling or rule of segmentation is not stored"
+
 
 def members(component: Any) -> list[Any]:
     """Return the components that run, with every Sequence opened."""
@@ -24,7 +26,7 @@ def between(spec: Spec, stored: Spec) -> list[str]:
         if members(getattr(spec, name)) != members(getattr(stored, name))
     ]
     if spec.model._base is not spec.model:
-        problems.append("its sampling or rule of segmentation is not stored")
+        problems.append(VARIANT_IS_LOST)
     if _frames(spec) != _frames(stored):
         problems.append("the special tokens that it puts around a text are not stored")
     ours, theirs = _added(spec), _added(stored)

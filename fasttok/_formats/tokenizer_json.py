@@ -9,6 +9,7 @@ from fasttok import models
 from fasttok._added_tokens import AddedToken, assign_ids
 from fasttok._core._json_tables import Tables
 from fasttok._formats import json_components
+from fasttok._formats.differences import VARIANT_IS_LOST
 from fasttok._formats.files import to_utf8
 from fasttok._formats.json_values import MAX_JSON_DEPTH, TOO_DEEP, parse, take
 from fasttok._spec import Spec
@@ -67,9 +68,8 @@ def _parse(data: bytes) -> tuple[dict[str, Any], Tables]:
     lifted = [
         key for key, table in [("vocab", tables.vocabulary), ("merges", tables.merges)] if table is not None
     ]
-    if has_prefix or any(
-        model.get(key, ...) is not None for key in lifted
-    ):  # or a later twin of a key counts
+    has_twin = any(model.get(key, ...) is not None for key in lifted)  # Of two equal keys, the later counts.
+    if has_prefix or has_twin:
         return take(parse(data), _FILE, "$"), Tables(b"")
     return file, tables
 
@@ -136,7 +136,7 @@ def to_storable(spec: Spec) -> tuple[Spec, list[str]]:
     """Return the nearest tokenizer that the format holds, and a sentence for each difference."""
     problems = []
     if spec.model._base is not spec.model or getattr(spec.model, "alpha", None):
-        problems.append("its sampling or rule of segmentation is not stored")
+        problems.append(VARIANT_IS_LOST)
         spec = replace(spec, model=spec.model._base)
     is_storable = all(json_components.is_storable(key, getattr(spec, key)) for key in json_components.KINDS)
     if not is_storable or type(spec.model).__name__ not in _OPTIONS:

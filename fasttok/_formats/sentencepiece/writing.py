@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from fasttok import normalizers, pre_tokenizers
 from fasttok._compile.charsmap import builtin_map
 from fasttok._compile.pattern import Regex
+from fasttok._formats.differences import VARIANT_IS_LOST, members
 from fasttok._formats.sentencepiece import portable, proto
 from fasttok._formats.sentencepiece.components import SPACE, PieceNormalizer, PieceSymbols
 from fasttok._formats.sentencepiece.reading import BYTE_PIECES, build, read
@@ -38,7 +38,7 @@ def write(spec: Spec) -> tuple[bytes, list[str]]:
     problems: list[str] = []
     model = spec.model._base
     if model is not spec.model or getattr(model, "dropout", None) or getattr(model, "alpha", None):
-        problems.append("its sampling or rule of segmentation is not stored")
+        problems.append(VARIANT_IS_LOST)
     if any(single_frame(spec.post_processor)):
         problems.append("the special tokens that its post-processor adds are not stored")
     if any(token.special for _, token in spec.added_tokens):
@@ -78,18 +78,9 @@ def _store_added_tokens(message: Any, spec: Spec) -> None:
             message.pieces[id].kind = int(Kind.CONTROL if token.special else Kind.USER_DEFINED)
 
 
-def _parts(component: object) -> Iterator[object]:
-    if isinstance(component, normalizers.Sequence):
-        yield from (part for item in component.normalizers for part in _parts(item))
-    elif isinstance(component, pre_tokenizers.Sequence):
-        yield from (part for item in component.pretokenizers for part in _parts(item))
-    elif component is not None:
-        yield component
-
-
 def _settings(spec: Spec, problems: list[str]) -> _Settings:
     settings = _Settings()
-    for part in (*_parts(spec.normalizer), *_parts(spec.pre_tokenizer)):
+    for part in (*members(spec.normalizer), *members(spec.pre_tokenizer)):
         if isinstance(part, pre_tokenizers.ByteLevel | normalizers.ByteLevel):
             raise ValueError(
                 "a SentencePiece model cannot hold a byte-level tokenizer; save it as tokenizer.json"
