@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._chat.chat import Chat, ConversationError, Rendered, mask_of, trace_conversations
+from fasttok._chat.chat import Chat, Rendered
 from fasttok._chat.messages import read_tools
 from fasttok._chat.template import compile_template
+from fasttok._chat.tokens import ConversationError, mask_of, trace_conversations
 from fasttok._inputs.batch_encoding import BatchEncoding
 from fasttok._inputs.tokens import Texts
 from fasttok._ragged import RaggedIds

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from fasttok._chat.template import ChatTemplate
+from fasttok._inputs.tokens import count_per_row
 from fasttok._pipeline import Pipeline, Trace
 from fasttok._spec import Spec
 
@@ -63,9 +64,7 @@ class Markers:
         return sum(self._ids[text] != self._spec.model._unknown_id for text in self.find(shielded_text))
 
     def count_in_rows(self, trace: Trace) -> list[int]:
-        counts: list[int] = np.diff(
-            np.searchsorted(np.flatnonzero(self._is_marker[trace.ids]), trace.bounds)
-        ).tolist()
+        counts: list[int] = count_per_row(self._is_marker[trace.ids], trace.bounds).tolist()
         return counts
 
     def encode_apart(self, text: str, shielded_text: str) -> Trace:

@@ -15,7 +15,7 @@ from fasttok._inputs.batch_encoding import BatchEncoding
 from fasttok._inputs.encoding import Encoding
 from fasttok._inputs.options import Options, Truncation
 from fasttok._inputs.tensors import to_tensor
-from fasttok._inputs.tokens import Tokens, TokenTable
+from fasttok._inputs.tokens import Tokens, TokenTable, count_per_row
 from fasttok._layout import SPECIAL, Layout
 from fasttok.processors import PostProcessor, layout_of
 
@@ -101,8 +101,7 @@ class Batch(Sequence[Encoding]):
 
     def first_sample_without(self, flags: NDArray[Any]) -> int | None:
         """Return the first text none of whose rows keeps a flagged token."""
-        kept = np.flatnonzero(self._grid.fill(flags, self._template.zeros, 0))
-        per_row = np.diff(np.searchsorted(kept, self._grid.bounds))
+        per_row = count_per_row(self._grid.fill(flags, self._template.zeros, 0), self._grid.bounds)
         per_sample = np.bincount(self._windows[:, 0], per_row)
         return None if per_sample.all() else int(per_sample.argmin())
 

@@ -81,15 +81,14 @@ def read_options(
         )
     if verbose and not cut:
         warn_if_length_is_idle(padding, max_length, stacklevel=5)
-    names = config.model_input_names
+    if return_token_type_ids is None:
+        return_token_type_ids = "token_type_ids" in config.model_input_names
+    if return_attention_mask is None:
+        return_attention_mask = "attention_mask" in config.model_input_names
     wanted = {
         "input_ids": True,
-        "token_type_ids": "token_type_ids" in names
-        if return_token_type_ids is None
-        else return_token_type_ids,
-        "attention_mask": "attention_mask" in names
-        if return_attention_mask is None
-        else return_attention_mask,
+        "token_type_ids": return_token_type_ids,
+        "attention_mask": return_attention_mask,
         "special_tokens_mask": return_special_tokens_mask,
         "offset_mapping": return_offsets_mapping,
         "length": return_length,

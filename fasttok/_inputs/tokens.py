@@ -112,6 +112,11 @@ def _blame_bad_text(texts: Texts) -> None:
             raise ValueError(f"{place(index)}: {describe_surrogate(text, error.start)}") from None
 
 
+def count_per_row(flags: NDArray[Any], bounds: NDArray[np.int64]) -> NDArray[np.intp]:
+    """Return how many tokens of each row are flagged."""
+    return np.diff(np.searchsorted(np.flatnonzero(flags), bounds))
+
+
 class TokenTable:
     """Each id's token, and the spaces at its ends."""
 

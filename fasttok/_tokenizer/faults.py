@@ -9,6 +9,7 @@ import numpy as np
 
 from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._compile.plan import plan_words
+from fasttok._inputs.tokens import count_per_row
 from fasttok._pipeline import Pipeline
 from fasttok._spec import Spec
 from fasttok._tokenizer import Tokenizer
@@ -107,7 +108,7 @@ def _never_merged(model: BPE) -> list[str]:
 def _not_given_by_own_text(pipeline: Pipeline, tokens: list[str]) -> list[str]:
     trace = pipeline.trace_rows(tokens)
     own_ids = np.repeat([pipeline.spec.model.token_to_id(token) for token in tokens], np.diff(trace.bounds))
-    n_found = np.diff(np.searchsorted(np.flatnonzero(trace.ids == own_ids), trace.bounds))
+    n_found = count_per_row(trace.ids == own_ids, trace.bounds)
     return [tokens[row] for row in np.flatnonzero(n_found == 0)]
 
 
