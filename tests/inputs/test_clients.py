@@ -33,6 +33,7 @@ def tiny_bert(head, **options):
 
 @pytest.fixture(scope="module")
 def smollm2():
+    support.require("torch")  # A module's fixture is set up before the `torch` of each test.
     support.hub_file("smollm2", "model.safetensors")
     support.hub_file("smollm2", "generation_config.json")
     return transformers().AutoModelForCausalLM.from_pretrained(folder("smollm2"), dtype="float32")
