@@ -29,9 +29,11 @@ cdef enum:
     BLOCK_WORDS = 16            # of the mask: words are looked up per kilobyte of text
     BLOCK_BYTES = 64 * BLOCK_WORDS
     KEEP_GIL_BYTES = 2048       # below this, handing the GIL over costs more than it frees
-    KEPT_NUMBERS = 1 << 20      # a template may hold any 32-bit id, and a list up to that takes 32 GB
+    N_NUMBERS = 1 << 13         # for a rarer id, a new int is quicker than a kept one that has left the cache
     SIGNAL_UNITS = 1 << 21      # characters between two looks for Ctrl-C
     KEPT_SCRATCH = 32 << 20     # a workspace that one long text grew past this is given back
+
+cdef tuple NUMBERS = tuple(range(N_NUMBERS))
 
 cdef Key KEY_MASKS[2 * BLOCK_BYTES + 1]  # zero past SHORT_WORD, which spares the inner loop a test
 fill_key_masks(KEY_MASKS)
@@ -94,7 +96,6 @@ cdef class Encoder:
     cdef bint has_marker, has_junctions, uses_cache, needs_spans
     cdef Array prefix, suffix
     cdef list idle
-    cdef list numbers  # id -> the Python int, made on first use
 
     def __cinit__(self, StageList front not None, Marker marker, Marker junctions, StageList back not None,
                   Segmenter segmenter not None, bint needs_spans, prefix, suffix):
@@ -110,7 +111,6 @@ cdef class Encoder:
         self.prefix = as_array(prefix, np.uint32)
         self.suffix = as_array(suffix, np.uint32)
         self.idle = [self.new_workspace()]
-        self.numbers = []
 
     def encode(self, text, bint framed, bint split_special):
         """Return one text's ids as a list, between the prefix and suffix if `framed`."""
@@ -127,7 +127,7 @@ cdef class Encoder:
                 self.encode_sheet(work)
         if framed:
             append(&work.tokens.ids, self.suffix.data, 4 * self.suffix.size)
-        ids = self.to_list(<const uint32_t*>work.tokens.ids.data, count_tokens(&work.tokens))
+        ids = to_list(<const uint32_t*>work.tokens.ids.data, count_tokens(&work.tokens))
         self.give_back(space)
         return ids
 
@@ -186,25 +186,6 @@ cdef class Encoder:
             space.release_scratch()
         self.idle.append(space)
         return 0
-
-    cdef list to_list(self, const uint32_t* ids, size_t n_ids):
-        cdef list result = PyList_New(n_ids)
-        cdef size_t i
-        for i in range(n_ids):
-            number = self.numbers[ids[i]] if ids[i] < <size_t>len(self.numbers) else None
-            if number is None:
-                number = self.new_number(ids[i])
-            Py_INCREF(number)
-            PyList_SET_ITEM(result, i, number)
-        return result
-
-    cdef object new_number(self, uint32_t id):
-        cdef object number = id
-        if id < KEPT_NUMBERS:
-            if id >= <size_t>len(self.numbers):
-                self.numbers.extend([None] * (id + 1 - len(self.numbers)))
-            self.numbers[id] = number
-        return number
 
     cdef int encode_part(self, Work* work, Parts parts, const Part* part, bint framed) except -1 nogil:
         cdef Buffer* ids = &work.tokens.ids
@@ -303,6 +284,16 @@ cdef class Encoder:
         if put_off(&work.misses, word, n_bytes, is_fragment, work.tokens.ids.size):
             self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
         return 0
+
+
+cdef list to_list(const uint32_t* ids, size_t n_ids):
+    cdef list result = PyList_New(n_ids)
+    cdef size_t i
+    for i in range(n_ids):
+        number = NUMBERS[ids[i]] if ids[i] < N_NUMBERS else <object>ids[i]
+        Py_INCREF(number)
+        PyList_SET_ITEM(result, i, number)
+    return result
 
 
 cdef object copy_ids(const Tokens* tokens):
