@@ -5,7 +5,12 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 def count_threads(requested: int | None) -> int:
@@ -74,3 +79,52 @@ def run_tasks(task: Callable[[int, int], None], n_tasks: int, n_threads: int) ->
         thread.join()
     if errors:
         raise errors[min(errors)]
+
+
+def map_in_order(
+    function: Callable[[Task], Result], tasks: Iterator[Task], n_threads: int
+) -> Generator[Result, None, None]:
+    """Map on threads, with only a few tasks ahead. `tasks` is read on this thread, where Ctrl-C is heard."""
+    if n_threads == 1:
+        yield from map(function, tasks)
+        return
+    from queue import SimpleQueue
+
+    # Not a ThreadPoolExecutor: its `submit` raises, with the task already queued, if a thread is refused.
+    # Each task has a queue of its own, for its result or its error.
+    waiting: SimpleQueue[tuple[Task, SimpleQueue[Result | BaseException]] | None] = SimpleQueue()
+    running: deque[SimpleQueue[Result | BaseException]] = deque()
+    is_wanted = True
+
+    def work() -> None:
+        for task, outcome in iter(waiting.get, None):
+            if is_wanted:
+                try:
+                    outcome.put(function(task))
+                except BaseException as error:
+                    outcome.put(error)
+            del task, outcome  # or an idle thread would keep a block alive
+
+    def take_first() -> Result:
+        if isinstance(result := running.popleft().get(), BaseException):
+            raise result
+        return result
+
+    n_started = 0
+    try:
+        for index, task in enumerate(tasks):
+            if index < n_threads and start_thread(work):
+                n_started += 1
+            if not n_started:
+                yield function(task)
+                continue
+            running.append(SimpleQueue())
+            waiting.put((task, running[-1]))
+            while running and (len(running) > n_started + 4 or not running[0].empty()):
+                yield take_first()
+        while running:
+            yield take_first()
+    finally:
+        is_wanted = False
+        for _ in range(n_started + 1):  # Ctrl-C may have come between starting a thread and counting it.
+            waiting.put(None)

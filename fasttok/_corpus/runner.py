@@ -5,12 +5,9 @@ from __future__ import annotations
 import os
 import shutil
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from queue import SimpleQueue
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,13 +17,11 @@ from fasttok._corpus.plan import Unit
 from fasttok._sources.blocks import BadRecord, Chunk
 from fasttok._sources.reader import fatal_error, read_chunks
 from fasttok._sources.stream import BadFile
-from fasttok._threads import start_thread
+from fasttok._threads import map_in_order
 from fasttok.errors import InputError
 
 CHECKPOINT_SECONDS = 1.0
 Advance = Callable[[int], object]
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 def run_unit(
@@ -97,7 +92,7 @@ def _fill(
     _keep_freed_memory()
     due = time.monotonic() + CHECKPOINT_SECONDS
     n_before = unit.start  # the first chunk counts the bytes before it too
-    with closing(_map_in_order(encode, _chunks(encoder, unit, writer.state.cursor), n_threads)) as results:
+    with closing(map_in_order(encode, _chunks(encoder, unit, writer.state.cursor), n_threads)) as results:
         for number, chunk, encoded in results:
             source, cursor = unit.sources[number], writer.state.cursor
             if cursor.source != number or not cursor.position:
@@ -141,46 +136,3 @@ def _keep_freed_memory() -> None:
     Its thresholds for mapping and for trimming rise to the largest mapped chunk freed so far.
     """
     np.empty(30 << 20, np.uint8)
-
-
-def _map_in_order(
-    function: Callable[[Task], Result], tasks: Iterator[Task], n_threads: int
-) -> Generator[Result, None, None]:
-    """Map on threads, with only a few tasks ahead. `tasks` is read on this thread, where Ctrl-C is heard."""
-    if n_threads == 1:
-        yield from map(function, tasks)
-        return
-    from concurrent.futures import Future
-
-    # Not a ThreadPoolExecutor: its `submit` raises, with the task already queued, if a thread is refused.
-    waiting: SimpleQueue[tuple[Task, Future[Result]] | None] = SimpleQueue()
-    running: deque[Future[Result]] = deque()
-
-    def work() -> None:
-        for task, future in iter(waiting.get, None):
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(function(task))
-                except BaseException as error:
-                    future.set_exception(error)
-            del task, future  # or an idle thread would keep a block alive
-
-    n_started = 0
-    try:
-        for index, task in enumerate(tasks):
-            if index < n_threads and start_thread(work):
-                n_started += 1
-            if not n_started:
-                yield function(task)
-                continue
-            running.append(Future())
-            waiting.put((task, running[-1]))
-            while running and (len(running) > n_started + 4 or running[0].done()):
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        for future in running:
-            future.cancel()
-        for _ in range(n_started + 1):  # Ctrl-C may have come between starting a thread and counting it.
-            waiting.put(None)
