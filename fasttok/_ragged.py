@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fasttok._extras import import_extra
 from fasttok._frozen import frozen
+from fasttok._wording import counted
 
 
 @frozen(slots=True, eq=False)
@@ -40,7 +41,7 @@ class RaggedIds:
     def __getitem__(self, index: SupportsIndex) -> NDArray[np.uint32]:
         row = operator.index(index)
         if not -len(self) <= row < len(self):
-            raise IndexError(f"row {row} is out of range for {len(self)} rows")
+            raise IndexError(f"row {row} is out of range for {counted(len(self), 'row')}")
         row %= len(self)
         return self.ids[self.bounds[row] : self.bounds[row + 1]]
 

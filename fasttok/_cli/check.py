@@ -6,8 +6,8 @@ import argparse
 
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import printable, say, write_line
-from fasttok._formats.wording import counted
 from fasttok._tokenizer.faults import find_faults
+from fasttok._wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

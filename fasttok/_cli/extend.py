@@ -13,8 +13,8 @@ from fasttok._cli.options import (
     training_options,
 )
 from fasttok._cli.terminal import say
-from fasttok._formats.wording import counted
 from fasttok._training.extend import extend
+from fasttok._wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

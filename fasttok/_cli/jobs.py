@@ -10,7 +10,7 @@ from fasttok._cli.terminal import UsageError, say
 from fasttok._corpus.execute import RunOptions
 from fasttok._corpus.options import CHAT_DATE, EOS_POSITIONS, SPECIAL_TEXT, JobOptions
 from fasttok._corpus.summary import CorpusSummary
-from fasttok._formats.wording import counted
+from fasttok._wording import counted
 
 
 def add_document_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,9 +13,9 @@ from fasttok._cli.options import (
     training_options,
 )
 from fasttok._cli.terminal import say
-from fasttok._formats.wording import counted
 from fasttok._training.output import ID_MAP_FILE
 from fasttok._training.prune import prune
+from fasttok._wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from fasttok._cli.options import add_special_tokens_argument, add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import input_lines, printable, say, write_line
 from fasttok._formats.differences import members
-from fasttok._formats.wording import counted
+from fasttok._wording import counted
 from fasttok.decoders import ByteLevel
 
 if TYPE_CHECKING:

@@ -23,6 +23,7 @@ from fasttok._progress import progress_bar
 from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.reader import total_size, warn_of_idle_options
 from fasttok._threads import count_threads
+from fasttok._wording import counted
 from fasttok.errors import InputError
 
 if TYPE_CHECKING:
@@ -123,7 +124,7 @@ def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOp
 def _warn_of_end_ids(summary: CorpusSummary, encoder: DocumentEncoder) -> None:
     if summary.n_with_end_id and encoder.options.special_text == "text":
         warnings.warn(
-            f"in {summary.n_with_end_id:,} documents, plain text gives the id of "
+            f"in {counted(summary.n_with_end_id, 'document')}, plain text gives the id of "
             f"{encoder.frame.eos_token!r}, which looks like their end; --special-text error refuses them",
             stacklevel=4,
         )

@@ -15,6 +15,7 @@ from fasttok._corpus.manifest import find_manifest, read_manifest
 from fasttok._corpus.options import whole_number
 from fasttok._corpus.stored import NPY_HEADER_BYTES
 from fasttok._files import StrPath
+from fasttok._wording import counted
 from fasttok.errors import InputError
 
 _MAX_OPEN_MAPS = 64  # each holds a file descriptor
@@ -48,14 +49,14 @@ def open_corpus(path: StrPath, *, split: str | None = None) -> Corpus:
 def _map(path: Path, dtype: Any, offset: int, n_items: int) -> NDArray[Any]:
     expected = offset + n_items * np.dtype(dtype).itemsize
     if (size := path.stat().st_size) != expected:
-        raise InputError(f"{path} has {size:,} bytes, but the manifest says {expected:,}")
+        raise InputError(f"{path} has {counted(size, 'byte')}, but the manifest says {expected:,}")
     return np.asarray(np.memmap(path, dtype, "r", offset, (n_items,))) if n_items else np.empty(0, dtype)
 
 
 def _position(index: SupportsIndex, n: int, what: str) -> int:
     position = operator.index(index)
     if not -n <= position < n:
-        raise IndexError(f"{what} {position} is out of range for {n} {what}s")
+        raise IndexError(f"{what} {position} is out of range for {counted(n, what)}")
     return position % n
 
 
@@ -101,7 +102,7 @@ class Corpus:
         return Corpus, (self._path, self._split)
 
     def __repr__(self) -> str:
-        return f"<Corpus {self._path}: {len(self):,} documents, {self.n_tokens:,} tokens>"
+        return f"<Corpus {self._path}: {counted(len(self), 'document')}, {counted(self.n_tokens, 'token')}>"
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

@@ -19,8 +19,8 @@ from fasttok._config import Config
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._formats import differences
 from fasttok._formats.known_ranks import KNOWN, Known
-from fasttok._formats.wording import counted
 from fasttok._spec import Spec
+from fasttok._wording import counted
 
 MAX_TOKEN_BYTES = 4096  # Finding a token's merges is quadratic in its length. Real ones reach 512.
 

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._core._pad import Grid, cut_windows
-from fasttok._formats.wording import counted
 from fasttok._inputs.batch_encoding import BatchEncoding
 from fasttok._inputs.encoding import Encoding
 from fasttok._inputs.options import Options, Truncation
 from fasttok._inputs.tensors import to_tensor
 from fasttok._inputs.tokens import Tokens, TokenTable, count_per_row
 from fasttok._layout import SPECIAL, Layout
+from fasttok._wording import counted
 from fasttok.processors import PostProcessor, layout_of
 
 Flat = NDArray[np.int64]  # one value per token of a batch, rows end to end

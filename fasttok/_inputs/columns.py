@@ -10,6 +10,7 @@ import numpy as np
 from fasttok._core._utf8 import first_invalid_byte
 from fasttok._extras import import_extra
 from fasttok._ragged import PackedTexts
+from fasttok._wording import counted
 
 
 def as_texts(texts: Any) -> Sequence[str] | PackedTexts:
@@ -45,8 +46,6 @@ def _pack(column: Any) -> PackedTexts:
     if isinstance(column, pyarrow.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if column.null_count:
-        from fasttok._formats.wording import counted  # here, or `import fasttok` would load the formats
-
         row = int(np.argmax(column.is_null().to_numpy(zero_copy_only=False)))
         nulls = counted(column.null_count, "null")
         raise ValueError(f"row {row} is null; drop or fill the column's {nulls}")

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._charset import WHITESPACE
 from fasttok._core._utf8 import describe_surrogate
-from fasttok._formats.wording import counted
 from fasttok._inputs.columns import as_texts
 from fasttok._ragged import PackedTexts
 from fasttok._spec import Spec
+from fasttok._wording import counted
 
 if TYPE_CHECKING:
     from fasttok._pipeline import Pipeline, Trace

@@ -13,6 +13,7 @@ from fasttok._sources.blocks import BadRecord, Bytes, Chunk, ReadOptions, decode
 from fasttok._sources.fields import match_name, missing_field
 from fasttok._sources.stream import BadFile, Stream
 from fasttok._sources.text import scanned_chunks
+from fasttok._wording import counted
 
 MAX_TITLE_LINES = 20
 _HEAD_BYTES = 1 << 16
@@ -104,7 +105,7 @@ def _explain(header: _Header, record: bytes) -> None:
         position, n_cells = match.end(), n_cells + 1
         if not match[1]:
             raise BadRecord(
-                f"the row has {n_cells} cells but the header has {len(header.names)}; "
+                f"the row has {counted(n_cells, 'cell')} but the header has {len(header.names)}; "
                 f"text that holds {header.delimiter!r} or a line break must be in double quotes"
             )
     raise BadRecord("a quoted cell is not closed, or text follows its closing quote; double each inner quote")

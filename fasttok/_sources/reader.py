@@ -17,6 +17,7 @@ from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.json_records import read_json_array, read_json_lines
 from fasttok._sources.stream import BadFile, Stream
 from fasttok._sources.text import read_text
+from fasttok._wording import counted
 from fasttok.errors import InputError
 
 _ARRAY = rb'\s*\[\s*\{\s*"'
@@ -213,4 +214,4 @@ def read_blocks(sources: list[Source], options: ReadOptions, progress: bool | No
                     yield block
                 advance(chunk.n_stored_bytes or len(block.texts.data) * (source.size is None))
     if n_skipped:
-        warnings.warn(f"skipped {n_skipped:,} bad records; the first: {first_skipped}", stacklevel=2)
+        warnings.warn(f"skipped {counted(n_skipped, 'bad record')}; the first: {first_skipped}", stacklevel=2)

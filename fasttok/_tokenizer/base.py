@@ -19,6 +19,7 @@ from fasttok._inputs.tidy import tidy_spaces
 from fasttok._pipeline import Pipeline, Texts
 from fasttok._ragged import RaggedIds
 from fasttok._spec import Spec
+from fasttok._wording import counted
 from fasttok.decoders import Decoder
 from fasttok.models import Model
 from fasttok.normalizers import Normalizer
@@ -324,8 +325,6 @@ class TokenizerBase:
         self._set_spec(Spec(**state["spec"]))
 
     def __repr__(self) -> str:
-        from fasttok._formats.wording import counted
-
         return f"<{type(self).__name__}: {type(self._spec.model).__name__} with {counted(len(self), 'id')}>"
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._byte_alphabet import BYTE_CHARS, BYTE_TOKENS
 from fasttok._compile.plan import plan_words
 from fasttok._inputs.tokens import count_per_row
 from fasttok._pipeline import Pipeline
@@ -17,7 +17,6 @@ from fasttok.models import BPE, Unigram, WordLevel, WordPiece
 
 _N_EXAMPLES = 5
 _NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
-_FALLBACK_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 class Fault(NamedTuple):
@@ -53,7 +52,7 @@ def _missing_bytes(tok: Tokenizer) -> Iterator[Fault]:
     if _is_byte_level(tok):
         tokens: Sequence[str] = BYTE_CHARS
     elif getattr(tok.model, "byte_fallback", False):
-        tokens = _FALLBACK_TOKENS
+        tokens = BYTE_TOKENS
     else:
         return
     missing = [byte for byte, token in enumerate(tokens) if tok.model.token_to_id(token) is None]
@@ -84,7 +83,7 @@ def _unreachable_tokens(tok: Tokenizer) -> Iterator[Fault]:
         return
     # These come by other ways than the model's search; the last are SentencePiece's control pieces.
     reachable = {*tok.get_added_vocab(), *tok.all_special_tokens, *getattr(tok.decoder, "control", ())}
-    reachable.update(_FALLBACK_TOKENS if getattr(model, "byte_fallback", False) else ())
+    reachable.update(BYTE_TOKENS if getattr(model, "byte_fallback", False) else ())
     lost = [repr(t) for t in tokens if t not in reachable and model.token_to_id(t) != model._unknown_id]
     if lost:
         yield Fault(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from fasttok import pre_tokenizers, processors
+from fasttok._byte_alphabet import BYTE_OF_TOKEN
 from fasttok._compile.pattern import Regex
 from fasttok._compile.plan import plan_words
 from fasttok._formats import tokenizer_json
@@ -18,7 +18,6 @@ from fasttok._training.base import read_corpus, require_words
 from fasttok._training.words import WordCounts, count_words
 from fasttok.models import BPE, Model
 
-_BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>")
 _READING = ("field", "split", "separator", "input_format", "on_error")
 
 Lookup = Callable[[str, int], tuple[str, int]]  # a token and its old id -> its new text and id
@@ -51,7 +50,7 @@ def fallback_tokens(model: Model) -> list[str]:
     """Return the tokens that stand in for text outside the vocabulary."""
     tokens = [] if model._unknown_id is None else [model._vocabulary.token_of(model._unknown_id) or ""]
     if getattr(model, "byte_fallback", False):
-        tokens += filter(_BYTE_TOKEN.fullmatch, model._vocabulary.tokens())
+        tokens += [token for token in model._vocabulary.tokens() if token in BYTE_OF_TOKEN]
     return tokens
 
 

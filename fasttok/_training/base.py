@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard, TypeVar
 import numpy as np
 
 from fasttok._added_tokens import AddedToken
-from fasttok._formats.wording import counted
 from fasttok._progress import progress_bar
 from fasttok._ragged import PackedTexts
 from fasttok._spec import Spec
 from fasttok._training.words import WordCounts, count_words
+from fasttok._wording import counted
 from fasttok.models import Model
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from fasttok import pre_tokenizers
+from fasttok._byte_alphabet import BYTE_TOKENS
 from fasttok._charset import CharSet
 from fasttok._compile import charsmap
 from fasttok._compile.added import MatchAdded, Pattern
@@ -119,7 +120,7 @@ class SentencePieceTrainer(Trainer):
         # Listing the text of bos, eos or pad as a symbol only changes its kind.
         role_ids = {text: id for id, (text, kind) in pieces.items() if kind == Kind.CONTROL}
         free_ids = (id for id in count() if id not in pieces)
-        byte_pieces = [f"<0x{byte:02X}>" for byte in range(256 * bool(self.byte_fallback))]
+        byte_pieces = BYTE_TOKENS if self.byte_fallback else ()
         for texts, kind in (
             (self.control_symbols, Kind.CONTROL),
             (self.user_defined_symbols, Kind.USER_DEFINED),

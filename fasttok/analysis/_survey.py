@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._byte_alphabet import BYTE_CHARS, BYTE_OF_TOKEN
 from fasttok._core._utf8 import first_invalid_byte
 from fasttok._ragged import PackedTexts
 from fasttok._sources import Inputs
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 
 # Persian and Indic scripts write the zero-width joiners inside words.
 _LETTER_RUN = r"\p{L}[\p{L}\p{M}]*(?:[\u200c\u200d][\p{L}\p{M}]+)*"
-_BYTE_TOKEN = r"<0x([0-9A-F]{2})>"
 _SLICE = 1 << 22  # of a huge document's bytes or ids, to bound numpy's temporary arrays
 
 
@@ -211,7 +209,7 @@ def _count_byte_tokens(spec: Spec, counts: NDArray[np.int64]) -> tuple[int, int]
         if has_byte_chars:
             data = bytes(byte_of.get(char, 0) for char in token)
             n_partial += count * (first_invalid_byte(data) is not None)
-        elif match := re.fullmatch(_BYTE_TOKEN, token):
+        elif token in BYTE_OF_TOKEN:
             n_fallbacks += count
-            n_partial += count * (int(match[1], 16) >= 0x80)
+            n_partial += count * (BYTE_OF_TOKEN[token] >= 0x80)
     return n_fallbacks, n_partial

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fasttok._byte_alphabet import BYTE_TOKENS
 from fasttok._core._cover import CoverSegmenter
 from fasttok._core._sampling import UnigramSampler
 from fasttok._core._segmenter import Segmenter
@@ -57,7 +58,7 @@ class Resegmented(Variant):
         # Each kind of model has some of these options, under the same names.
         option = vars(self.base).get
         byte_fallback = bool(option("byte_fallback"))
-        byte_ids = [self.token_to_id(f"<0x{byte:02X}>") for byte in range(256)] if byte_fallback else []
+        byte_ids = list(map(self.token_to_id, BYTE_TOKENS)) if byte_fallback else []
         # These stand for something other than their own text.
         symbolic = [id for id in (*self.special_ids, *byte_ids, self._unknown_id) if id is not None]
         is_text = np.ones(max(self._vocabulary.n_ids, max(symbolic, default=0) + 1), bool)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fasttok import decoders
+from fasttok._byte_alphabet import BYTE_TOKENS
 from fasttok._core._utf8 import first_invalid_byte
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._formats.sentencepiece import proto
@@ -17,7 +18,6 @@ from fasttok._spec import Spec
 from fasttok.models._pieces import Kind, Pieces, model_of
 
 MAX_PIECE_BYTES = 7999  # as in sentencepiece
-BYTE_PIECES = frozenset(f"<0x{byte:02X}>" for byte in range(256))
 
 
 def read(data: bytes) -> Spec:
@@ -87,7 +87,7 @@ def _read_pieces(message: Any, source: bytes) -> Pieces:
     pieces = Pieces(vocabulary, scores.tobytes(), bytes(kinds), model_type, source)
     if (n_unknown := kinds.count(Kind.UNKNOWN)) != 1:
         raise ValueError(f"a SentencePiece model needs one unknown piece, and this has {n_unknown}")
-    if pieces.of_kind(Kind.BYTE).keys() != (BYTE_PIECES if message.trainer.byte_fallback else set()):
+    if pieces.of_kind(Kind.BYTE).keys() != set(BYTE_TOKENS if message.trainer.byte_fallback else ()):
         raise ValueError("the byte pieces must be <0x00> to <0xFF> with byte_fallback, and absent without it")
     return pieces
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from fasttok import normalizers, pre_tokenizers
+from fasttok._byte_alphabet import BYTE_OF_TOKEN
 from fasttok._compile.charsmap import builtin_map
 from fasttok._compile.pattern import Regex
 from fasttok._formats.differences import VARIANT_IS_LOST, members
 from fasttok._formats.sentencepiece import portable, proto
 from fasttok._formats.sentencepiece.components import SPACE, PieceNormalizer, PieceSymbols
-from fasttok._formats.sentencepiece.reading import BYTE_PIECES, build, read
+from fasttok._formats.sentencepiece.reading import build, read
 from fasttok._spec import Spec
 from fasttok.models import BPE, Model, Unigram, WordLevel
 from fasttok.models._pieces import Kind, Pieces, pieces_of, plain_bpe
@@ -144,7 +145,7 @@ def _convert(spec: Spec, model: Model, settings: _Settings, problems: list[str])
     if "" in texts:
         raise ValueError(f"a SentencePiece model can skip no id, and no token has {texts.index('')}")
     byte_fallback = bool(getattr(model, "byte_fallback", False))
-    kinds = [Kind.BYTE if byte_fallback and text in BYTE_PIECES else Kind.NORMAL for text in texts]
+    kinds = [Kind.BYTE if byte_fallback and text in BYTE_OF_TOKEN else Kind.NORMAL for text in texts]
     for id, token in spec.added_tokens:
         if id < len(kinds) and kinds[id] == Kind.NORMAL:
             kinds[id] = Kind.CONTROL if token.special else Kind.USER_DEFINED
