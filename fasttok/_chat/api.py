@@ -30,7 +30,6 @@ def encode_conversations(
     chat_template: str | None = None,
     now: datetime | None = None,
     protect: bool = True,
-    last_turn_only: bool = False,
     threads: int | None = None,
 ) -> tuple[RaggedIds, NDArray[np.uint8]]:
     """Return the ids of conversations, and one mask byte per id. `tools` has an entry per conversation."""
@@ -40,9 +39,7 @@ def encode_conversations(
         own_tools = None if tools is None else tools[row]
         source = tok.get_chat_template(chat_template, own_tools)
         if source not in chats:
-            chats[source] = _chat(
-                tok, source, now=now, protect=protect, wants_mask=True, last_turn_only=last_turn_only
-            )
+            chats[source] = _chat(tok, source, now=now, protect=protect, wants_mask=True)
         try:
             rows.append(chats[source].render(conversation, _tools_for(chats[source], own_tools)))
         except (TypeError, ValueError) as error:

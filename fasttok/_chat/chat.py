@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -42,7 +41,6 @@ class Chat:
     now: datetime | None = None
     protect: bool = False
     wants_mask: bool = False
-    last_turn_only: bool = False
 
     @cached_property
     def _markers(self) -> Markers:
@@ -97,10 +95,10 @@ class Chat:
         if not (self.wants_mask and wants_mask):
             return full.text, []
         if self.template.marks_generation:
-            turns = _group_blocks(full)
+            spans = full.generation_blocks
         else:
             turns = assistant_turns(messages, full, render, self._endings, self.add_generation_prompt)
-        spans = [span for turn in (turns[-1:] if self.last_turn_only else turns) for span in turn]
+            spans = [span for turn in turns for span in turn]
         if not spans:
             has_turn = any(message["role"] in ASSISTANT_ROLES for message in messages)
             cause = (
@@ -108,15 +106,6 @@ class Chat:
             )
             raise ValueError(f"the assistant mask is empty: {cause}")
         return full.text, sorted(spans)
-
-
-def _group_blocks(full: Rendering) -> list[list[Span]]:
-    """Bring together the ``{% generation %}`` blocks that were written for one message."""
-    starts = sorted(spans[0][0] for spans in full.turns.values())
-    turns: dict[int, list[Span]] = {}
-    for number, block in enumerate(full.generation_blocks):
-        turns.setdefault(bisect.bisect(starts, block[0]) if starts else number, []).append(block)
-    return list(turns.values())
 
 
 def _mark_end(message: Message, continued: bool | str) -> str:

@@ -126,8 +126,8 @@ def _read(path: str, pattern: str | None, folder: Folder, *, is_alone: bool) -> 
         if format == "sentencepiece":
             from fasttok._formats import sentencepiece
 
-            spec = sentencepiece.read(data)
-            return spec, Config(special_tokens=sentencepiece.read_roles(data, spec))
+            spec, roles = sentencepiece.read_with_roles(data)
+            return spec, Config(special_tokens=roles)
         from fasttok._formats import ranks, tekken, vocab_files
 
         if format == "tekken":

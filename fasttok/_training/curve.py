@@ -87,10 +87,10 @@ def merges_to_least_redundancy(run: MergeRun, advance: Callable[[int], object]) 
     return np.array([merge[:3] for merge in merges[:turning_point]], np.uint32).reshape(-1, 3)
 
 
-def trace_merges(words: WordCounts, n_merges: int, *, end_of_word: bool = True) -> MergeTrace:
-    """Run BPE for `n_merges`, or until no pair is left. With `end_of_word`, a final piece is its own type."""
+def trace_merges(words: WordCounts, n_merges: int) -> MergeTrace:
+    """Run BPE for `n_merges`, or until no pair is left. A word's final piece is its own type."""
     check_count("n_merges", n_merges)
-    characters = Characters(require_words(words), suffix=END_OF_WORD if end_of_word else None)
+    characters = Characters(require_words(words), suffix=END_OF_WORD)
     ids = {token: id for id, token in enumerate(characters.choose())}
     run = MergeRun(characters.spell(ids.get), list(ids))
     merges: list[Merge] = []

@@ -149,8 +149,6 @@ def test_many_conversations_for_a_corpus():
     assert mask.tolist() == [flag for row in expected.assistant_masks for flag in row]
     assert tok.decode(rows[1][mask[rows.bounds[1] : rows.bounds[2]] == 1]) == "<|im_start|> no<|im_end|>"
     assert expected.tokens(3) == tok.convert_ids_to_tokens(rows[3])
-    rows, mask = encode_conversations(tok, [CHAT], last_turn_only=True)
-    assert tok.decode(rows.ids[mask == 1]) == "Second answer. <|im_end|>"
     assert len(encode_conversations(tok, [])[0]) == 0
     for bad in [CHAT[:2], None, [said("assistant", "\ud800")]]:
         with pytest.raises(ConversationError) as caught:

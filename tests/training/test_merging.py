@@ -79,10 +79,8 @@ def test_the_likelihood_criterion_takes_the_greatest_gain_while_there_is_one():
 
 
 def test_counts_past_32_bits_are_exact():
-    trace = trace_merges(
-        WordCounts.from_dict({"ab": 2**40, "cd": 2**40 + 1, "ef": 2**31}), 3, end_of_word=False
-    )
-    assert trace.merges == [("c", "d"), ("a", "b"), ("e", "f")]
+    trace = trace_merges(WordCounts.from_dict({"ab": 2**40, "cd": 2**40 + 1, "ef": 2**31}), 3)
+    assert trace.merges == [("c", "d</w>"), ("a", "b</w>"), ("e", "f</w>")]
     assert trace.n_replaced.tolist() == [2**40 + 1, 2**40, 2**31]
 
 

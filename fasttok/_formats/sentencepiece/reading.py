@@ -22,6 +22,11 @@ MAX_PIECE_BYTES = 7999  # as in sentencepiece
 
 def read(data: bytes) -> Spec:
     """Read a file, or raise ValueError. What `sentencepiece` refuses is refused."""
+    return read_with_roles(data)[0]
+
+
+def read_with_roles(data: bytes) -> tuple[Spec, dict[str, str]]:
+    """Like `read`, and also return the pieces that the file names as its special tokens."""
     message = proto.parse(data)
     # The settings come last, so a file that is cut between two fields lacks some. A trainer writes all.
     if not message.HasField("normalizer") and (
@@ -48,13 +53,12 @@ def read(data: bytes) -> Spec:
     )
     cuts_symbols = symbols and pieces.model_type in ("bpe", "char")
     pre_tokenizer = PieceSymbols(tuple(symbols.items())) if cuts_symbols else None
-    return Spec(model_of(pieces), normalizer, pre_tokenizer, decoder=decoder)
+    return Spec(model_of(pieces), normalizer, pre_tokenizer, decoder=decoder), _roles(
+        message.trainer, decoder
+    )
 
 
-def read_roles(data: bytes, spec: Spec) -> dict[str, str]:
-    """Return the pieces that a file, which `read` gave as `spec`, names as its special tokens."""
-    trainer, decoder = proto.parse(data).trainer, spec.decoder
-    assert isinstance(decoder, decoders._SentencePiece)
+def _roles(trainer: Any, decoder: decoders._SentencePiece) -> dict[str, str]:
     named = {
         role: getattr(trainer, f"{role}_piece").decode(errors="replace") for role in ("bos", "eos", "pad")
     }
