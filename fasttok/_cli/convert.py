@@ -7,7 +7,7 @@ import os
 
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import UsageError, say
-from fasttok._files import make_folder_for
+from fasttok._files import is_stream, make_folder_for
 from fasttok._formats import saving
 
 
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
         format = args.format or saving.format_of(args.output)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    if os.path.lexists(args.output) and not args.overwrite:
+    if os.path.lexists(args.output) and not (args.overwrite or is_stream(args.output)):
         raise FileExistsError(f"{args.output} exists; pass --overwrite to replace it")
     data, problems = saving.render(load_tokenizer(args)._spec, format)
     if problems and args.exact:

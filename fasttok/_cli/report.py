@@ -25,6 +25,7 @@ from fasttok.analysis._report.plots import require_matplotlib
 
 STDOUT = "-"
 _FIGURES_START = rb'\s*\{\s*"version":\s*\d+,\s*"corpus":'
+_PAGE_START = rb"(?s)\s*<!DOCTYPE html>.*<title>Tokenizer report</title>"
 
 
 class _Pattern(argparse.Action):
@@ -60,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     page_path = args.output or (None if args.json else "report.html")
     paths = [path for path in (page_path, args.json) if path not in (None, STDOUT)]
-    _check_usage(args, paths)
+    _check_usage(args, page_path, paths)
     if page_path:
         require_matplotlib()
     # The outputs are opened first, so that a bad path is reported before the long part.
@@ -82,7 +83,7 @@ def run(args: argparse.Namespace) -> None:
         say(f"wrote {' and '.join(paths)}")
 
 
-def _check_usage(args: argparse.Namespace, paths: list[str]) -> None:
+def _check_usage(args: argparse.Namespace, page_path: str | None, paths: list[str]) -> None:
     names = args.name or args.tokenizer
     if len(args.tokenizer) > page.MAX_TOKENIZERS:
         raise UsageError(f"a report compares at most {page.MAX_TOKENIZERS} tokenizers")
@@ -100,14 +101,16 @@ def _check_usage(args: argparse.Namespace, paths: list[str]) -> None:
     # In `--json *.jsonl`, the flag takes the first file of the corpus for its own.
     if args.json in paths and _holds_other_data(args.json):
         raise UsageError(f"--json would overwrite {args.json}, which is not a report; put the inputs first")
+    if page_path in paths and _holds_other_data(page_path):
+        raise UsageError(f"the page would overwrite {page_path}, which is not a report; name another with -o")
 
 
 def _holds_other_data(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        head = file.read(100)
-    return bool(head) and not re.match(_FIGURES_START, head)
+        head = file.read(1000)
+    return bool(head) and not (re.match(_FIGURES_START, head) or re.match(_PAGE_START, head))
 
 
 def _measure(args: argparse.Namespace, outputs: list[str]) -> Figures:

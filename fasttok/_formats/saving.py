@@ -7,7 +7,7 @@ import warnings
 from contextlib import ExitStack
 
 from fasttok._config import Config
-from fasttok._files import StrPath, replace_file
+from fasttok._files import StrPath, refuse_streams, replace_file
 from fasttok._formats.files import pack, plain_name
 from fasttok._spec import Spec
 from fasttok.errors import InexactWarning
@@ -40,6 +40,7 @@ def save_folder(spec: Spec, config: Config, path: StrPath) -> tuple[str, ...]:
     if problems:
         warnings.warn(describe(folder / "tokenizer.json", problems), InexactWarning, stacklevel=3)
     files = {"tokenizer.json": data, **config_files.write(spec, config)}
+    refuse_streams([folder, *(folder / name for name in files)])
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as replacing:
         for name, content in files.items():

@@ -5,11 +5,12 @@ from __future__ import annotations
 import errno
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fasttok._files import StrPath
+from fasttok._files import StrPath, move_file, refuse_streams
 from fasttok._formats.config_files import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER
 from fasttok._formats.pretrained import MAIN_FILES
 from fasttok._formats.saving import write_file
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 VOCAB_FILE, SENTENCEPIECE_FILE, ID_MAP_FILE = "vocab.txt", "tokenizer.model", "id_map.npy"
 _SIDE_FILES = (CONFIG_FILE, TEMPLATE_FILE, ID_MAP_FILE)
 _OLDER_SIDE_FILES = ("merges.txt", "special_tokens_map.json", "added_tokens.json")
+_STAGING_PREFIX = ".tokenizer."
 
 
 def _tokenizer_files(folder: Path) -> list[Path]:
@@ -33,6 +35,7 @@ def check_folder(folder: StrPath | None, *, overwrite: bool) -> None:
     if folder is None:
         return
     path = Path(folder)
+    refuse_streams([path, *_tokenizer_files(path)])
     nearest = next(filter(os.path.lexists, (path, *path.absolute().parents)))
     if not nearest.is_dir():
         raise NotADirectoryError(
@@ -48,6 +51,18 @@ def check_folder(folder: StrPath | None, *, overwrite: bool) -> None:
         )
 
 
+@contextmanager
+def _staging_in(folder: Path) -> Iterator[str]:
+    """Give a hidden folder. An error in it names `folder`, which is what the user knows."""
+    try:
+        with tempfile.TemporaryDirectory(".partial", _STAGING_PREFIX, folder) as staging:
+            yield staging
+    except OSError as error:
+        if any(part.startswith(_STAGING_PREFIX) for part in Path(error.filename or "").parts):
+            raise OSError(error.errno, error.strerror, str(folder)) from None
+        raise
+
+
 def write_folder(folder: StrPath | None, tok: Tokenizer, side_files: Mapping[str, bytes]) -> None:
     """Put the tokenizer and the files that go with it in the place of any that the folder has.
 
@@ -57,13 +72,13 @@ def write_folder(folder: StrPath | None, tok: Tokenizer, side_files: Mapping[str
         return
     path = Path(folder)
     path.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", ".tokenizer.", path) as staging:
+    with _staging_in(path) as staging:
         for name, data in side_files.items():
             write_file(Path(staging, name), data)
         # A reader looks for the first of these, so it comes last.
         names = [*(Path(file).name for file in tok.save_pretrained(staging)), *side_files]
         stale = [file for file in _tokenizer_files(path) if file not in [path / name for name in names]]
         for name in reversed(names):
-            Path(staging, name).replace(path / name)
+            move_file(Path(staging, name), path / name)
     for file in stale:
         file.unlink()
