@@ -9,6 +9,7 @@ from fasttok._core._utf8 import describe_surrogate
 from fasttok._sources.blocks import BadRecord
 
 MAX_NAMES_LISTED = 30
+FIELD_REMEDY = "choose with --field"
 
 
 def match_name(names: Iterable[object], wanted: str) -> str | None:
@@ -28,7 +29,8 @@ def list_names(names: Sequence[object]) -> str:
 
 
 def missing_field(field: str, names: Sequence[object]) -> BadRecord:
-    return BadRecord(f"there is no field {field!r}; the fields are {list_names(names)} (choose with --field)")
+    remedy = FIELD_REMEDY + (", or encode conversations with --chat" if "messages" in names else "")
+    return BadRecord(f"there is no field {field!r}; the fields are {list_names(names)} ({remedy})")
 
 
 def _members(value: object) -> Mapping[str, Any]:

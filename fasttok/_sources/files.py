@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, BinaryIO, NamedTuple
 
 from fasttok._files import StrPath
+from fasttok.errors import InputError
 
 Inputs = StrPath | Iterable[StrPath]
 STDIN = "-"
@@ -87,9 +88,20 @@ def _expand(name: str, is_output: Callable[[str], bool]) -> list[Source]:
     else:
         paths = (path for match in _matches(name) for path in _walk(match))
         found = [_describe(path) for path in paths if not is_output(os.path.abspath(path))]
+        _refuse_stored_corpus(name, found)
     if not found:
         raise FileNotFoundError(errno.ENOENT, "No input files there", name)
     return found
+
+
+def _refuse_stored_corpus(name: str, found: list[Source]) -> None:
+    """Every layout has a file of bounds. The ids themselves may have no header to be known by."""
+    for source in found:
+        if source.path.endswith(".bounds.npy"):
+            raise InputError(
+                f"{name} holds the output of an earlier job ({source.name}); "
+                "move that elsewhere, or name the inputs with a glob that leaves it out"
+            )
 
 
 def _matches(name: str) -> list[str]:

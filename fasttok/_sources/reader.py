@@ -58,11 +58,23 @@ def warn_of_idle_options(sources: list[Source], options: ReadOptions) -> None:
 
 def _choose_format(stream: Stream, source: Source, options: ReadOptions) -> str:
     kind, head = _named_format(source, options), stream.peek(1 << 12)
+    if _is_tar(head):
+        raise BadFile("this is a tar archive; unpack it, and name its files or their folder")
+    if head.startswith(b"\x93NUMPY"):
+        raise BadFile("this is a NumPy array, such as a corpus job writes, and not text")
     if kind == "json":  # many a .json file is JSON Lines
         return "json" if head.lstrip().startswith(b"[") else "jsonl"
     if kind == "jsonl" and not (options.input_format or options.whole_records) and re.match(_ARRAY, head):
         return "json"
     return kind or _format_by_content(head, options)
+
+
+def _is_tar(head: bytes) -> bool:
+    """Go by the first header's checksum, since the oldest kind of archive has no magic number."""
+    stored = re.fullmatch(rb" *([0-7]+)[ \0]+", head[148:156])
+    if stored is None or len(head) < 512 or 0 not in head[:512]:
+        return False
+    return int(stored[1], 8) == sum(head[:148] + b" " * 8 + head[156:512])
 
 
 def _format_by_content(head: bytes, options: ReadOptions) -> str:

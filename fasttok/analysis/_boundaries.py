@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fasttok.analysis._checks import Pieces, as_segmentations
+from fasttok.analysis._checks import Pieces, as_segmentations, check_tokenizer
 
 if TYPE_CHECKING:
     from fasttok import Tokenizer
@@ -53,6 +53,7 @@ def segment_words(tokenizer: Tokenizer, words: Iterable[str]) -> list[Pieces]:
     >>> segment_words(fasttok.Tokenizer.from_pretrained("chars"), ["año"])
     [('a', 'ñ', 'o')]
     """
+    check_tokenizer(tokenizer)
     if isinstance(words, str):
         raise TypeError("words must be a list of words, not one string")
     listed = list(words)

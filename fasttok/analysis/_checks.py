@@ -12,6 +12,13 @@ Counts = Mapping[Any, int] | ArrayLike
 Pieces = tuple[str, ...]
 
 
+def check_tokenizer(tokenizer: object) -> None:
+    if not hasattr(tokenizer, "_pipeline"):
+        raise TypeError(
+            f"the first argument, tokenizer, must be a fasttok.Tokenizer, not {type(tokenizer).__name__}"
+        )
+
+
 def as_counts(counts: Counts) -> NDArray[np.int64]:
     """Return an array of counts, or a mapping's values, as whole numbers that are not all zero."""
     values = np.asarray(list(counts.values()) if isinstance(counts, Mapping) else counts)

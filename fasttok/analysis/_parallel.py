@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from fasttok._files import StrPath
 from fasttok._sources import read_texts
+from fasttok._sources.blocks import ReadOptions
+from fasttok._sources.fields import FIELD_REMEDY
 from fasttok._sources.files import find_sources
+from fasttok._sources.reader import locate, read_chunks
+from fasttok.analysis._checks import check_tokenizer
 from fasttok.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +52,7 @@ def language_costs(
     >>> language_costs(fasttok.Tokenizer.from_pretrained("bytes"), {"en": "peace", "ru": "мир"})
     {'en': 1.0, 'ru': 1.2}
     """
+    check_tokenizer(tokenizer)
     reference = _find_reference(texts, reference)
     sizes = tokenizer._pipeline.count_rows(list(texts.values()), add_special_tokens=False, split_special=True)
     n_tokens = dict(zip(texts, sizes.tolist(), strict=True))
@@ -76,12 +82,15 @@ def read_parallel(path: StrPath) -> dict[str, str]:
     if os.path.isdir(path):
         return _read_folder(path)
     rows = defaultdict(list)
-    for code, text in zip(_column(path, "lang"), _column(path, "text"), strict=True):
+    codes, texts = _column(path, "lang"), _column(path, "text")
+    for code, text in zip(codes, texts, strict=True):
         if code == text:  # a plain text file gives its content for every field
             raise InputError(f"{os.fspath(path)}: expected records with `lang` and `text`, or a folder")
         rows[code.strip()].append(text)
     if not rows:
         raise InputError(f"{os.fspath(path)}: there are no translations in it")
+    _refuse_blanks(path, "lang", codes, "the language")
+    _refuse_blanks(path, "text", texts, "the translation")
     fewest, most = (choose(rows, key=lambda code: len(rows[code])) for choose in (min, max))
     if len(rows[fewest]) != len(rows[most]):
         raise InputError(
@@ -109,15 +118,40 @@ def _read_folder(path: StrPath) -> dict[str, str]:
             continue
         if code in texts:
             raise InputError(f"{source.name}: another file in the folder is also for the language {code!r}")
-        texts[code] = "\n".join(_column(source.path, "text", default_split="line"))
-        if not texts[code]:
+        lines = _column(source.path, "text", default_split="line")
+        texts[code] = "\n".join(lines)
+        if not texts[code].strip():
             raise InputError(f"{source.name}: the translation is empty")
+        _refuse_blanks(source.path, "text", lines, "the translation")
     return texts
 
 
 def _column(path: StrPath, field: str, default_split: str = "file") -> list[str]:
     blocks = read_texts(path, field=field, default_split=default_split, progress=False)
-    return [block[row] for block in blocks for row in range(len(block))]
+    try:
+        return [block[row] for block in blocks for row in range(len(block))]
+    except InputError as error:
+        cause, remedy, _ = str(error).partition(f" ({FIELD_REMEDY}")
+        if remedy:  # That flag is for the corpus.
+            raise InputError(f"{cause} (in translations, the field must be named {field!r})") from None
+        raise
+
+
+def _refuse_blanks(path: StrPath, field: str, cells: list[str], what: str) -> None:
+    """A missing translation would make its language look cheap."""
+    for index, cell in enumerate(cells):
+        if not cell.strip(" \t\r\n"):
+            raise InputError(f"{next(islice(_places(path, field), index, None))}: {what} is empty")
+
+
+def _places(path: StrPath, field: str) -> Iterator[str]:
+    """Word the place of each cell of a column."""
+    for source in find_sources(path, None):
+        first_line = 0
+        for chunk in read_chunks(source, ReadOptions(field, default_split="line")):
+            block = chunk.parse()
+            yield from (locate(source, chunk.place, first_line + line) for line in block.lines.tolist())
+            first_line += block.n_lines
 
 
 def _find_reference(codes: Collection[str], reference: str | None) -> str:

@@ -19,6 +19,7 @@ from fasttok._sources.blocks import Block
 from fasttok._spec import Spec
 from fasttok._training import words as training_words
 from fasttok._training.adapting import is_byte_level
+from fasttok.analysis._checks import check_tokenizer
 from fasttok.analysis._codes import code_stats
 from fasttok.analysis._reading import own_texts, read_corpus
 from fasttok.models import WordLevel
@@ -99,6 +100,7 @@ def token_stats(
     >>> stats.n_chars, stats.n_tokens, stats.partial_char_rate == 4 / 11
     (9, 11, True)
     """
+    check_tokenizer(tokenizer)
     return survey([tokenizer], read_corpus([tokenizer], inputs, texts, **options), threads)[0][0]
 
 

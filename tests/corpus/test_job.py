@@ -79,7 +79,7 @@ def test_special_text_may_match_or_be_refused(tmp_path):
 
 
 def test_text_that_still_gives_the_end_id_is_warned_of(tmp_path):
-    with pytest.warns(UserWarning, match="in 1 documents, plain text gives the id of '</s>'"):
+    with pytest.warns(UserWarning, match="in 1 document, plain text gives the id of '</s>'"):
         assert encode(tmp_path, ["a", "a </s> b </s>"], "t5", eos_token="</s>")[1].n_with_end_id == 1
 
 
@@ -178,6 +178,7 @@ def test_a_job_never_reads_its_own_output(tmp_path):
     "options", [{}, {"shuffle": True, "seq_len": 4, "pack": "best-fit"}, {"format": "megatron"}]
 )
 @pytest.mark.parametrize("texts", [[], ["", ""]])
+@pytest.mark.filterwarnings("ignore:the input holds no documents")
 def test_a_corpus_without_tokens(tmp_path, texts, options):
     assert encode(tmp_path, texts, **options)[0] == [[]] * len(texts)
 

@@ -1,0 +1,91 @@
+"""Input that would give a wrong result without a word is refused, or brings a warning."""
+
+import io
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import fasttok
+from fasttok import analysis
+from fasttok._cli import main
+from fasttok.errors import InputError
+
+
+@pytest.fixture(autouse=True)
+def in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FASTTOK_TRACEBACK", raising=False)
+    Path("in").mkdir()
+    Path("in/c.jsonl").write_text('{"id": 1, "text": "a"}\n{"id": 2, "text": "b"}\n')
+
+
+@pytest.fixture
+def run(capfd, monkeypatch):
+    def run(command, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        return main(command.split()), *capfd.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("format", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+@pytest.mark.parametrize("compression", ["", "gz", "bz2", "xz"])
+def test_a_tar_archive_is_refused(format, compression, run):
+    with tarfile.open("corpus", f"w:{compression}", format=format) as archive:
+        archive.add("in")
+    status, _, said = run("count corpus -t bytes --on-error skip")
+    assert status == 1 and "corpus: this is a tar archive" in said
+
+
+def test_text_that_resembles_a_tar_header_is_read(run):
+    Path("a.txt").write_text(("a" * 148 + "0001234 ").ljust(257) + "ustar" + " " * 300)
+    assert run("count a.txt -t bytes --no-special-tokens")[:2] == (0, "562\n")
+
+
+@pytest.mark.parametrize("output", ["a.npy", "a.bin --format raw"])
+def test_the_output_of_an_earlier_job_is_no_input(output, run):
+    assert run(f"encode in -t bytes -o in/{output}")[0] == 0
+    assert run(f"encode in -t bytes -o in/{output} --overwrite")[0] == 0
+    assert "in holds the output of an earlier job" in run("encode in -t bytes -o in/b.npy")[2]
+    assert "this is a NumPy array" in run("count in/a.bounds.npy -t bytes")[2]
+
+
+@pytest.mark.parametrize("command", ["count - -t bytes", "encode - -t bytes -o out.npy --overwrite"])
+def test_a_job_without_documents_warns(command, run):
+    command += " --input-format jsonl --on-error skip"
+    status, _, said = run(command, b'{"body": "a"}\n{"text": null}\n')
+    assert status == 0
+    assert "warning: every record was skipped (2 in all); the first: there is no field 'text'" in said
+    status, _, said = run(command, b"\n")
+    assert status == 0 and "warning: the input holds no documents" in said
+    assert "warning" not in run(command, b'{"text": "a"}\n{"text": null}\n')[2]
+
+
+def test_conversations_suggest_the_chat_flag(run):
+    assert "--chat" in run("count - -t bytes", b'{"messages": []}\n')[2]
+    assert "--chat" not in run("count - -t bytes", b'{"body": []}\n')[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("p.csv", 'lang,text\neng,"a\nb"\ndeu,\n', "p.csv, line 4: the translation is empty"),
+        ("p.tsv", "lang\ttext\neng\ta\n\tb\n", "p.tsv, line 3: the language is empty"),
+        ("p.jsonl", '{"lang": "eng", "text": " "}\n', "p.jsonl, line 1: the translation is empty"),
+        ("p/eng.csv", "id,text\n1,a\n2,\n", "eng.csv, line 3: the translation is empty"),
+        ("p.csv", "lang,body\neng,a\n", r"'body' \(in translations, the field must be named 'text'\)$"),
+    ],
+)
+def test_a_gap_in_a_table_of_translations(name, content, message):
+    Path("p").mkdir()
+    Path(name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        analysis.read_parallel(Path(name).parts[0])
+
+
+@pytest.mark.parametrize("measure", [analysis.token_stats, analysis.segment_words, analysis.language_costs])
+def test_a_measure_names_a_swapped_argument(measure):
+    with pytest.raises(TypeError, match=r"first argument, tokenizer, must be .* not str"):
+        measure("in/c.jsonl", fasttok.Tokenizer.from_pretrained("bytes"))
