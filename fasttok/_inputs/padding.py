@@ -27,6 +27,10 @@ def pad_encoded(encoded: Any, padding: Padding, wants_mask: bool, tensor_type: s
             raise ValueError(
                 f"got {counted(len(lengths), 'row')} of 'input_ids', but {len(values)} of {name!r}"
             )
+    for name, values in rows.items():
+        for number, (row, length) in enumerate(zip(values, lengths, strict=True)):
+            if len(row) != length:
+                raise ValueError(f"row {number} has {counted(length, 'id')}, but {len(row)} in {name!r}")
     if wants_mask and "attention_mask" not in rows:
         rows["attention_mask"] = [[1] * length for length in lengths]
     width = max(lengths, default=0) if padding.length == LONGEST else padding.length

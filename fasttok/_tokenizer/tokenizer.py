@@ -15,6 +15,7 @@ from fasttok._ragged import RaggedIds
 from fasttok._spec import Spec
 from fasttok._tokenizer.configured import ConfiguredTokenizer
 from fasttok.errors import TokenizerFileError
+from fasttok.models import Model
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -63,6 +64,11 @@ class Tokenizer(ConfiguredTokenizer):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self.name_or_path = state.get("name_or_path", "")
+
+    def _with_model(self, model: Model) -> Self:
+        variant = super()._with_model(model)
+        variant.name_or_path = self.name_or_path
+        return variant
 
     def _inputs(self) -> InputMaker:
         if self._maker is None:

@@ -325,3 +325,9 @@ def test_a_target_length_needs_targets():
 def test_a_target_length_of_zero_is_a_length():
     inputs = letters()("a b", text_target="c d", truncation=True, max_length=5, max_target_length=0)
     assert (inputs.input_ids, inputs.labels) == ([4, 5], [])
+
+
+@pytest.mark.parametrize("name", ["attention_mask", "token_type_ids", "special_tokens_mask"])
+def test_pad_refuses_a_column_of_another_length_than_its_ids(name):
+    with pytest.raises(ValueError, match=f"row 1 has 2 ids, but 1 in '{name}'"):
+        fasttok.Tokenizer.from_pretrained("bytes").pad({"input_ids": [[7], [8, 9]], name: [[1], [1]]})

@@ -89,3 +89,9 @@ def test_shortest_keeps_the_text_and_is_never_longer(name):
             assert plain.decode(ids) == plain.decode(plain.encode(text))
         if plain.model._unknown_id not in greedy.encode(text):
             assert len(ids) <= len(greedy.encode(text))
+
+
+def test_a_variant_keeps_its_name():
+    tok = Tokenizer.from_pretrained(hub_file("gpt2"))
+    variants = tok.with_segmentation("greedy"), tok.with_sampling(dropout=0.1)
+    assert tok.name_or_path and {variant.name_or_path for variant in variants} == {tok.name_or_path}
