@@ -40,6 +40,11 @@ class _Recorder(Run):
         self.turns: dict[int, list[Span]] = {}
         self.blocks: list[tuple[int, str]] = []
 
+    @property
+    def current(self) -> int | None:
+        """The number of the message that a loop is at."""
+        return self._owners[-1]
+
     def switch(self, depth: int, items: Sequence[Any] | None) -> None:
         """Note that the loop at `depth` has moved on to `items`, or with None that it has ended."""
         owner = self._owners[-1]
@@ -195,9 +200,7 @@ class ChatTemplate:
                 check_size(run.n_chars)
                 pieces.append(piece)
         except Exception as error:
-            raise TemplateFailure(
-                f"the chat template failed: {str(error) or type(error).__name__}"
-            ) from error
+            raise TemplateFailure(f"the chat template failed: {_explain(error, messages, run)}") from error
         finally:
             RUN.reset(outer)
         text = "".join(pieces)
@@ -206,6 +209,16 @@ class ChatTemplate:
 
 class TemplateFailure(jinja2.TemplateError, ValueError):
     """Also a TemplateError, which code written for `transformers` catches."""
+
+
+def _explain(error: Exception, messages: Sequence[Message], run: _Recorder) -> str:
+    """Name the message that lacks its content, which Jinja calls a "dict object"."""
+    if isinstance(error, jinja2.UndefinedError) and "has no attribute 'content'" in str(error):
+        lacking = [number for number, message in enumerate(messages) if "content" not in message]
+        if lacking:  # An earlier one may be a tool call, which needs none.
+            number = run.current if run.current in lacking else lacking[0]
+            return f"the 'content' of message {number} is null or missing"
+    return str(error) or type(error).__name__
 
 
 def _locate(blocks: list[tuple[int, str]], text: str) -> list[Span]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import UsageError, input_lines, write_line
+from fasttok._corpus.names import split_name
 from fasttok._corpus.reading import open_corpus
 from fasttok._corpus.verify import require_same_tokenizer
 from fasttok.errors import InputError
@@ -39,14 +42,19 @@ def run(args: argparse.Namespace) -> None:
     if args.corpus == "-" and args.documents is not None:
         raise UsageError("--documents needs a stored corpus")
     if args.corpus != "-" and args.pieces:
-        raise UsageError("--pieces reads standard input, not a stored corpus")
+        raise UsageError(f"--pieces reads standard input, not a stored corpus; write `< {args.corpus}`")
     tok = load_tokenizer(args)
     for text in _decode_lines(tok, args) if args.corpus == "-" else _decode_corpus(tok, args):
         write_line(json.dumps({"text": text}, ensure_ascii=False) if args.jsonl else text)
 
 
 def _decode_corpus(tok: Tokenizer, args: argparse.Namespace) -> Iterator[str]:
-    corpus = open_corpus(args.corpus)
+    try:
+        corpus = open_corpus(args.corpus)
+    except FileNotFoundError as error:
+        if error.errno is None and os.path.isfile(args.corpus) and not split_name(Path(args.corpus))[1]:
+            raise FileNotFoundError(f"{error}; for lines of ids, write `< {args.corpus}`") from None
+        raise
     require_same_tokenizer(corpus.manifest, tok, args.corpus)
     chosen = slice(None) if args.documents is None else args.documents
     for number in range(len(corpus))[chosen] if isinstance(chosen, slice) else [chosen]:
@@ -57,7 +65,7 @@ def _decode_lines(tok: Tokenizer, args: argparse.Namespace) -> Iterator[str]:
     special = {
         added.content for _, added in tok._spec.added_tokens if added.special and args.skip_special_tokens
     }
-    for number, line in input_lines():
+    for number, line in input_lines(may_hold_returns=args.pieces):
         try:
             if args.pieces:
                 yield tok.convert_tokens_to_string(

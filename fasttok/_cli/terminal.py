@@ -37,9 +37,21 @@ def write_line(text: str, *, is_safe: bool = False) -> None:
         sys.stdout.buffer.write(text.encode() + b"\n")
 
 
-def input_lines() -> Iterator[tuple[int, str]]:
-    """Number the lines of standard input. The answer to one is flushed before the next is awaited."""
-    for number, line in enumerate(iter(lambda: sys.stdin.buffer.readline(MAX_RECORD_BYTES + 1), b""), 1):
+def _raw_lines(may_hold_returns: bool) -> Iterator[bytes]:
+    for index, line in enumerate(iter(lambda: sys.stdin.buffer.readline(MAX_RECORD_BYTES + 1), b"")):
+        has_no_feeds = index == 0 and not line.endswith(b"\n")
+        if len(line) <= MAX_RECORD_BYTES and (has_no_feeds or not may_hold_returns):
+            yield from line.splitlines()
+        else:
+            yield line
+
+
+def input_lines(*, may_hold_returns: bool = True) -> Iterator[tuple[int, str]]:
+    """Number the lines of standard input. The answer to one is flushed before the next is awaited.
+
+    Where a CR may be part of a text or a token, it ends lines only in an input that has no LF.
+    """
+    for number, line in enumerate(_raw_lines(may_hold_returns), 1):
         try:
             if len(line) > MAX_RECORD_BYTES:
                 raise BadRecord(f"the line is longer than the limit of {MAX_RECORD_BYTES:,} bytes")

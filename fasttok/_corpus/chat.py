@@ -28,7 +28,12 @@ Conversation = tuple[list[Any], list[Any] | None]  # messages and tools
 class ChatEncoder(DocumentEncoder):
     def __init__(self, tok: Tokenizer, options: JobOptions) -> None:
         super().__init__(tok, options)
-        tok.get_chat_template()  # refuse a tokenizer without one before anything is read
+        if "default" not in tok._config.chat_templates:
+            which = "default " if tok._config.chat_templates else ""
+            raise ValueError(
+                f"this tokenizer has no {which}chat template; "
+                "use a chat model's tokenizer, or put a chat_template.jinja in its folder"
+            )
         try:
             self._now = datetime.fromisoformat(options.chat_date)
         except ValueError:

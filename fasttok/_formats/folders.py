@@ -8,6 +8,8 @@ from typing import Any
 
 from fasttok._formats.files import PACKED_SUFFIXES, plain_name, read_bytes
 
+_LOG_IN = "run `hf auth login` or set HF_TOKEN"
+
 
 class Folder(ABC):
     """Files by name. Callers pass fixed names and those that `names` gives, never one from a file."""
@@ -82,15 +84,18 @@ class HubFolder(Folder):
         return not isinstance(noted, str | None)
 
     def _check_connection(self, name: str) -> None:
-        """Ask once, because without a network a download retries for half a minute, even of a side file."""
+        """Ask once, because in an outage a download retries for half a minute, even of a side file."""
         from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
         url = hf_hub_url(self.label, name, subfolder=self.subfolder, revision=self.options["revision"])
         try:
             get_hf_file_metadata(url, token=self.options["token"])
         except Exception as error:
-            if _status_of(error) is None and not self.options["force_download"]:
-                self._go_offline(error)
+            if (status := _status_of(error)) is not None and status < 500:
+                return
+            if self.options["force_download"]:
+                raise self._failure(name, error) from error
+            self._go_offline(error)
 
     def _go_offline(self, cause: object) -> None:
         self.outage = self.outage or _first_line(cause)
@@ -110,7 +115,7 @@ class HubFolder(Folder):
         except errors.RepositoryNotFoundError:
             raise FileNotFoundError(
                 f"{self.label}: no such file or folder, and no such model on the hub; "
-                "for a private one, run `hf auth login` or pass token="
+                f"for a private one, {_LOG_IN}"
             ) from None
         except errors.RevisionNotFoundError:
             raise FileNotFoundError(
@@ -140,9 +145,7 @@ class HubFolder(Folder):
         return ConnectionError(f"{self.label}: could not download {name}: {_first_line(cause)}")
 
     def _refusal(self, cause: str) -> OSError:
-        return PermissionError(
-            f"{self.label}: {cause}; ask for access on its page, then run `hf auth login` or pass token="
-        )
+        return PermissionError(f"{self.label}: {cause}; ask for access on its page, then {_LOG_IN}")
 
     def names(self, subfolder: str = "") -> list[str]:
         from huggingface_hub import HfApi

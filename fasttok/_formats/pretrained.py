@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from fasttok._config import Config
 from fasttok._files import StrPath
-from fasttok._formats.files import PACKED_SUFFIXES, blame, read_bytes, to_utf8
+from fasttok._formats.files import PACKED_SUFFIXES, blame, plain_name, read_bytes, to_utf8
 from fasttok._formats.folders import Folder, HubFolder, LocalFolder
 from fasttok._spec import Spec
 from fasttok.errors import TokenizerFileError
@@ -27,6 +27,7 @@ _OTHER_FILES = r".*\.(tiktoken|model|model\.v\d+\w*|codes)|tekken.*\.json|encode
 _HUB_NAME = r"(\w[\w.-]*/)?\w[\w.-]*"
 _FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".codes", *PACKED_SUFFIXES)
 _BUILT_IN = ("bytes", "chars")
+_MAX_FIRST_LINE_BYTES = 1 << 16  # a whole tokenizer.json may be one line
 
 
 def load(
@@ -116,7 +117,7 @@ def _read(path: str, pattern: str | None, folder: Folder, *, is_alone: bool) -> 
     data = read_bytes(path)
     with blame(path):
         data = to_utf8(data)
-        format = detect(data)
+        format = detect(data, plain_name(os.path.basename(path)))
         if format != "ranks":
             _refuse_pattern(pattern)
         if format == "tokenizer.json":
@@ -145,13 +146,13 @@ def _refuse_pattern(pattern: str | None) -> None:
         raise ValueError("pattern= is for rank files; this tokenizer states how it splits text")
 
 
-def detect(data: bytes) -> str:
-    """Name the format of a file's content."""
+def detect(data: bytes, name: str = "") -> str:
+    """Name the format of a file's content. Its `name` only says what a broken file was meant to be."""
     head = data.lstrip()[:4096]
     if not head:
         raise ValueError("the file is empty")
     if re.match(rb'\{\s*("|\}|$)', head):
-        return _detect_json(data)
+        return _detect_json(data, name)
     if re.match(rb"(?i)<(!doctype|html)", head):
         raise ValueError("this is a web page, not a tokenizer; download the raw file")
     # A protobuf message whose first field is a piece, which has its text as its first field.
@@ -169,8 +170,12 @@ def detect(data: bytes) -> str:
     )
 
 
-def _detect_json(data: bytes) -> str:
+def _detect_json(data: bytes, name: str) -> str:
+    if re.match(rb"\s*\{.*\}[ \t\r]*\n\s*\{", data[:_MAX_FIRST_LINE_BYTES]):
+        raise ValueError("this is JSON Lines, like a corpus, and not a tokenizer")
     # In a vocab.json these keys have numbers as values, and inside a string their quotes are escaped.
     if found := re.search(rb'"(model|config)"\s*:\s*\{|"added_tokens"\s*:\s*\[|"version"\s*:\s*"', data):
         return "tekken" if found[1] == b"config" else "tokenizer.json"
+    if name.endswith(("vocab.json", "encoder.json")):
+        return "vocab.json"
     return "vocab.json" if re.match(rb'\s*\{\s*"(\\.|[^"\\])*+"\s*:\s*\d', data) else "tokenizer.json"

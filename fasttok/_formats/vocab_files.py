@@ -6,6 +6,7 @@ The rest of the pipeline is that of the model that made each format known: BERT,
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -24,10 +25,13 @@ from fasttok._formats.json_values import parse_object
 from fasttok._formats.known_ranks import END_OF_TEXT, QWEN_PATTERN
 from fasttok._formats.model_classes import defaults_of, family_of
 from fasttok._spec import Spec
+from fasttok._wording import counted
 
 Settings = dict[str, Any]
 
 _END_OF_WORD = "</w>"
+_MOST_UNMADE = 0.01  # of a vocabulary; tokens that were added by hand stay well under it
+_LONGEST_LEFT_PART = 64  # keeps the search linear in the length of a token
 _SPACES = "".join(chr(code) for start, end in WHITESPACE.ranges() for code in range(start, end))
 _PARTNERS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
 # The classes of `transformers` whose pipeline we know. Others use the same two files in other ways.
@@ -154,14 +158,42 @@ def read_bpe(
     if other_path is None:
         if is_merges and _END_OF_WORD.encode() in data:
             return _read_codes(data)
-        raise ValueError(f"this file needs its {wanted or partners[0][1]} beside it")
+        if wanted:
+            raise ValueError(f"this file needs its {wanted} beside it")
+        raise ValueError(
+            f"this is no tokenizer, or only half of one that needs its {partners[0][1]} beside it"
+        )
     with blame(other_path):
         other = to_utf8(read_bytes(other_path))
     with blame(other_path if is_merges else path):
         ids = parse_object(other if is_merges else data)
         vocabulary = Vocabulary(ids)
-    with blame(path if is_merges else other_path):
-        return _byte_level(models.BPE(vocabulary, _read_merges(data if is_merges else other)), ids, settings)
+    with blame(merges_path := path if is_merges else other_path):
+        merges = _read_merges(data if is_merges else other)
+        loaded = _byte_level(models.BPE(vocabulary, merges), ids, settings)
+        _check_whole(merges_path, merges, ids)
+    return loaded
+
+
+def _check_whole(path: str, merges: list[tuple[str, str]], ids: dict[str, int]) -> None:
+    """A list of merges has no end mark, so only the vocabulary shows that some are lost.
+
+    Special and reserved tokens come from no merge either, but they are not two other tokens joined.
+    """
+    n_unmade = sum(
+        any(token[:n] in ids and token[n:] in ids for n in range(1, min(len(token), _LONGEST_LEFT_PART)))
+        for token in ids.keys() - map("".join, merges)
+    )
+    if n_unmade <= _MOST_UNMADE * len(ids):
+        return
+    remedy = "download or copy the file again"
+    if not merges:
+        raise ValueError(f"there are no merges, but the vocabulary needs at least {n_unmade:,}; {remedy}")
+    warnings.warn(
+        f"{path} may be cut off: no merge makes {counted(n_unmade, 'token')} of the vocabulary's "
+        f"{len(ids):,}, so ids may differ from the model's; {remedy}",
+        stacklevel=1,
+    )
 
 
 def _read_merges(data: bytes) -> list[tuple[str, str]]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fasttok._added_tokens import AddedToken, assign_ids
 from fasttok._config import Config
-from fasttok._decoding import TextDecoder
+from fasttok._decoding import TextDecoder, ignores_unknown
 from fasttok._files import StrPath
 from fasttok._inputs.tensors import as_rows
 from fasttok._inputs.tidy import tidy_spaces
@@ -186,6 +186,7 @@ class TokenizerBase:
         errors: Errors = "strict",
     ) -> list[str]:
         """Return the text of each row of ids, such as those of `encode_batch` or of a tensor."""
+        ignores_unknown(errors)  # A wrong value is no row's fault.
         rows, is_nested = as_rows(sequences)
         if not is_nested:
             rows = [rows] if np.size(rows) else []
@@ -193,8 +194,9 @@ class TokenizerBase:
         try:
             for row in rows:
                 texts.append(self._decoder.decode(row, skip_special_tokens, errors))
-        except TypeError as error:
-            raise TypeError(f"row {len(texts)} of the batch: {error}") from None
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"row {len(texts)} of the batch: {error}") from None
         return (
             [tidy_spaces(text, self._spec.model) for text in texts] if clean_up_tokenization_spaces else texts
         )

@@ -93,22 +93,27 @@ def test_a_closed_pipe(command):
 
 class GatedHub(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        self.send_response(403)
-        self.send_header("X-Error-Code", "GatedRepo")
+        if "broken" in self.path:
+            self.send_response(500)
+        else:
+            self.send_response(403)
+            self.send_header("X-Error-Code", "GatedRepo")
         self.end_headers()
 
     def log_message(self, *arguments):
         pass
 
 
-def test_a_gated_model_and_no_network(tmp_path):
+def test_a_gated_model_a_broken_hub_and_no_network(tmp_path):
     env = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
     with HTTPServer(("127.0.0.1", 0), GatedHub) as server:
         env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
         env |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "HF_HUB_DISABLE_TELEMETRY": "1"}
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            assert "org/model: this model is gated" in one_line_from("show a -t org/model", env=env)
+            line = one_line_from("show a -t org/model", env=env)
+            assert "org/model: this model is gated" in line and "HF_TOKEN" in line
+            assert "500" in one_line_from("show a -t org/broken", env=env)
         finally:
             server.shutdown()
     assert "could not be reached" in one_line_from("show a -t org/model", env=env)
@@ -123,3 +128,5 @@ def test_none_in_a_batch_is_named_by_its_index():
         tok(["a", "b"], ["c", None])
     with pytest.raises(TypeError, match=r"row 1 of the batch: .*NoneType"):
         tok.batch_decode([[1], None])
+    with pytest.raises(ValueError, match="row 1 of the batch: id 99999 "):
+        tok.batch_decode([[1], [2, 99999]])

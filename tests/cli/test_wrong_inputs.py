@@ -1,6 +1,7 @@
 """Input that would give a wrong result without a word is refused, or brings a warning."""
 
 import io
+import json
 import sys
 import tarfile
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import fasttok
+import support
 from fasttok import analysis
 from fasttok._cli import main
 from fasttok.errors import InputError
@@ -89,3 +91,71 @@ def test_a_gap_in_a_table_of_translations(name, content, message):
 def test_a_measure_names_a_swapped_argument(measure):
     with pytest.raises(TypeError, match=r"first argument, tokenizer, must be .* not str"):
         measure("in/c.jsonl", fasttok.Tokenizer.from_pretrained("bytes"))
+
+
+def write_pair(n_merges=None, **changes):
+    """Write the first 5,000 merges of GPT-2 and their vocabulary, and cut the merges to `n_merges`."""
+    model = json.loads(Path(support.hub_file("gpt2")).read_bytes())["model"]
+    vocab = {token: id for token, id in model["vocab"].items() if id < 5256}
+    merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in model["merges"][:5000]]
+    reserved = {f"<|reserved_{number}|>": 5256 + number for number in range(1000)}
+    Path("in/vocab.json").write_text(json.dumps(vocab | reserved | changes))
+    Path("in/merges.txt").write_text("\n".join(merges[:n_merges]), encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("n_merges", "status", "message"),
+    [(0, 1, "merges.txt: there are no merges"), (4500, 0, "merges.txt may be cut off"), (None, 0, "")],
+)
+def test_lost_merges(n_merges, status, message, run):
+    write_pair(n_merges)
+    found, _, said = run("show a --ids -t in")
+    assert found == status and (message in said if message else not said)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "roberta", "smollm2"])
+def test_a_published_list_of_merges_is_whole(name, run):
+    model = json.loads(Path(support.hub_file(name)).read_bytes())["model"]
+    merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in model["merges"]]
+    Path("in/vocab.json").write_text(json.dumps(model["vocab"]))
+    Path("in/merges.txt").write_text("\n".join(merges), encoding="utf-8")
+    assert run("show a --ids -t in")[::2] == (0, "")
+
+
+@pytest.mark.parametrize("id", ["0", None])
+def test_a_vocabulary_whose_first_id_is_no_number(id, run):
+    write_pair(**{"!": id})
+    status, _, said = run("show a -t in")
+    assert status == 1 and f"vocab.json: token id {id!r} is not a whole number" in said
+
+
+@pytest.mark.parametrize("lines", [b"100 101\r102\r", b"100 101\r102\n", b"100 101\r\n102"])
+def test_every_line_end_parts_ids(lines, run):
+    assert run("decode -t bytes", lines)[:2] == (0, "ab\nc\n")
+
+
+def test_a_return_is_text_where_lines_end_otherwise(run):
+    command = "show --ids --no-special-tokens -t bytes"
+    assert run(command, b"a\rb\n")[1] == "100 16 101\n"
+    assert run(command, b"a\rb\r")[1] == "100\n101\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("encode tok -t in/c.jsonl -o out.npy", 1, "c.jsonl: this is JSON Lines, like a corpus"),
+        ("count in -t bytes --chat", 1, "put a chat_template.jinja in its folder"),
+        ("decode in/c.jsonl -t bytes", 1, "write `< in/c.jsonl`"),
+        ("train in -o out --seed -1", 2, "--seed must be a whole number of at least 0"),
+    ],
+)
+def test_the_remedy_fits_the_command_line(command, status, message, run):
+    found, _, said = run(command)
+    assert found == status and message in said
+
+
+def test_a_message_without_content_is_named():
+    template = "{% for m in messages %}{% if not m.tool_calls %}{{ '>' + m.content }}{% endif %}{% endfor %}"
+    messages = [{"role": "assistant", "tool_calls": [1]}, {"role": "user", "content": None}]
+    with pytest.raises(ValueError, match="'content' of message 1 is null or missing"):
+        fasttok.Tokenizer.from_pretrained("bytes").apply_chat_template(messages, chat_template=template)
