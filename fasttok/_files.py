@@ -6,7 +6,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
@@ -35,44 +35,48 @@ def refuse_streams(paths: Iterable[StrPath]) -> None:
         )
 
 
+def open_output(path: StrPath) -> AbstractContextManager[BinaryIO]:
+    """Open an output of one file. A symbolic link stays, and a pipe or device is written to directly."""
+    target = os.path.realpath(path)
+    # The link of an open descriptor may lead to a file that has no name to replace.
+    if is_stream(path) or (os.path.exists(path) and not os.path.exists(target)):
+        return _write_through(path)
+    return replace_file(target if os.path.islink(path) else path)
+
+
+@contextmanager
+def _write_through(path: StrPath) -> Iterator[BinaryIO]:
+    with _naming(path), open(path, "wb") as file:
+        yield file
+
+
 @contextmanager
 def replace_file(path: StrPath) -> Iterator[BinaryIO]:
     """Open a hidden file beside `path`, and rename it to `path` if the block ends without an error.
 
-    A symbolic link stays, and its target is replaced. A pipe or device is written to directly.
+    A symbolic link is itself replaced: in a folder, it may lead into a store that others share, such as
+    the hub's cache.
     """
-    target = os.path.realpath(path)
-    folder, name = os.path.split(target)
+    folder, name = os.path.split(path)
     partial = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.partial")
     try:
-        # The link of an open descriptor may lead to a file that has no name to replace.
-        if is_stream(path) or (os.path.exists(path) and not os.path.exists(target)):
-            with open(path, "wb") as file:
+        with _naming(path, partial):
+            with open(partial, "xb") as file:
                 yield file
-            return
-        with open(partial, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
-    except OSError as error:
-        if error.filename in (None, partial) and error.errno is not None:
-            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-        raise
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, path)
     finally:
         with suppress(OSError):  # It is gone, or could not be made; either way the first error is the news.
             os.unlink(partial)
 
 
-def move_file(source: StrPath, path: StrPath) -> None:
-    """Rename a finished file to `path`, or to its target if that is a symbolic link."""
+@contextmanager
+def _naming(path: StrPath, stand_in: str | None = None) -> Iterator[None]:
+    """Make a system error that names no file, or `stand_in`, name `path`."""
     try:
-        os.replace(source, os.path.realpath(path))
+        yield
     except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        import shutil
-
-        with open(source, "rb") as finished, replace_file(path) as file:  # The link leads to another disk.
-            shutil.copyfileobj(finished, file)
-        os.unlink(source)
+        if error.filename in (None, stand_in) and error.errno is not None:
+            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        raise

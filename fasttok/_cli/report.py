@@ -12,7 +12,7 @@ from typing import Any
 
 from fasttok._cli.options import add_input_arguments, input_options
 from fasttok._cli.terminal import UsageError, say
-from fasttok._files import make_folder_for, replace_file
+from fasttok._files import make_folder_for, open_output
 from fasttok._sources.files import find_sources
 from fasttok._tokenizer import Tokenizer
 from fasttok._wording import counted
@@ -68,9 +68,7 @@ def run(args: argparse.Namespace) -> None:
     for path in paths:
         make_folder_for(path)
     with ExitStack() as stack:
-        files = {path: stack.enter_context(replace_file(path)) for path in paths} | {
-            STDOUT: sys.stdout.buffer
-        }
+        files = {path: stack.enter_context(open_output(path)) for path in paths} | {STDOUT: sys.stdout.buffer}
         figures = _measure(args, paths)
         if page_path:
             files[page_path].write(page.render(figures, args.inputs).encode())

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._byte_alphabet import BYTE_CHARS, BYTE_TOKENS
 from fasttok._charset import EVERYTHING, N_CODES, CharSet
 from fasttok._compile.step import Seam
 from fasttok._core._bpe import BpeSegmenter
@@ -51,7 +51,7 @@ class BpeRules:
         self.unknown_id = None if self.unk_token is None else self.vocabulary.id_of(self.unk_token)
         self.fallback_ids = np.full(256, -1, np.int32)
         if self.byte_fallback:
-            found = (self.vocabulary.id_of(f"<0x{byte:02X}>") for byte in range(256))
+            found = map(self.vocabulary.id_of, BYTE_TOKENS)
             self.fallback_ids[:] = [-1 if id is None else id for id in found]
         self.has_affixes = bool(self.continuing_subword_prefix or self.end_of_word_suffix)
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import errno
-import itertools
 import json
 import os
-import threading
 import warnings
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fasttok._corpus.encoder import DocumentEncoder, Encoded, make_encoder
+from fasttok._corpus.encoder import DocumentEncoder, make_encoder
 from fasttok._corpus.finish import stage_result, total_tally
 from fasttok._corpus.manifest import Manifest, read_manifest
 from fasttok._corpus.names import OutputNames
@@ -78,7 +76,7 @@ def run_job(
     run.check()
     names = OutputNames(output, options)
     sources = find_sources(inputs, texts, names.owns)
-    names.check_replaceable(source.path for source in sources)
+    names.refuse_streams()
     if (run.resume or run.is_shared) and (once := [source for source in sources if source.size is None]):
         need = "resumed" if run.resume else "shared between machines"
         raise ValueError(
@@ -119,7 +117,6 @@ def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOp
     """Run a job that stores nothing."""
     encoder, sources = make_encoder(tok, options), find_sources(inputs, None)
     warn_of_idle_options(sources, options.reading)
-    first_cause = _watch_rejects(encoder)
     with progress_bar(run.progress, "counting", total_size(sources)) as advance:
         state = run_unit(
             encoder, Unit(0, sources), None, count_threads(run.threads), advance, checkpoints=False
@@ -127,25 +124,8 @@ def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOp
     summary = CorpusSummary(
         **state.tally._asdict(), eos_token=encoder.frame.eos_token if options.eos else None
     )
-    _warn_if_empty(summary, first_cause)
+    _warn_if_empty(summary, lambda: state.first_cause)
     return summary
-
-
-def _watch_rejects(encoder: DocumentEncoder) -> Callable[[], str]:
-    """Return a function that gives the first bad record's cause, for a job that stores no list of them."""
-    encode, numbers, lock = encoder.encode, itertools.count(), threading.Lock()
-    first: list[tuple[int, str]] = []
-
-    def watched(*arguments: Any, **options: Any) -> Encoded:
-        number = next(numbers)  # Threads may end their blocks in any order.
-        encoded = encode(*arguments, **options)
-        if encoded.rejects:
-            with lock:
-                first[:] = [min([*first, (number, encoded.rejects[0].cause)])]
-        return encoded
-
-    encoder.encode = watched  # type: ignore[method-assign]
-    return lambda: first[0][1]
 
 
 def _first_stored_cause(names: OutputNames) -> str:
@@ -153,7 +133,7 @@ def _first_stored_cause(names: OutputNames) -> str:
         return str(json.loads(file.readline())["cause"])
 
 
-def _warn_if_empty(summary: CorpusSummary, first_cause: Callable[[], str]) -> None:
+def _warn_if_empty(summary: CorpusSummary, first_cause: Callable[[], str | None]) -> None:
     if summary.n_documents or not summary.is_complete:
         return
     if summary.n_skipped:

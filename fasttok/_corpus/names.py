@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from fasttok._corpus.options import FORMATS, JobOptions
@@ -64,14 +63,8 @@ class OutputNames:
         folder, name = os.path.split(path)
         return name.startswith(self.stem) and folder == str(self.folder) and self._match(name) is not None
 
-    def check_replaceable(self, inputs: Iterable[str]) -> None:
-        """Refuse a pipe or a device among the job's names, and a link that leads to an input."""
-        existing = self.in_the_way() if self.folder.is_dir() else []
-        refuse_streams([self.given, *existing])
-        links = {os.path.realpath(path): path for path in existing if path.is_symlink()}
-        for target in map(os.path.realpath, inputs if links else ()):
-            if target in links:
-                raise ValueError(f"{target} is both an input and, through {links[target].name}, an output")
+    def refuse_streams(self) -> None:
+        refuse_streams([self.given, *(self.in_the_way() if self.folder.is_dir() else [])])
 
     def in_the_way(self) -> list[Path]:
         """List the files that this job might replace."""

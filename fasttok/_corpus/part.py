@@ -37,6 +37,7 @@ class PartState(NamedTuple):
     open_tally: Tally | None = None
     open_marks: dict[str, Mark] | None = None
     is_done: bool = False
+    first_cause: str | None = None  # once done: of a bad record in the last run, for a job without files
 
     @classmethod
     def load(cls, folder: Path) -> PartState | None:
@@ -45,14 +46,14 @@ class PartState(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> PartState:
-        cursor, marks, tally, open_tally, open_marks, is_done = stored
+        cursor, marks, tally, open_tally, open_marks, *ending = stored
         return cls(
             Cursor(*cursor),
             _as_marks(marks),
             Tally(*tally),
             open_tally and Tally(*open_tally),
             open_marks and _as_marks(open_marks),
-            is_done,
+            *ending,
         )
 
 
@@ -88,6 +89,7 @@ class PartWriter:
     def __init__(self, folder: Path | None, options: JobOptions, start: int) -> None:
         self.folder = folder
         self._files: dict[str, Appender] = {}
+        self._first_cause: str | None = None
         saved = _load_checkpoint(folder) if folder else []
         self._saved = saved[0] if saved else None
         self.state, self._before_source = saved or [PartState(Cursor(0, start), {}, Tally())] * 2
@@ -113,6 +115,8 @@ class PartWriter:
 
     def append(self, encoded: Encoded, rejects: list[dict[str, Any]], after: Cursor) -> None:
         state = self.state
+        if rejects and self._first_cause is None:
+            self._first_cause = rejects[0]["cause"]
         if encoded.continues and state.open_tally is None:  # the rest of a rejected document
             self.state = state._replace(cursor=after)
             return
@@ -155,7 +159,7 @@ class PartWriter:
     def finish(self) -> None:
         for file in self._files.values():
             file.flush()
-        self.state = self.state._replace(is_done=True)
+        self.state = self.state._replace(is_done=True, first_cause=self._first_cause)
 
     def close(self) -> None:
         for file in self._files.values():

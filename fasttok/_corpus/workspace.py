@@ -21,7 +21,6 @@ from fasttok._corpus.manifest import VERSION, Manifest, read_manifest
 from fasttok._corpus.names import OutputNames
 from fasttok._corpus.part import CHECKPOINT, IDS, forget_last_source
 from fasttok._corpus.stored import load_json, save_json, sync_folder
-from fasttok._files import move_file
 
 MIN_KEPT_BYTES = 256 << 20  # of ids; fewer are made again in seconds
 Job = dict[str, Any]  # the manifest's "output", "tokenizer", "options" and "inputs"
@@ -194,12 +193,11 @@ class Workspace:
             if Path(name).anchor or ".." in Path(name).parts:
                 raise ValueError(f"{self._moves} names {name!r}, outside the output's folder; delete it")
         if (self.folder / moves[self.names.manifest.name]).exists():
-            self.names.manifest.resolve().unlink(missing_ok=True)  # A link stays, to be written through.
-            for name in steps["stale"]:
+            for name in (self.names.manifest.name, *steps["stale"]):
                 (self.names.folder / name).unlink(missing_ok=True)
             for name, staged in moves.items():
                 if (self.folder / staged).exists():
-                    move_file(self.folder / staged, self.names.folder / name)
+                    (self.folder / staged).replace(self.names.folder / name)
             sync_folder(self.names.folder)
         self.clear()
 

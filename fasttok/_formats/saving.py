@@ -7,7 +7,7 @@ import warnings
 from contextlib import ExitStack
 
 from fasttok._config import Config
-from fasttok._files import StrPath, refuse_streams, replace_file
+from fasttok._files import StrPath, open_output, refuse_streams, replace_file
 from fasttok._formats.files import pack, plain_name
 from fasttok._spec import Spec
 from fasttok.errors import InexactWarning
@@ -95,5 +95,5 @@ def describe(path: StrPath, problems: list[str]) -> str:
 
 def write_file(path: StrPath, data: bytes) -> None:
     packed = pack(data, os.path.splitext(path)[1])
-    with replace_file(path) as file:
+    with open_output(path) as file:
         file.write(packed)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fasttok._files import StrPath, move_file, refuse_streams
+from fasttok._files import StrPath, refuse_streams
 from fasttok._formats.config_files import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER
 from fasttok._formats.pretrained import MAIN_FILES
 from fasttok._formats.saving import write_file
@@ -79,6 +79,6 @@ def write_folder(folder: StrPath | None, tok: Tokenizer, side_files: Mapping[str
         names = [*(Path(file).name for file in tok.save_pretrained(staging)), *side_files]
         stale = [file for file in _tokenizer_files(path) if file not in [path / name for name in names]]
         for name in reversed(names):
-            move_file(Path(staging, name), path / name)
+            Path(staging, name).replace(path / name)
     for file in stale:
         file.unlink()

@@ -37,39 +37,21 @@ def link(name):
     return target
 
 
-@pytest.mark.parametrize(
-    ("command", "name"),
-    [
-        (f"{ONE_FILE[0]} --overwrite", "out.json"),
-        (ONE_FILE[1], "out.json"),
-        (f"{TRAIN} --overwrite", "out/tokenizer.json"),
-        (f"{ENCODE} --overwrite", "out.npy"),
-        (f"{ENCODE} --overwrite", "out.meta.json"),
-    ],
-)
-def test_a_link_stays_and_its_target_is_replaced(command, name):
-    target = link(name)
+@pytest.mark.parametrize("command", [f"{ONE_FILE[0]} --overwrite", ONE_FILE[1]])
+def test_one_file_goes_through_a_link(command):
+    target = link("out.json")
     assert main(command.split()) == 0
-    assert os.path.islink(name) and target.stat().st_size > 0
+    assert os.path.islink("out.json") and target.stat().st_size > 0
     assert os.listdir("elsewhere") == [target.name]
 
 
-def test_a_link_to_another_disk(monkeypatch):
-    def replace_within_a_disk(source, target, replace=os.replace):
-        if ("elsewhere" in Path(source).parts) != ("elsewhere" in Path(target).parts):
-            raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
-        replace(source, target)
-
-    link("out.npy")
-    monkeypatch.setattr(os, "replace", replace_within_a_disk)
-    assert main([*ENCODE.split(), "--overwrite"]) == 0
-    assert os.path.islink("out.npy") and main(["verify", "out.npy"]) == 0
-
-
-def test_a_job_does_not_write_through_a_link_to_its_input(capfd):
-    os.symlink("in.txt", "out.npy")
-    assert main([*ENCODE.split(), "--overwrite"]) == 1
-    assert "both an input and" in capfd.readouterr().err and Path("in.txt").read_text().startswith("low")
+@pytest.mark.parametrize(
+    ("command", "name"), [(TRAIN, "out/tokenizer.json"), (ENCODE, "out.npy"), (ENCODE, "out.meta.json")]
+)
+def test_an_output_of_several_files_leaves_what_a_link_led_to(command, name):
+    target = link(name)
+    assert main([*command.split(), "--overwrite"]) == 0
+    assert not os.path.islink(name) and os.path.getsize(name) > 0 and target.stat().st_size == 0
 
 
 @pytest.mark.parametrize("command", ONE_FILE)
@@ -104,15 +86,15 @@ def test_an_output_of_several_files_refuses_a_pipe(command, name, capfd):
     assert sorted(Path().rglob("*")) == before and Path(name).is_fifo()
 
 
-def test_save_pretrained_follows_links_and_refuses_pipes():
+def test_save_pretrained_replaces_links_and_refuses_pipes():
     tok, target = fasttok.Tokenizer.from_pretrained("tok"), link("out/tokenizer.json")
     os.mkfifo("out/tokenizer_config.json")
     with pytest.raises(OSError, match="this is a pipe"):
         tok.save_pretrained("out")
-    assert target.stat().st_size == 0
+    assert os.path.islink("out/tokenizer.json")
     os.unlink("out/tokenizer_config.json")
     tok.save_pretrained("out")
-    assert len(fasttok.Tokenizer.from_pretrained(target)) == 258
+    assert len(fasttok.Tokenizer.from_pretrained("out")) == 258 and target.stat().st_size == 0
 
 
 def test_a_failed_write_names_the_folder_that_was_given():
