@@ -57,7 +57,7 @@ def replace_file(path: StrPath) -> Iterator[BinaryIO]:
     A symbolic link is itself replaced: in a folder, it may lead into a store that others share, such as
     the hub's cache.
     """
-    folder, name = os.path.split(path)
+    folder, name = os.path.split(os.fspath(path).rstrip(os.sep))
     partial = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.partial")
     try:
         with _naming(path, partial):

@@ -37,11 +37,13 @@ class Spec:
 
     def added_texts(self) -> dict[int, str]:
         """Return what each added token is matched as and decodes from: for some, their normalized form."""
-        normalize = self.normalizer.normalize_str if self.normalizer else str
-        return {
-            id: check_length(token, normalize(token.content)) if token.normalized else token.content
-            for id, token in self.added_tokens
-        }
+        return {id: self.matched_text(token) for id, token in self.added_tokens}
+
+    def matched_text(self, token: AddedToken) -> str:
+        """Return one token's entry of `added_texts`, or raise ValueError if it is too long."""
+        if token.normalized and self.normalizer:
+            return check_length(token, self.normalizer.normalize_str(token.content))
+        return token.content
 
     @property
     def n_ids(self) -> int:

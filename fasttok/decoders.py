@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from fasttok._checks import PREPEND_SCHEMES, check_character, check_choice
 from fasttok._compile import decode_steps as steps
 from fasttok._compile.decode_steps import MARK, DecodeStep, Rewrite, swap
 from fasttok._frozen import frozen
-from fasttok.pre_tokenizers import PREPEND_SCHEMES, check_character, check_choice
 
 if TYPE_CHECKING:
     from fasttok._compile.pattern import Regex

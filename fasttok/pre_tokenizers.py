@@ -14,6 +14,7 @@ from collections import abc
 from fasttok import _unicode
 from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._charset import WHITESPACE
+from fasttok._checks import PREPEND_SCHEMES, check_character, check_choice
 from fasttok._compile.pattern import GPT2_PATTERN, Regex, tree_of
 from fasttok._compile.pattern_tree import Repeat, choice
 from fasttok._compile.rewrites import Prepend, SwapChar, ToByteChars
@@ -38,19 +39,7 @@ __all__ = [
     "WhitespaceSplit",
 ]
 
-PREPEND_SCHEMES = ("always", "first", "never")
-
 _compiled = functools.lru_cache(maxsize=16)(compile_steps)
-
-
-def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
-
-
-def check_character(name: str, value: object) -> None:
-    if not isinstance(value, str) or len(value) != 1 or "\ud800" <= value <= "\udfff":
-        raise ValueError(f"{name} must be one character; got {value!r}")
 
 
 def _check_flags(component: object, *names: str) -> None:

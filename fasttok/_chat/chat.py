@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from fasttok._chat.markers import Markers
 from fasttok._chat.messages import REASONING_FIELDS, plain, read_messages
 from fasttok._chat.template import ChatTemplate, Message, Rendering, Span
-from fasttok._chat.turns import ASSISTANT_ROLES, Endings, assistant_turns
+from fasttok._chat.turns import ASSISTANT_ROLES, Endings, assistant_spans
 from fasttok._pipeline import Pipeline
 
 _CONTINUE_HERE = "CONTINUE_FINAL_MESSAGE_TAG "  # Some published templates know this very text.
@@ -97,8 +97,7 @@ class Chat:
         if self.template.marks_generation:
             spans = full.generation_blocks
         else:
-            turns = assistant_turns(messages, full, render, self._endings, self.add_generation_prompt)
-            spans = [span for turn in turns for span in turn]
+            spans = assistant_spans(messages, full, render, self._endings, self.add_generation_prompt)
         if not spans:
             has_turn = any(message["role"] in ASSISTANT_ROLES for message in messages)
             cause = (

@@ -29,12 +29,12 @@ class Endings(NamedTuple):
     added: tuple[str, ...]
 
 
-def assistant_turns(
+def assistant_spans(
     messages: Sequence[Message], full: Rendering, render: Render, endings: Endings, has_prompt: bool
-) -> list[list[Span]]:
-    """Return the spans of each assistant message. A tool's answer inside a turn splits it."""
+) -> list[Span]:
+    """Return the spans of the assistant's messages. A tool's answer inside a turn splits it."""
     prompts: dict[str, str] = {}  # by the role that comes before
-    turns = []
+    found = []
     for number, message in enumerate(messages):
         if message["role"] not in ASSISTANT_ROLES:
             continue
@@ -56,8 +56,8 @@ def assistant_turns(
             continue
         start, end = spans[-1]
         spans[-1] = start, _end_of_turn(full.text, start, end, endings)
-        turns.append([(start, end) for start, end in spans if start < end])
-    return turns
+        found += [(start, end) for start, end in spans if start < end]
+    return found
 
 
 def _ambiguous(reason: str) -> ValueError:

@@ -38,9 +38,8 @@ def write_line(text: str, *, is_safe: bool = False) -> None:
 
 
 def _raw_lines(may_hold_returns: bool) -> Iterator[bytes]:
-    for index, line in enumerate(iter(lambda: sys.stdin.buffer.readline(MAX_RECORD_BYTES + 1), b"")):
-        has_no_feeds = index == 0 and not line.endswith(b"\n")
-        if len(line) <= MAX_RECORD_BYTES and (has_no_feeds or not may_hold_returns):
+    for line in iter(lambda: sys.stdin.buffer.readline(MAX_RECORD_BYTES + 1), b""):
+        if len(line) <= MAX_RECORD_BYTES and not may_hold_returns:
             yield from line.splitlines()
         else:
             yield line
@@ -49,7 +48,7 @@ def _raw_lines(may_hold_returns: bool) -> Iterator[bytes]:
 def input_lines(*, may_hold_returns: bool = True) -> Iterator[tuple[int, str]]:
     """Number the lines of standard input. The answer to one is flushed before the next is awaited.
 
-    Where a CR may be part of a text or a token, it ends lines only in an input that has no LF.
+    A lone CR ends a line too, unless it may be part of a text or a token.
     """
     for number, line in enumerate(_raw_lines(may_hold_returns), 1):
         try:

@@ -36,9 +36,16 @@ def tokens_of(row: bytes) -> list[bytes]:
 
 def run_all(functions: Iterable[Edit], row: bytes) -> bytes:
     """Pass a row through edits or steps."""
+    n_given = len(row)
     for function in functions:
         row = function(row)
+        _check_growth(len(row) - n_given)
     return row
+
+
+def _check_growth(n_bytes: int) -> None:
+    if n_bytes > MAX_GROWTH_BYTES:
+        raise ValueError(f"the decoder adds more than {MAX_GROWTH_BYTES // 10**6} MB of text")
 
 
 class Swap(NamedTuple):
@@ -52,8 +59,8 @@ class Swap(NamedTuple):
         if self.old[0] not in row:
             return row
         growth = len(self.new) - len(self.old)
-        if len(row) * growth > MAX_GROWTH_BYTES and row.count(self.old) * growth > MAX_GROWTH_BYTES:
-            raise ValueError(f"one step of the decoder adds more than {MAX_GROWTH_BYTES // 10**6} MB of text")
+        if len(row) * growth > MAX_GROWTH_BYTES:
+            _check_growth(row.count(self.old) * growth)
         return row.replace(self.old, self.new)
 
 
@@ -90,7 +97,12 @@ class Call(NamedTuple):
     function: Callable[[str], str]
 
     def __call__(self, row: bytes) -> bytes:
-        return to_row(self.function(token.decode()).encode() for token in tokens_of(row))
+        results, growth = [], 0
+        for token in tokens_of(row):
+            results.append(self.function(token.decode()).encode())
+            growth += len(results[-1]) - len(token)
+            _check_growth(growth)
+        return to_row(results)
 
 
 def swap(old: str, new: str) -> Edit:

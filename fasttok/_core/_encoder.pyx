@@ -21,7 +21,7 @@ from fasttok._core._parts cimport Part, Parts
 from fasttok._core._segmenter cimport Segmenter, Tokens, count_tokens, release_tokens, tokens_capacity
 from fasttok._core._stage cimport (
     NO_TOKEN, Marker, Piece, Sheet, StageList, count_pieces, mask_words, open_sheet, piece_at, release_sheet,
-    sheet_capacity,
+    refuse_growth, sheet_capacity,
 )
 from fasttok._core._utf8 cimport append_str
 
@@ -214,6 +214,8 @@ cdef class Encoder:
         work.sheet.saw_special = work.misses.sheet.saw_special = False
         open_sheet(&work.sheet, self.needs_spans)
         self.front.run(&work.sheet)
+        # The stages behind the cache see a word once, so the limit on growth must hold for its ids too.
+        work.misses.max_id_bytes = work.tokens.ids.size + sizeof(uint32_t) * work.sheet.max_bytes
         for i in range(count_pieces(&work.sheet)):
             piece = piece_at(&work.sheet, i)
             text = work.sheet.text.data + piece.start
@@ -277,7 +279,7 @@ cdef class Encoder:
         if not self.uses_cache:
             return self.segmenter.segment(word, n_bytes, &work.tokens)
         if recall(&work.cache, key, word, n_bytes, &work.tokens.ids):
-            return 0
+            return refuse_growth() if work.tokens.ids.size > work.misses.max_id_bytes else 0
         cdef const uint64_t* starts = <const uint64_t*>work.starts.data
         cdef bint is_fragment = work.text != NULL and not (
             test_bit(starts, word - work.text) and test_bit(starts, word - work.text + n_bytes))

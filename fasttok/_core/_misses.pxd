@@ -23,6 +23,7 @@ cdef struct Misses:
     Gap gaps[MAX_GAPS]
     Sheet sheet                   # split_special comes in, and saw_special goes out
     Tokens found
+    size_t max_id_bytes           # the output may not grow past this
 
 # Note a word whose ids belong at `position`, and return whether the list is full. The word's text must
 # stay where it is until the list is resolved.

@@ -7,7 +7,9 @@ from fasttok._core._bits cimport hash_bytes
 from fasttok._core._buffer cimport append, append_u32, claim, reserve, reuse
 from fasttok._core._cache cimport remember
 from fasttok._core._segmenter cimport count_tokens
-from fasttok._core._stage cimport NO_TOKEN, Piece, add_piece, commit_pieces, count_pieces, piece_at
+from fasttok._core._stage cimport (
+    NO_TOKEN, Piece, add_piece, commit_pieces, count_pieces, piece_at, refuse_growth,
+)
 from fasttok._core._vocabulary cimport ID_LIMIT
 
 cdef enum:
@@ -113,6 +115,8 @@ cdef int fill_gaps(const Misses* misses, Buffer* ids) except -1 nogil:
     cdef const Request* request
     for i in range(misses.n_gaps):
         shift += 4 * misses.requests[misses.gaps[i].request].n_tokens
+    if end + shift > misses.max_id_bytes:
+        refuse_growth()
     claim(ids, shift)
     for i in reversed(range(misses.n_gaps)):
         position = misses.gaps[i].position

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttok._sources.blocks import ReadOptions, check_choice
+from fasttok._checks import check_choice
+from fasttok._sources.blocks import ReadOptions
 
 MAX_SEQ_LEN = 1 << 24
 SPECIAL_TEXT = ("text", "match", "error")

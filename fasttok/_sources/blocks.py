@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._checks import check_choice
 from fasttok._core._records import Records
 from fasttok._ragged import PackedTexts
 
@@ -53,11 +54,6 @@ class ReadOptions(NamedTuple):
     @property
     def text_split(self) -> str:
         return "separator" if self.separator is not None else self.split or self.default_split
-
-
-def check_choice(name: str, value: object, choices: tuple[str | None, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(filter(None, choices))}; got {value!r}")
 
 
 class BadRecord(ValueError):

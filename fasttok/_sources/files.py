@@ -88,7 +88,7 @@ def _expand(name: str, is_output: Callable[[str], bool]) -> list[Source]:
     else:
         paths = (path for match in _matches(name) for path in _walk(match))
         found = [_describe(path) for path in paths if not is_output(os.path.abspath(path))]
-        _refuse_stored_corpus(name, found)
+    _refuse_stored_corpus(name, found)
     if not found:
         raise FileNotFoundError(errno.ENOENT, "No input files there", name)
     return found
@@ -97,7 +97,9 @@ def _expand(name: str, is_output: Callable[[str], bool]) -> list[Source]:
 def _refuse_stored_corpus(name: str, found: list[Source]) -> None:
     """Every layout has a file of bounds. The ids themselves may have no header to be known by."""
     for source in found:
-        if source.path.endswith(".bounds.npy"):
+        stem = source.path.removesuffix(".rejects.jsonl")
+        is_list_of_rejects = stem != source.path and os.path.exists(f"{stem}.bounds.npy")
+        if is_list_of_rejects or source.path.endswith(".bounds.npy"):
             raise InputError(
                 f"{name} holds the output of an earlier job ({source.name}); "
                 "move that elsewhere, or name the inputs with a glob that leaves it out"

@@ -192,6 +192,8 @@ class ConfiguredTokenizer(TokenizerBase):
         "".join(map(str, tokens)).encode()  # A lone surrogate must fail now, not at the next encode.
         known = {token for _, token in self._spec.added_tokens}
         new = [token for token in dict.fromkeys(tokens) if token.content and token not in known]
+        for token in new:
+            self._spec.matched_text(token)  # So must a token that normalizing makes too long.
         if new:
             self._set_spec(self._spec.with_added(new))
         return len(new)

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fasttok._byte_alphabet import BYTE_CHARS, BYTE_TOKENS
-from fasttok._compile.plan import plan_words
 from fasttok._inputs.tokens import count_per_row
-from fasttok._pipeline import Pipeline
+from fasttok._pipeline import Pipeline, is_byte_level
 from fasttok._spec import Spec
 from fasttok._tokenizer import Tokenizer
 from fasttok.models import BPE, Unigram, WordLevel, WordPiece
@@ -44,12 +43,8 @@ def _stored_settings(tok: Tokenizer) -> Iterator[Fault]:
         yield Fault("stored padding", f"the file turns padding on; {effect}")
 
 
-def _is_byte_level(tok: Tokenizer) -> bool:
-    return plan_words(tok._pipeline.steps)[-1]
-
-
 def _missing_bytes(tok: Tokenizer) -> Iterator[Fault]:
-    if _is_byte_level(tok):
+    if is_byte_level(tok._spec):
         tokens: Sequence[str] = BYTE_CHARS
     elif getattr(tok.model, "byte_fallback", False):
         tokens = BYTE_TOKENS
@@ -73,7 +68,7 @@ def _unreachable_tokens(tok: Tokenizer) -> Iterator[Fault]:
         tokens = _never_merged(model)
     elif isinstance(model, Unigram):  # If other pieces spell one with a better score, they do so everywhere.
         tokens = _not_given_by_own_text(Pipeline(Spec(model)), model._vocabulary.tokens())
-    elif isinstance(model, WordPiece | WordLevel) and not _is_byte_level(tok):
+    elif isinstance(model, WordPiece | WordLevel) and not is_byte_level(tok._spec):
         tokens = _not_given_by_own_text(tok._pipeline, model._vocabulary.tokens())
         if isinstance(model, WordPiece):
             tokens = [

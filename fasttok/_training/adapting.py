@@ -8,9 +8,7 @@ from dataclasses import replace
 from fasttok import pre_tokenizers, processors
 from fasttok._byte_alphabet import BYTE_OF_TOKEN
 from fasttok._compile.pattern import Regex
-from fasttok._compile.plan import plan_words
 from fasttok._formats import tokenizer_json
-from fasttok._pipeline import text_steps
 from fasttok._ragged import PackedTexts
 from fasttok._spec import Spec
 from fasttok._tokenizer import Tokenizer
@@ -40,10 +38,6 @@ def editable(spec: Spec) -> Spec:
     if isinstance(storable.model, BPE) and storable.model._priorities is not None:
         return tokenizer_json.read(tokenizer_json.write(storable))
     return storable
-
-
-def is_byte_level(spec: Spec) -> bool:
-    return plan_words(text_steps(spec))[1]
 
 
 def fallback_tokens(model: Model) -> list[str]:

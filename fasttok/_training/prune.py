@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._files import StrPath
+from fasttok._pipeline import is_byte_level
 from fasttok._ragged import PackedTexts
 from fasttok._sources import Inputs
 from fasttok._spec import Spec
@@ -21,7 +22,6 @@ from fasttok._training.adapting import (
     check_arguments,
     editable,
     fallback_tokens,
-    is_byte_level,
     named_tokens,
     renumber,
 )

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from fasttok import trainers
 from fasttok._added_tokens import AddedToken
 from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._pipeline import is_byte_level
 from fasttok._spec import Spec
 from fasttok._training.adapting import (
     count_for,
     editable,
     fallback_tokens,
-    is_byte_level,
     named_tokens,
     renumber,
 )

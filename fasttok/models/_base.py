@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
+import numpy as np
+
 from fasttok._core._segmenter import Segmenter
 from fasttok._core._vocabulary import Vocabulary
+
+MAX_MATCHED_BYTES = 8192
 
 
 class Model(ABC):
@@ -16,6 +20,15 @@ class Model(ABC):
     @abstractmethod
     def _segmenter(self) -> Segmenter:
         """Compile the rule."""
+
+    def _refuse_long_tokens(self) -> None:
+        """For a rule that follows a near match from every place in a word, so that length multiplies time."""
+        _, bounds, ids = self._vocabulary.arrays()
+        if (lengths := np.diff(bounds)).max(initial=0) > MAX_MATCHED_BYTES:
+            raise ValueError(
+                f"token {ids[lengths.argmax()]} has {lengths.max():,} bytes; "
+                f"the limit for {type(self).__name__} is {MAX_MATCHED_BYTES:,}"
+            )
 
     @property
     def _unknown_id(self) -> int | None:

@@ -115,6 +115,7 @@ class Unigram(Model):
         return self.unk_id
 
     def _segmenter(self) -> Segmenter:
+        self._refuse_long_tokens()
         lattice = UnigramSegmenter(self._vocabulary, self._scores, self.unk_id, self.byte_fallback)
         if not self.alpha:
             return lattice

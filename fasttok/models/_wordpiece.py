@@ -12,7 +12,7 @@ from fasttok._core._segmenter import Segmenter
 from fasttok._core._vocabulary import Vocabulary
 from fasttok._core._wordpiece import WordLevelSegmenter, WordPieceSegmenter
 from fasttok._frozen import frozen
-from fasttok.models._base import Model
+from fasttok.models._base import MAX_MATCHED_BYTES, Model
 
 if TYPE_CHECKING:
     from fasttok._files import StrPath
@@ -81,6 +81,8 @@ class WordPiece(_LookupModel):
 
     def _segmenter(self) -> Segmenter:
         max_chars = min(self.max_input_chars_per_word, sys.maxsize)
+        if max_chars > MAX_MATCHED_BYTES:
+            self._refuse_long_tokens()
         return WordPieceSegmenter(self._vocabulary, self.unk_token, self.continuing_subword_prefix, max_chars)
 
 

@@ -51,6 +51,8 @@ def test_the_output_of_an_earlier_job_is_no_input(output, run):
     assert run(f"encode in -t bytes -o in/{output}")[0] == 0
     assert run(f"encode in -t bytes -o in/{output} --overwrite")[0] == 0
     assert "in holds the output of an earlier job" in run("encode in -t bytes -o in/b.npy")[2]
+    Path("in/a.rejects.jsonl").write_text('{"line": 1}\n')
+    assert "holds the output of an earlier job" in run("count in/*.jsonl -t bytes --on-error skip")[2]
     assert "this is a NumPy array" in run("count in/a.bounds.npy -t bytes")[2]
 
 
@@ -134,10 +136,10 @@ def test_every_line_end_parts_ids(lines, run):
     assert run("decode -t bytes", lines)[:2] == (0, "ab\nc\n")
 
 
-def test_a_return_is_text_where_lines_end_otherwise(run):
+def test_a_return_inside_a_text_is_text(run):
     command = "show --ids --no-special-tokens -t bytes"
     assert run(command, b"a\rb\n")[1] == "100 16 101\n"
-    assert run(command, b"a\rb\r")[1] == "100\n101\n"
+    assert run(command, b"a\rb")[1] == "100 16 101\n"
 
 
 @pytest.mark.parametrize(

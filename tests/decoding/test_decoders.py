@@ -206,10 +206,18 @@ def test_bad_arguments_are_refused():
         decoders.Sequence([normalizers.NFC()])
 
 
-def test_a_decoder_that_doubles_the_text_at_every_step_is_stopped(monkeypatch):
+@pytest.mark.parametrize(
+    ("steps", "n_ids"),
+    [
+        ([("a", "aa")] * 60, 1),
+        ([("a", "a" * 1000), *[("a", "a" + "b" * 900)] * 40], 1),  # Each step stays under the limit.
+        ([(Regex("[a]"), "a" * 1000)], 2000),
+    ],
+)
+def test_a_decoder_that_multiplies_the_text_is_stopped(steps, n_ids, monkeypatch):
     monkeypatch.setattr(decode_steps, "MAX_GROWTH_BYTES", 10**6)
     with pytest.raises(ValueError, match="adds more than 1 MB"):
-        toy(decoders.Sequence([decoders.Replace("a", "aa")] * 60)).decode([0])
+        toy(decoders.Sequence([decoders.Replace(*step) for step in steps])).decode([0] * n_ids)
 
 
 def test_decoders_pickle_by_value():

@@ -165,6 +165,31 @@ def test_a_normalizer_cannot_fill_the_memory(fields, flag):
     assert "more than 64 times as long" in refusal("show", "aé", flag, "-t", "t.json")
 
 
+@pytest.mark.parametrize("warming", ["", "a "])
+def test_cached_words_cannot_fill_the_memory(warming):
+    tok = fasttok.Tokenizer(
+        fasttok.models.BPE({"a": 0, "b": 1}, []),
+        normalizer=fasttok.normalizers.Replace("a", "b" * 100_000),
+        pre_tokenizer=fasttok.pre_tokenizers.WhitespaceSplit(),
+    )
+    assert len(tok.encode(warming)) == 50_000 * len(warming)
+    with pytest.raises(ValueError, match="more than 64 times as long"):
+        tok.encode("a " * 200)
+
+
+@pytest.mark.parametrize("kind", ["Unigram", "WordPiece"])
+def test_the_longest_matched_token_works_and_a_longer_is_refused(kind):
+    def encode(token, longest=10**6):
+        model = fasttok.models.WordPiece({"?": 0, token: 1}, unk_token="?", max_input_chars_per_word=longest)
+        unigram = fasttok.models.Unigram([("?", 0.0), (token, -1.0)], 0)
+        return fasttok.Tokenizer(unigram if kind == "Unigram" else model).encode(token)
+
+    assert encode("a" * 8192) == [1]
+    with pytest.raises(ValueError, match=f"token 1 has 8,193 bytes; the limit for {kind} is 8,192"):
+        encode("a" * 8193)
+    assert kind == "Unigram" or encode("a" * 8193, longest=100) == [0]
+
+
 def test_a_character_map_cannot_fill_the_memory():
     tok = fasttok.Tokenizer(fasttok.models.WordLevel({"?": 0}, "?"))
     tok.normalizer = fasttok.normalizers.Precompiled(compile_rules({"a": "b" * 100_000}))
@@ -183,6 +208,9 @@ def test_the_longest_added_token_works_and_a_longer_is_refused():
     tok.add_tokens(["a" * 8192])
     with pytest.raises(ValueError, match="has 8,193 characters; the limit is 8,192"):
         tok.add_tokens(["a" * 8193])
+    tok.normalizer = fasttok.normalizers.NFKC()
+    with pytest.raises(ValueError, match="9,000 characters once it is normalized"):
+        tok.add_tokens(["\ufdfa" * 500])
     assert tok.encode("a" * 8193) == [1, 0]
     write_tokenizer(normalizer=multiplying(1), added_tokens=added("a" * 9))
     message = refusal("show", "a", "-t", "t.json")

@@ -53,9 +53,8 @@ def read_with_roles(data: bytes) -> tuple[Spec, dict[str, str]]:
     )
     cuts_symbols = symbols and pieces.model_type in ("bpe", "char")
     pre_tokenizer = PieceSymbols(tuple(symbols.items())) if cuts_symbols else None
-    return Spec(model_of(pieces), normalizer, pre_tokenizer, decoder=decoder), _roles(
-        message.trainer, decoder
-    )
+    spec = Spec(model_of(pieces), normalizer, pre_tokenizer, decoder=decoder)
+    return spec, _roles(message.trainer, decoder)
 
 
 def _roles(trainer: Any, decoder: decoders._SentencePiece) -> dict[str, str]:
