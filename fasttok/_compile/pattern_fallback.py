@@ -10,12 +10,20 @@ import time
 import regex
 
 from fasttok._charset import CharSet
-from fasttok._compile.pattern_tree import Node, spell, walk
+from fasttok._compile.pattern_tree import Node, Repeat, children, spell, walk
 
 # A search may take this much processor time, and that much more for each character of the text.
 TIME_LIMIT_SECONDS = 5.0
 TIME_LIMIT_SECONDS_PER_CHAR = 2e-5
 MAX_RANGES = 30_000  # the regex package compiles these in about a second
+MAX_COPIED_RANGES = 1_000_000  # it copies what must repeat, at 150 bytes for each range
+
+
+def _count_copied_ranges(node: Node) -> int:
+    if isinstance(node, CharSet):
+        return len(node.edges) // 2
+    n_copies = node.least + (node.most != node.least) if isinstance(node, Repeat) else 1
+    return n_copies * sum(map(_count_copied_ranges, children(node)))
 
 
 class Search:
@@ -25,6 +33,10 @@ class Search:
         self._shown = shown
         if sum(len(node.edges) for node in walk(tree) if isinstance(node, CharSet)) > 2 * MAX_RANGES:
             raise ValueError(f"cannot use the regex {shown}: its classes hold over {MAX_RANGES:,} ranges")
+        if _count_copied_ranges(tree) > MAX_COPIED_RANGES:
+            raise ValueError(
+                f"cannot use the regex {shown}: its repeats add up to over {MAX_COPIED_RANGES:,} ranges"
+            )
         try:
             self._compiled = regex.compile(spell(tree, oniguruma=False))
         except regex.error as error:

@@ -2,7 +2,9 @@
 
 import tracemalloc
 
-from fasttok import Tokenizer, models, processors
+import pytest
+
+from fasttok import Regex, Tokenizer, models, pre_tokenizers, processors
 
 
 def test_offsets_of_a_text_whose_every_character_is_dropped():
@@ -19,3 +21,10 @@ def test_a_huge_id_in_a_template_costs_no_memory():
         assert tracemalloc.get_traced_memory()[1] < 2**24
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
+@pytest.mark.parametrize("pattern", [r"\w{99999}", "(" * 14 + r"\w" + "+)" * 14 + r"\1"])
+def test_a_large_class_is_not_copied_without_end(pattern):
+    with pytest.raises(ValueError, match="repeats add up to over 1,000,000 ranges"):
+        pre_tokenizers.Split(Regex(pattern), "isolated").pre_tokenize_str("a")
