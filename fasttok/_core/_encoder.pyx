@@ -117,7 +117,11 @@ cdef class Encoder:
         cdef Workspace space = self.borrow(split_special)
         cdef Work* work = &space.work
         work.sheet.text.size = 0
-        append_str(&work.sheet.text, text)
+        try:
+            append_str(&work.sheet.text, text)
+        except ValueError:  # A lone surrogate spoils nothing, and a new cache costs milliseconds.
+            self.give_back(space)
+            raise
         if framed:
             append(&work.tokens.ids, self.prefix.data, 4 * self.prefix.size)
         if work.sheet.text.size < KEEP_GIL_BYTES:
