@@ -3,7 +3,10 @@
 import tracemalloc
 
 import pytest
+import tokenizers
+from parity_support import attempt
 
+import fasttok
 from fasttok import Regex, Tokenizer, models, pre_tokenizers, processors
 
 
@@ -28,3 +31,15 @@ def test_a_huge_id_in_a_template_costs_no_memory():
 def test_a_large_class_is_not_copied_without_end(pattern):
     with pytest.raises(ValueError, match="repeats add up to over 1,000,000 ranges"):
         pre_tokenizers.Split(Regex(pattern), "isolated").pre_tokenize_str("a")
+
+
+def test_a_replacement_at_an_empty_start_is_written_once():
+    def build(library):
+        tok = library.Tokenizer(library.models.BPE({"x": 0, "a": 1, "Ġ": 2}, []))
+        tok.normalizer = library.normalizers.Replace(library.Regex("^"), "x")
+        tok.pre_tokenizer = library.pre_tokenizers.ByteLevel(add_prefix_space=False)
+        return tok
+
+    ours, theirs = build(fasttok), build(tokenizers)
+    assert (ours.encode("aa"), ours.encode(" a")) == ([0, 1, 1], [0, 2, 1])
+    assert (attempt(theirs.encode, "aa"), theirs.encode(" a").ids) == (None, [0, 0, 2, 1])
