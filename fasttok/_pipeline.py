@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._compile.added import MatchAdded, Pattern
-from fasttok._compile.plan import Plan, plan_cuts, plan_ids, plan_words
+from fasttok._compile.plan import Plan, ends_in_byte_chars, plan_cuts, plan_ids
 from fasttok._compile.step import Step, compile_steps
 from fasttok._core._encoder import Encoder
 from fasttok._core._parts import Parts, find_cut
@@ -68,7 +68,7 @@ def text_steps(spec: Spec) -> list[Step]:
 
 
 def is_byte_level(spec: Spec) -> bool:
-    return plan_words(text_steps(spec))[1]
+    return ends_in_byte_chars(text_steps(spec))
 
 
 class Pipeline:

@@ -60,9 +60,13 @@ def plan_ids(steps: Sequence[Step], model: BpeRules | Segmenter) -> Plan:
     return Plan(front, words.marker, cuts, back, segmenter, needs_spans(words.front))
 
 
+def ends_in_byte_chars(steps: Sequence[Step]) -> bool:
+    return bool(steps) and isinstance(steps[-1], ToByteChars)
+
+
 def plan_words(steps: Sequence[Step]) -> tuple[Words, bool]:
     """Plan words for counting. With the flag, they are raw bytes that have yet to become BYTE_CHARS."""
-    if steps and isinstance(steps[-1], ToByteChars):
+    if ends_in_byte_chars(steps):
         return plan_marked_words(steps[:-1]), True
     return _plan_cached_words(steps), False
 
@@ -168,7 +172,7 @@ def _without_idle_splits(steps: Sequence[Step]) -> list[Step]:
 
 def _fold_into(rules: BpeRules, steps: Sequence[Step]) -> tuple[Sequence[Step], BpeKernels] | None:
     """Move a last one-for-one rewrite into the model's tables, so that it costs nothing."""
-    if steps and isinstance(steps[-1], ToByteChars):
+    if ends_in_byte_chars(steps):
         kernels = rules.on_bytes()
         return (steps[:-1], kernels) if kernels else None
     later: list[Step] = []
