@@ -13,7 +13,7 @@ from setuptools import Extension, setup
 
 CHECKED = os.environ.get("FASTTOK_BUILD") == "checked"
 N_JOBS = os.cpu_count() or 1
-HEADERS = Path("fasttok/_core")
+HEADERS = Path("fasttok/_core/common")
 
 DIRECTIVES = {
     "language_level": 3,

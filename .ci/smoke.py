@@ -43,7 +43,12 @@ def main():
     for module in pkgutil.walk_packages(fasttok.__path__, "fasttok."):
         if module.name.startswith("fasttok._core."):
             importlib.import_module(module.name)
-    for name in ("py.typed", "_core/_buffer.pyi", "analysis/_report/page.jinja", "analysis/_report/page.css"):
+    for name in (
+        "py.typed",
+        "_core/common/buffer.pyi",
+        "analysis/_report/page.jinja",
+        "analysis/_report/page.css",
+    ):
         assert (Path(fasttok.__file__).parent / name).exists(), f"{name} is not installed"
     rng = random.Random(0)
     texts = ["".join(rng.choices(SYLLABLES, k=rng.randint(1, 300))) for _ in range(300)]

@@ -1,10 +1,11 @@
 """A fast, exact tokenizer: from raw text to training ids."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 try:
-    from fasttok._core import _buffer  # noqa: F401
+    from fasttok._core.common import buffer  # noqa: F401
 except ImportError as error:
     raise ImportError(
         f"the fasttok in {__path__[0]} is not compiled. If that is a checkout, run Python from another "
@@ -12,19 +13,22 @@ except ImportError as error:
     ) from error
 
 from fasttok import decoders, errors, models, normalizers, pre_tokenizers, processors
-from fasttok._added_tokens import AddedToken
-from fasttok._compile.pattern import Regex
-from fasttok._ragged import RaggedIds
+from fasttok._base.ragged import RaggedIds
+from fasttok._compile.patterns.pattern import Regex
+from fasttok._moved import MovedModules
+from fasttok._spec.added_tokens import AddedToken
 from fasttok._tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from fasttok import analysis, trainers
     from fasttok._corpus import Corpus, CorpusSummary, encode_corpus, open_corpus
-    from fasttok._inputs.batch_encoding import BatchEncoding
-    from fasttok._inputs.encoding import Encoding
+    from fasttok._model_inputs.batch_encoding import BatchEncoding
+    from fasttok._model_inputs.encoding import Encoding
     from fasttok._training.api import train
     from fasttok._training.extend import extend
     from fasttok._training.prune import prune
+
+sys.meta_path.append(MovedModules())
 
 __version__ = "0.1.0"
 __all__ = [
@@ -54,8 +58,8 @@ __all__ = [
 # Imported on first use, so that `import fasttok` costs little more than numpy.
 _LAZY_MODULES = ("analysis", "trainers")
 _LAZY_NAMES = {
-    "BatchEncoding": "_inputs.batch_encoding",
-    "Encoding": "_inputs.encoding",
+    "BatchEncoding": "_model_inputs.batch_encoding",
+    "Encoding": "_model_inputs.encoding",
     "Corpus": "_corpus",
     "CorpusSummary": "_corpus",
     "encode_corpus": "_corpus",

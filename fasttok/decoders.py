@@ -6,13 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from fasttok._checks import PREPEND_SCHEMES, check_character, check_choice
+from fasttok._base.checks import PREPEND_SCHEMES, check_character, check_choice
+from fasttok._base.frozen import frozen
 from fasttok._compile import decode_steps as steps
 from fasttok._compile.decode_steps import MARK, DecodeStep, Rewrite, swap
-from fasttok._frozen import frozen
 
 if TYPE_CHECKING:
-    from fasttok._compile.pattern import Regex
+    from fasttok._compile.patterns.pattern import Regex
     from fasttok.normalizers import Normalizer
 
 __all__ = [

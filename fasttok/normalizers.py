@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from dataclasses import field
 from typing import TYPE_CHECKING
 
+from fasttok._base.frozen import frozen
 from fasttok._compile import rewrites
 from fasttok._compile.forms import NormalForm
 from fasttok._compile.step import Step, compile_steps
-from fasttok._core._stage import StageList
-from fasttok._frozen import frozen
+from fasttok._core.common.stage import StageList
 
 if TYPE_CHECKING:
-    from fasttok._compile.pattern import Regex
+    from fasttok._compile.patterns.pattern import Regex
 
 __all__ = [
     "NFC",
@@ -233,7 +233,7 @@ class Replace(Normalizer):
     def __post_init__(self) -> None:
         _require(self.content, str, "content")
         if not isinstance(self.pattern, str):
-            from fasttok._compile.pattern import Regex
+            from fasttok._compile.patterns.pattern import Regex
 
             _require(self.pattern, Regex, "a pattern that is not a str")
 

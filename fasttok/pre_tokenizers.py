@@ -12,16 +12,16 @@ from abc import ABC, abstractmethod
 from collections import abc
 
 from fasttok import _unicode
-from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._charset import WHITESPACE
-from fasttok._checks import PREPEND_SCHEMES, check_character, check_choice
-from fasttok._compile.pattern import GPT2_PATTERN, Regex, tree_of
-from fasttok._compile.pattern_tree import Repeat, choice
+from fasttok._base.checks import PREPEND_SCHEMES, check_character, check_choice
+from fasttok._base.frozen import frozen
+from fasttok._compile.patterns.pattern import GPT2_PATTERN, Regex, tree_of
+from fasttok._compile.patterns.split_rule import BEHAVIORS, rule_of
+from fasttok._compile.patterns.tree import Repeat, choice
 from fasttok._compile.rewrites import Prepend, SwapChar, ToByteChars
-from fasttok._compile.split_rule import BEHAVIORS, rule_of
 from fasttok._compile.splits import LengthSplit, PatternSplit, ScriptSplit
 from fasttok._compile.step import Step, compile_steps
-from fasttok._frozen import frozen
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
+from fasttok._unicode.charsets import WHITESPACE
 
 __all__ = [
     "BertPreTokenizer",

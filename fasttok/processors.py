@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from fasttok._frozen import frozen
-from fasttok._layout import SPECIAL, Layout, Slot
+from fasttok._base.frozen import frozen
+from fasttok._compile.assembly import SPECIAL, Layout, Slot
 
 __all__ = [
     "BertProcessing",

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._added_tokens import AddedToken
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._spec import Spec
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.spec import Spec
 from fasttok._training.alphabet import Characters
 from fasttok._training.base import (
     Trainer,

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from tokenizers import normalizers
 
-from fasttok._charset import N_CODES, CharSet
 from fasttok._compile.charsmap import compile_rules
-from fasttok._core._precompiled import GRAPHEME_KINDS
+from fasttok._core.normalize.precompiled import GRAPHEME_KINDS
 from fasttok._unicode import normalization
+from fasttok._unicode.charsets import N_CODES, CharSet
 
 SEPARATOR = "\u2603"  # no normalizer changes the snowman, or makes one
 CHARACTERS = [chr(code) for code in range(N_CODES) if not 0xD800 <= code < 0xE000]

@@ -13,8 +13,8 @@ import unicodedata2
 from fontTools.unicodedata import Scripts
 from tokenizers import Regex, pre_tokenizers
 
-from fasttok._charset import N_CODES, NOTHING, CharSet
 from fasttok._unicode import loose_name
+from fasttok._unicode.charsets import N_CODES, NOTHING, CharSet
 
 TARGET = Path(__file__).resolve().parent.parent / "fasttok" / "_unicode" / "properties.txt"
 CATEGORIES = """

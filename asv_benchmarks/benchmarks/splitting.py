@@ -2,7 +2,7 @@
 
 import fasttok
 from fasttok import Regex, pre_tokenizers
-from fasttok._compile.pattern import GPT2_PATTERN
+from fasttok._compile.patterns.pattern import GPT2_PATTERN
 
 from .common import HUB, SCRIPTS, documents
 

@@ -118,7 +118,7 @@ def measure(engine, trainer, text, held_out, args):
 
 
 def main():
-    from fasttok._threads import count_threads
+    from fasttok._base.threads import count_threads
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus")

@@ -10,9 +10,9 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._extras import import_extra
-from fasttok._frozen import frozen
-from fasttok._wording import counted
+from fasttok._base.extras import import_extra
+from fasttok._base.frozen import frozen
+from fasttok._base.wording import counted
 
 
 @frozen(slots=True, eq=False)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.ragged import RaggedIds
 from fasttok._chat.chat import Chat, Rendered
 from fasttok._chat.messages import read_tools
 from fasttok._chat.template import compile_template
 from fasttok._chat.tokens import ConversationError, mask_of, trace_conversations
-from fasttok._inputs.batch_encoding import BatchEncoding
-from fasttok._inputs.tokens import Texts
-from fasttok._ragged import RaggedIds
+from fasttok._model_inputs.batch_encoding import BatchEncoding
+from fasttok._model_inputs.tokens import Texts
 
 if TYPE_CHECKING:
     from fasttok._tokenizer import Tokenizer

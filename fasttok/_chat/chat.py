@@ -13,7 +13,7 @@ from fasttok._chat.markers import Markers
 from fasttok._chat.messages import REASONING_FIELDS, plain, read_messages
 from fasttok._chat.template import ChatTemplate, Message, Rendering, Span
 from fasttok._chat.turns import ASSISTANT_ROLES, Endings, assistant_spans
-from fasttok._pipeline import Pipeline
+from fasttok._pipeline.encoding import Pipeline
 
 _CONTINUE_HERE = "CONTINUE_FINAL_MESSAGE_TAG "  # Some published templates know this very text.
 _MARKERS: weakref.WeakKeyDictionary[Pipeline, dict[tuple[str, ...], Markers]] = weakref.WeakKeyDictionary()

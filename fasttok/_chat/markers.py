@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from fasttok._chat.template import ChatTemplate
-from fasttok._inputs.tokens import count_per_row
-from fasttok._pipeline import Pipeline, Trace
-from fasttok._spec import Spec
+from fasttok._model_inputs.tokens import count_per_row
+from fasttok._pipeline.encoding import Pipeline, Trace
+from fasttok._spec.spec import Spec
 
 # Rare symbols (musical, then sign writing) that `repr` prints as they are and normalizers leave alone.
 _STAND_INS = (range(0x1D000, 0x1D0F6), range(0x1D800, 0x1DA00))

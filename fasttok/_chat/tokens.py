@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from fasttok._chat.chat import Rendered
 from fasttok._chat.markers import Markers
-from fasttok._core._utf8 import describe_surrogate
-from fasttok._inputs.tokens import count_per_row
-from fasttok._pipeline import Pipeline, Trace
+from fasttok._core.common.utf8 import describe_surrogate
+from fasttok._model_inputs.tokens import count_per_row
+from fasttok._pipeline.encoding import Pipeline, Trace
 
 
 class ConversationError(ValueError):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
+from fasttok._base.wording import counted
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import printable, say, write_line
 from fasttok._tokenizer.faults import find_faults
-from fasttok._wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

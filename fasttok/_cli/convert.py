@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import os
 
+from fasttok._base.files import is_stream, make_folder_for
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import UsageError, say
-from fasttok._files import is_stream, make_folder_for
 from fasttok._formats import saving
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from fasttok._base.wording import counted
 from fasttok._cli.options import (
     add_input_arguments,
     add_output_arguments,
@@ -14,7 +15,6 @@ from fasttok._cli.options import (
 )
 from fasttok._cli.terminal import say
 from fasttok._training.extend import extend
-from fasttok._wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

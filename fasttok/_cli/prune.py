@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from fasttok._base.wording import counted
 from fasttok._cli.options import (
     add_input_arguments,
     add_output_arguments,
@@ -15,7 +16,6 @@ from fasttok._cli.options import (
 from fasttok._cli.terminal import say
 from fasttok._training.output import ID_MAP_FILE
 from fasttok._training.prune import prune
-from fasttok._wording import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

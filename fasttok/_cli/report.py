@@ -10,12 +10,12 @@ import sys
 from contextlib import ExitStack
 from typing import Any
 
+from fasttok._base.files import make_folder_for, open_output
+from fasttok._base.wording import counted
 from fasttok._cli.options import add_input_arguments, input_options
 from fasttok._cli.terminal import UsageError, say
-from fasttok._files import make_folder_for, open_output
 from fasttok._sources.files import find_sources
 from fasttok._tokenizer import Tokenizer
-from fasttok._wording import counted
 from fasttok.analysis._gold import load_gold
 from fasttok.analysis._parallel import load_parallel
 from fasttok.analysis._reading import read_corpus

@@ -8,10 +8,10 @@ import sys
 from itertools import cycle
 from typing import TYPE_CHECKING
 
+from fasttok._base.wording import counted
 from fasttok._cli.options import add_special_tokens_argument, add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import input_lines, printable, say, write_line
 from fasttok._formats.differences import members
-from fasttok._wording import counted
 from fasttok.decoders import ByteLevel
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fasttok._base.wording import counted
 from fasttok._cli.options import add_input_arguments, add_output_arguments, positive_int, training_options
 from fasttok._cli.terminal import UsageError, say
 from fasttok._compile.charsmap import BUILTIN_NAMES
@@ -17,7 +18,6 @@ from fasttok._training.base import check_count
 from fasttok._training.morphs import DAMPENINGS
 from fasttok._training.recipes import MODELS, make_recipe, options_of
 from fasttok._training.unigram import LOG
-from fasttok._wording import counted
 
 _SWITCH = {"action": argparse.BooleanOptionalAction}
 _NUMBER = {"type": int, "metavar": "N"}

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok import _unicode
-from fasttok._charset import NOTHING, WHITESPACE, CharSet
-from fasttok._compile.partition import table_of_flags
+from fasttok._base.frozen import frozen
+from fasttok._compile.patterns.partition import table_of_flags
 from fasttok._compile.step import Seam, Step
-from fasttok._core._added import SPACE_CLASS, WORD_CLASS, AddedMatcher, pack_flags
-from fasttok._core._stage import Stage
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._frozen import frozen
+from fasttok._core.common.stage import Stage
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._core.split.added import SPACE_CLASS, WORD_CLASS, AddedMatcher, pack_flags
+from fasttok._unicode.charsets import NOTHING, WHITESPACE, CharSet
 
 
 class Pattern(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fasttok._frozen import frozen
+from fasttok._base.frozen import frozen
 
 SPECIAL = -1
 

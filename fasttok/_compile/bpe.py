@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._byte_alphabet import BYTE_CHARS, BYTE_TOKENS
-from fasttok._charset import EVERYTHING, N_CODES, CharSet
 from fasttok._compile.step import Seam
-from fasttok._core._bpe import BpeSegmenter
-from fasttok._core._bpe_tables import character_ids, final_ranks, respell
-from fasttok._core._junctions import JunctionMarker
-from fasttok._core._pairs import PairTable
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._stage import Marker
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.bpe.junctions import JunctionMarker
+from fasttok._core.bpe.pairs import PairTable
+from fasttok._core.bpe.tables import character_ids, final_ranks, respell
+from fasttok._core.bpe.words import BpeSegmenter
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.stage import Marker
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._unicode.byte_alphabet import BYTE_CHARS, BYTE_TOKENS
+from fasttok._unicode.charsets import EVERYTHING, N_CODES, CharSet
 
 UNREACHABLE = -2
 UTF8_BYTES = np.r_[0:0xC0, 0xC2:0xF5]

@@ -1,4 +1,4 @@
-"""Building SentencePiece's precompiled character maps. ``_core/_charsmap.pxd`` has the layout."""
+"""Building SentencePiece's precompiled character maps. ``_core/normalize/charsmap.pxd`` has the layout."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from fasttok._core._charsmap import LONGEST_RULE
+from fasttok._core.normalize.charsmap import LONGEST_RULE
 from fasttok._unicode import normalization
 
 BUILTIN_NAMES = ("identity", "nfkc", "nfkc_cf", "nmt_nfkc", "nmt_nfkc_cf")

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import NamedTuple, Protocol
 
-from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._core._decode import unmap_bytes
+from fasttok._core.run.decode import unmap_bytes
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
 
 MARK = b"\xff"  # UTF-8 never holds it.
 MAX_GROWTH_BYTES = 256_000_000  # A chain of replacements can double the text at every step.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._charset import EVERYTHING, CharSet
 from fasttok._compile.step import Seam
+from fasttok._unicode.charsets import EVERYTHING, CharSet
 from fasttok._unicode.normalization import Expansions
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from fasttok._charset import EVERYTHING, NOTHING, CharSet
+from fasttok._base.frozen import frozen
 from fasttok._compile.ends import Ends, frees_left, possible
 from fasttok._compile.step import Seam, Step
-from fasttok._core._compose import Composer
-from fasttok._core._stage import Stage
-from fasttok._frozen import frozen
+from fasttok._core.common.stage import Stage
+from fasttok._core.normalize.compose import Composer
 from fasttok._unicode import normalization
+from fasttok._unicode.charsets import EVERYTHING, NOTHING, CharSet
 
 # Hangul syllables decompose by arithmetic, so no table lists them.
 _SYLLABLES = CharSet.between("\uac00", "\ud7a3")

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from fasttok._charset import CharSet
 from fasttok._compile.added import MatchAdded
 from fasttok._compile.bpe import BpeKernels, BpeRules
-from fasttok._compile.partition import table_of_flags
+from fasttok._compile.patterns.partition import table_of_flags
+from fasttok._compile.patterns.split_rule import GAP
 from fasttok._compile.rewrites import SwapChar, ToByteChars
-from fasttok._compile.split_rule import GAP
 from fasttok._compile.splits import PatternSplit, compile_marker
 from fasttok._compile.step import Seam, Step, compile_steps
-from fasttok._core._seams import MAX_SEAMS, SeamMarker
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._stage import Marker, StageList
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.stage import Marker, StageList
+from fasttok._core.split.seams import MAX_SEAMS, SeamMarker
+from fasttok._unicode.charsets import CharSet
 
 SPACE = CharSet.of(" ")
 # A few neighbours of each common kind. Seams are ranked by how many of these they cut between.

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fasttok._charset import EVERYTHING, CharSet
 from fasttok._compile.ends import Ends, frees_left, possible
 from fasttok._compile.step import Seam, Step
-from fasttok._core._charsmap import CharsMap
-from fasttok._core._precompiled import GRAPHEME_KINDS, GraphemeMapper, LongestMapper
-from fasttok._core._stage import Stage
-from fasttok._core._trie import Trie
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.stage import Stage
+from fasttok._core.common.trie import Trie
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._core.normalize.charsmap import CharsMap
+from fasttok._core.normalize.precompiled import GRAPHEME_KINDS, GraphemeMapper, LongestMapper
 from fasttok._unicode import normalization
+from fasttok._unicode.charsets import EVERYTHING, CharSet
 
 
 @functools.lru_cache(maxsize=4)

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._charset import EVERYTHING, NOTHING, WHITESPACE, CharSet
+from fasttok._base.frozen import frozen
 from fasttok._compile.ends import Ends, frees_left, possible
 from fasttok._compile.step import Seam, Step
-from fasttok._core._rewrite import ByteMapper, CharMapper, Prefixer, Stripper
-from fasttok._core._stage import Stage
-from fasttok._frozen import frozen
+from fasttok._core.common.stage import Stage
+from fasttok._core.normalize.rewrite import ByteMapper, CharMapper, Prefixer, Stripper
 from fasttok._unicode import normalization
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
+from fasttok._unicode.charsets import EVERYTHING, NOTHING, WHITESPACE, CharSet
 
 if TYPE_CHECKING:
-    from fasttok._compile.pattern import Regex
+    from fasttok._compile.patterns.pattern import Regex
 
 
 @frozen(slots=True)
@@ -143,7 +143,7 @@ class ReplaceMatches(Step):
 
     def stage(self) -> Stage:
         from fasttok._compile.splits import compile_finder
-        from fasttok._core._replace import Replacer
+        from fasttok._core.normalize.replace import Replacer
 
         return Replacer(compile_finder(self.pattern), self.content)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from fasttok._charset import CharSet
-from fasttok._compile.dfa import DEAD, Dfa
-from fasttok._compile.split_rule import GAP, MATCH, Rule
+from fasttok._compile.patterns.dfa import DEAD, Dfa
+from fasttok._compile.patterns.split_rule import GAP, MATCH, Rule
 from fasttok._compile.step import Seam
+from fasttok._unicode.charsets import CharSet
 
 
 def prove_seams(dfa: Dfa, rule: Rule, after: list[Seam], alone: bool) -> list[Seam]:

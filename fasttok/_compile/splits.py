@@ -7,20 +7,20 @@ from collections.abc import Sequence
 from dataclasses import field
 
 from fasttok import _unicode
-from fasttok._charset import EVERYTHING, CharSet
-from fasttok._compile.dfa import NoTableError, classes_of, compile_dfa
-from fasttok._compile.partition import table_of_flags
-from fasttok._compile.pattern import Regex, tree_of
-from fasttok._compile.pattern_sets import union
-from fasttok._compile.pattern_tree import Look, Node, SearchStart, can_be_empty, walk
-from fasttok._compile.split_rule import GAP, MATCH, Rule, rule_of
+from fasttok._base.frozen import frozen
+from fasttok._compile.patterns.dfa import NoTableError, classes_of, compile_dfa
+from fasttok._compile.patterns.partition import table_of_flags
+from fasttok._compile.patterns.pattern import Regex, tree_of
+from fasttok._compile.patterns.sets import union
+from fasttok._compile.patterns.split_rule import GAP, MATCH, Rule, rule_of
+from fasttok._compile.patterns.tree import Look, Node, SearchStart, can_be_empty, walk
 from fasttok._compile.split_seams import prove_seams
 from fasttok._compile.step import Seam, Step
-from fasttok._core._classes import ClassTable
-from fasttok._core._finder import CallbackFinder, DfaFinder, Finder
-from fasttok._core._split import ClassSplitter, LengthSplitter, MatchSplitter, ScriptSplitter
-from fasttok._core._stage import Marker, Stage
-from fasttok._frozen import frozen
+from fasttok._core.common.classes import ClassTable
+from fasttok._core.common.finder import CallbackFinder, DfaFinder, Finder
+from fasttok._core.common.stage import Marker, Stage
+from fasttok._core.split.splitters import ClassSplitter, LengthSplitter, MatchSplitter, ScriptSplitter
+from fasttok._unicode.charsets import EVERYTHING, CharSet
 from fasttok.errors import SlowPatternWarning
 
 MAX_CHAINED_SPLITS = 8
@@ -90,7 +90,7 @@ def _finder(tree: Node, source: str | Regex) -> Finder:
     try:
         dfa = compile_dfa(tree)
     except NoTableError as reason:
-        from fasttok._compile.pattern_fallback import Search
+        from fasttok._compile.patterns.fallback import Search
 
         shown = repr((source.pattern if isinstance(source, Regex) else source)[:200])
         message = f"the pattern {shown} runs on the far slower regex package, because {reason}"
@@ -124,7 +124,7 @@ def compile_marker(steps: Sequence[Step]) -> tuple[Marker | None, int]:
 
 
 def _mask_marker(chain: list[PatternSplit]) -> Marker | None:
-    from fasttok._compile.families import family_marker
+    from fasttok._compile.patterns.families import family_marker
 
     rules = [rule_of("isolated")]
     if len(chain) == 1:  # These families match all text, so tiktoken's rule drops nothing.
@@ -136,7 +136,7 @@ def table_marker(chain: Sequence[PatternSplit]) -> Marker | None:
     """Return the general marker for a chain of splits, if they drop nothing and fit its tables."""
     if any(step.rule.drops[MATCH] for step in chain):
         return None
-    from fasttok._compile.bimachine import compile_table_marker
+    from fasttok._compile.patterns.bimachine import compile_table_marker
 
     try:
         splits = [(compile_dfa(step.tree), step.rule) for step in chain]

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fasttok._charset import CharSet
-from fasttok._core._stage import Stage, StageList
+from fasttok._core.common.stage import Stage, StageList
+from fasttok._unicode.charsets import CharSet
 
 
 class Seam(NamedTuple):

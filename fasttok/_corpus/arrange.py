@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._rows import best_fit, permutation, read_ranges
+from fasttok._core.io.rows import best_fit, permutation, read_ranges
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.part import BOUNDS, IS_VAL, Part
 from fasttok._corpus.stored import NPY_HEADER_BYTES

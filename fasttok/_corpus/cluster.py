@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from fasttok._base.extras import import_extra
+from fasttok._base.threads import count_threads
 from fasttok._corpus.encoder import DocumentEncoder, make_encoder
 from fasttok._corpus.plan import Unit
 from fasttok._corpus.runner import Advance, run_shared_unit
-from fasttok._extras import import_extra
-from fasttok._threads import count_threads
 
 
 @contextmanager

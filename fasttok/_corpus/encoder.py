@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._rows import frame_rows, hash_rows
+from fasttok._base.ragged import PackedTexts, RaggedIds
+from fasttok._core.io.rows import frame_rows, hash_rows
 from fasttok._corpus.frame import choose_frame
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import Tally
-from fasttok._ragged import PackedTexts, RaggedIds
 from fasttok._sources.blocks import Block, Reject
 
 if TYPE_CHECKING:

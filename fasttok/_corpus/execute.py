@@ -9,6 +9,10 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fasttok._base.files import StrPath
+from fasttok._base.progress import progress_bar
+from fasttok._base.threads import count_threads
+from fasttok._base.wording import counted
 from fasttok._corpus.encoder import DocumentEncoder, make_encoder
 from fasttok._corpus.finish import stage_result, total_tally
 from fasttok._corpus.manifest import Manifest, read_manifest
@@ -19,12 +23,8 @@ from fasttok._corpus.plan import Unit, plan_units, share_of
 from fasttok._corpus.runner import run_shared_unit, run_unit
 from fasttok._corpus.summary import CorpusSummary
 from fasttok._corpus.workspace import Workspace
-from fasttok._files import StrPath
-from fasttok._progress import progress_bar
 from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.reader import total_size, warn_of_idle_options
-from fasttok._threads import count_threads
-from fasttok._wording import counted
 from fasttok.errors import InputError
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fasttok._base.progress import progress_bar
 from fasttok._corpus.arrange import PartStore, arrange
 from fasttok._corpus.encoder import DocumentEncoder
 from fasttok._corpus.manifest import KIND, VERSION
@@ -18,7 +19,6 @@ from fasttok._corpus.shards import SplitWriter, Staging, shard_entry, split_entr
 from fasttok._corpus.stored import NPY_HEADER_BYTES, Appender, npy_header
 from fasttok._corpus.summary import Tally
 from fasttok._corpus.workspace import Workspace
-from fasttok._progress import progress_bar
 
 
 def total_tally(parts: list[Part]) -> Tally:

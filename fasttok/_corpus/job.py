@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from fasttok._base.files import StrPath
 from fasttok._corpus.execute import RunOptions, run_job
 from fasttok._corpus.names import guess_format
 from fasttok._corpus.options import CHAT_DATE, JobOptions
 from fasttok._corpus.summary import CorpusSummary
-from fasttok._files import StrPath
 from fasttok._sources import Inputs
 
 if TYPE_CHECKING:

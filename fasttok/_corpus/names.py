@@ -6,8 +6,8 @@ import os
 import re
 from pathlib import Path
 
+from fasttok._base.files import StrPath, refuse_streams
 from fasttok._corpus.options import FORMATS, JobOptions
-from fasttok._files import StrPath, refuse_streams
 
 MANIFEST_SUFFIX = ".meta.json"
 _DATA_SUFFIXES = (".npy", ".bin", ".idx", ".ds")

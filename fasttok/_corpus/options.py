@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttok._checks import check_choice
+from fasttok._base.checks import check_choice
 from fasttok._sources.blocks import ReadOptions
 
 MAX_SEQ_LEN = 1 << 24

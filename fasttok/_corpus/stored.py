@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttok._files import replace_file
+from fasttok._base.files import replace_file
 
 try:
     from isal.isal_zlib import crc32  # the same sum, several times faster

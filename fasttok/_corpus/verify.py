@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fasttok._base.progress import progress_bar
 from fasttok._corpus.manifest import Manifest
 from fasttok._corpus.reading import Corpus
 from fasttok._corpus.stored import Mark, mark_of_file
 from fasttok._formats import fingerprint
-from fasttok._progress import progress_bar
 
 if TYPE_CHECKING:
     from fasttok._tokenizer import Tokenizer

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from fasttok import decoders, models, pre_tokenizers, processors
-from fasttok._added_tokens import AddedToken
-from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._config import Config
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._spec import Spec
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.config import Config
+from fasttok._spec.spec import Spec
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
 
 _SURROGATES = range(0xD800, 0xE000)
 

@@ -9,13 +9,13 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 from fasttok import decoders
-from fasttok._added_tokens import AddedToken
-from fasttok._config import ROLES, Config, named_templates, read_max_length
 from fasttok._formats.files import blame, decode_text, to_utf8
 from fasttok._formats.folders import Folder
 from fasttok._formats.json_values import parse_object
 from fasttok._formats.model_classes import defaults_of
-from fasttok._spec import Spec
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.config import ROLES, Config, named_templates, read_max_length
+from fasttok._spec.spec import Spec
 from fasttok.processors import Piece, TemplateProcessing
 
 CONFIG_FILE = "tokenizer_config.json"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from fasttok._spec import Spec
+from fasttok._spec.spec import Spec
 from fasttok.processors import layout_of
 
 VARIANT_IS_LOST = "its sampling or rule of segmentation is not stored"

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fasttok._files import StrPath
+from fasttok._base.files import StrPath
 from fasttok.errors import TokenizerFileError
 
 MAX_FILE_BYTES = 256_000_000  # unpacked; Gemma 3's tokenizer.json has 33 MB

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._spec import Spec
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._spec.spec import Spec
 
 # Settings that change neither ids nor text.
 _IGNORED = {"padding", "truncation"}

@@ -184,7 +184,7 @@ def _read_pattern(stored: dict[str, Any]) -> Any:
         case {"String": str(text)}:
             return text
         case {"Regex": str(text)}:
-            from fasttok._compile.pattern import Regex
+            from fasttok._compile.patterns.pattern import Regex
 
             return Regex(text)
     raise ValueError('`pattern` must be {"String": text} or {"Regex": text}')

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from fasttok._compile.pattern import GPT2_PATTERN
+from fasttok._compile.patterns.pattern import GPT2_PATTERN
 
 END_OF_TEXT = "<|endoftext|>"
 

@@ -6,11 +6,11 @@ import os
 import re
 from dataclasses import replace
 
-from fasttok._config import Config
-from fasttok._files import StrPath
+from fasttok._base.files import StrPath
 from fasttok._formats.files import PACKED_SUFFIXES, blame, plain_name, read_bytes, to_utf8
 from fasttok._formats.folders import Folder, HubFolder, LocalFolder
-from fasttok._spec import Spec
+from fasttok._spec.config import Config
+from fasttok._spec.spec import Spec
 from fasttok.errors import TokenizerFileError
 
 # Of the files that a folder holds, the first of these is the tokenizer.

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from fasttok import decoders, models, pre_tokenizers
-from fasttok._added_tokens import AddedToken
-from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._compile.pattern import GPT2_PATTERN, Regex
-from fasttok._config import Config
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._base.wording import counted
+from fasttok._compile.patterns.pattern import GPT2_PATTERN, Regex
+from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._formats import differences
 from fasttok._formats.known_ranks import KNOWN, Known
-from fasttok._spec import Spec
-from fasttok._wording import counted
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.config import Config
+from fasttok._spec.spec import Spec
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
 
 MAX_TOKEN_BYTES = 4096  # Finding a token's merges is quadratic in its length. Real ones reach 512.
 

@@ -6,10 +6,10 @@ import os
 import warnings
 from contextlib import ExitStack
 
-from fasttok._config import Config
-from fasttok._files import StrPath, open_output, refuse_streams, replace_file
+from fasttok._base.files import StrPath, open_output, refuse_streams, replace_file
 from fasttok._formats.files import pack, plain_name
-from fasttok._spec import Spec
+from fasttok._spec.config import Config
+from fasttok._spec.spec import Spec
 from fasttok.errors import InexactWarning
 
 # Each format's name, and the ending of a file's name that stands for it.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._json_tables import read_numbers
+from fasttok._core.io.json_tables import read_numbers
 
 
 def spell(scores: NDArray[np.float64]) -> list[str]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import msgspec
 
-from fasttok._config import Config
 from fasttok._formats import ranks
 from fasttok._formats.json_values import parse
-from fasttok._spec import Spec
+from fasttok._spec.config import Config
+from fasttok._spec.spec import Spec
 
 MAX_SPECIAL_TOKENS = 100_000
 

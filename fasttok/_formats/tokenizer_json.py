@@ -6,13 +6,13 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from fasttok import models
-from fasttok._added_tokens import AddedToken, assign_ids
-from fasttok._core._json_tables import Tables
+from fasttok._core.io.json_tables import Tables
 from fasttok._formats import json_components
 from fasttok._formats.differences import VARIANT_IS_LOST
 from fasttok._formats.files import to_utf8
 from fasttok._formats.json_values import MAX_JSON_DEPTH, TOO_DEEP, parse, take
-from fasttok._spec import Spec
+from fasttok._spec.added_tokens import AddedToken, assign_ids
+from fasttok._spec.spec import Spec
 
 _FILE = {
     "model": dict,

@@ -12,20 +12,20 @@ from dataclasses import replace
 from typing import Any
 
 from fasttok import decoders, models, normalizers, pre_tokenizers, processors
-from fasttok._added_tokens import AddedToken
-from fasttok._charset import WHITESPACE
-from fasttok._compile.pattern import Regex
-from fasttok._config import Config
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._files import StrPath
+from fasttok._base.files import StrPath
+from fasttok._base.wording import counted
+from fasttok._compile.patterns.pattern import Regex
+from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._formats import config_files, differences
 from fasttok._formats.files import blame, plain_name, read_bytes, text_lines, to_utf8
 from fasttok._formats.folders import Folder
 from fasttok._formats.json_values import parse_object
 from fasttok._formats.known_ranks import END_OF_TEXT, QWEN_PATTERN
 from fasttok._formats.model_classes import defaults_of, family_of
-from fasttok._spec import Spec
-from fasttok._wording import counted
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.config import Config
+from fasttok._spec.spec import Spec
+from fasttok._unicode.charsets import WHITESPACE
 
 Settings = dict[str, Any]
 

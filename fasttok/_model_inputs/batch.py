@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._pad import Grid, cut_windows
-from fasttok._inputs.batch_encoding import BatchEncoding
-from fasttok._inputs.encoding import Encoding
-from fasttok._inputs.options import Options, Truncation
-from fasttok._inputs.tensors import to_tensor
-from fasttok._inputs.tokens import Tokens, TokenTable, count_per_row
-from fasttok._layout import SPECIAL, Layout
-from fasttok._wording import counted
+from fasttok._base.wording import counted
+from fasttok._compile.assembly import SPECIAL, Layout
+from fasttok._core.run.pad import Grid, cut_windows
+from fasttok._model_inputs.batch_encoding import BatchEncoding
+from fasttok._model_inputs.encoding import Encoding
+from fasttok._model_inputs.options import Options, Truncation
+from fasttok._model_inputs.tensors import to_tensor
+from fasttok._model_inputs.tokens import Tokens, TokenTable, count_per_row
 from fasttok.processors import PostProcessor, layout_of
 
 Flat = NDArray[np.int64]  # one value per token of a batch, rows end to end

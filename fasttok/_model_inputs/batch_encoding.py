@@ -6,8 +6,8 @@ from collections import UserDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from fasttok._inputs.encoding import CharSpan, Encoding, TokenSpan
-from fasttok._inputs.tensors import check_tensor_type, to_tensor
+from fasttok._model_inputs.encoding import CharSpan, Encoding, TokenSpan
+from fasttok._model_inputs.tensors import check_tensor_type, to_tensor
 
 Encodings = Sequence[Encoding]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._core._utf8 import first_invalid_byte
-from fasttok._extras import import_extra
-from fasttok._ragged import PackedTexts
-from fasttok._wording import counted
+from fasttok._base.extras import import_extra
+from fasttok._base.ragged import PackedTexts
+from fasttok._base.wording import counted
+from fasttok._core.common.utf8 import first_invalid_byte
 
 
 def as_texts(texts: Any) -> Sequence[str] | PackedTexts:

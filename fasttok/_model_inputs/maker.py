@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from fasttok._config import Config
-from fasttok._inputs.batch import Batch
-from fasttok._inputs.batch_encoding import BatchEncoding
-from fasttok._inputs.options import Options, read_options
-from fasttok._inputs.tokens import Texts, Tokens, TokenTable, gather_texts
-from fasttok._pipeline import Pipeline, Trace
+from fasttok._model_inputs.batch import Batch
+from fasttok._model_inputs.batch_encoding import BatchEncoding
+from fasttok._model_inputs.options import Options, read_options
+from fasttok._model_inputs.tokens import Texts, Tokens, TokenTable, gather_texts
+from fasttok._pipeline.encoding import Pipeline, Trace
+from fasttok._spec.config import Config
 from fasttok.processors import layout_of
 
 _PLAIN_KEYWORDS = frozenset(["add_special_tokens", "truncation", "max_length", "return_tensors"])

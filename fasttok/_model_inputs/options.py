@@ -6,9 +6,9 @@ import operator
 import warnings
 from typing import Any, NamedTuple
 
-from fasttok._config import Config, check_side
-from fasttok._core._pad import STRATEGIES
-from fasttok._inputs.tensors import check_tensor_type
+from fasttok._core.run.pad import STRATEGIES
+from fasttok._model_inputs.tensors import check_tensor_type
+from fasttok._spec.config import Config, check_side
 
 LONGEST = -1
 MAX_PADDED_LENGTH = 1 << 24

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._inputs.batch_encoding import BatchEncoding
-from fasttok._inputs.options import LONGEST, Padding
-from fasttok._inputs.tensors import check_tensor_type, to_python
-from fasttok._wording import counted
+from fasttok._base.wording import counted
+from fasttok._model_inputs.batch_encoding import BatchEncoding
+from fasttok._model_inputs.options import LONGEST, Padding
+from fasttok._model_inputs.tensors import check_tensor_type, to_python
 
 
 def pad_encoded(encoded: Any, padding: Padding, wants_mask: bool, tensor_type: str | None) -> BatchEncoding:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._extras import import_extra
-from fasttok._ragged import RaggedIds
+from fasttok._base.extras import import_extra
+from fasttok._base.ragged import RaggedIds
 
 
 def check_tensor_type(value: Any) -> str | None:

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._charset import WHITESPACE
-from fasttok._core._utf8 import describe_surrogate
-from fasttok._inputs.columns import as_texts
-from fasttok._ragged import PackedTexts
-from fasttok._spec import Spec
-from fasttok._wording import counted
+from fasttok._base.ragged import PackedTexts
+from fasttok._base.wording import counted
+from fasttok._core.common.utf8 import describe_surrogate
+from fasttok._model_inputs.columns import as_texts
+from fasttok._spec.spec import Spec
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
+from fasttok._unicode.charsets import WHITESPACE
 
 if TYPE_CHECKING:
-    from fasttok._pipeline import Pipeline, Trace
+    from fasttok._pipeline.encoding import Pipeline, Trace
 
 
 class Texts(NamedTuple):

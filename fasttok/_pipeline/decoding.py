@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from fasttok._compile import decode_steps as steps
 from fasttok._compile.decode_steps import MARK, DecodeStep, Edit, Rewrite, run_all
-from fasttok._core._decode import TableDecoder, TokenTable, vocabulary_row
-from fasttok._spec import Spec
+from fasttok._core.run.decode import TableDecoder, TokenTable, vocabulary_row
+from fasttok._spec.spec import Spec
 
 if TYPE_CHECKING:
-    from fasttok._decode_stream import DecodeStream
+    from fasttok._pipeline.decode_stream import DecodeStream
 
 
 class TablePlan(NamedTuple):
@@ -79,7 +79,7 @@ class TextDecoder:
         self, prompt_ids: Any = (), skip_special_tokens: bool = False, errors: str = "strict"
     ) -> DecodeStream:
         """Start decoding one id at a time, after a prompt."""
-        from fasttok._decode_stream import DecodeStream
+        from fasttok._pipeline.decode_stream import DecodeStream
 
         table, ignore = self._raw_table(skip_special_tokens), ignores_unknown(errors)
         stream = DecodeStream(self._steps, lambda ids: table.join(as_ids(ids), ignore))

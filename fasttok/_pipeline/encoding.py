@@ -11,18 +11,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.ragged import PackedTexts, RaggedIds
+from fasttok._base.threads import count_threads, run_tasks
 from fasttok._compile.added import MatchAdded, Pattern
 from fasttok._compile.plan import Plan, ends_in_byte_chars, plan_cuts, plan_ids
 from fasttok._compile.step import Step, compile_steps
-from fasttok._core._encoder import Encoder
-from fasttok._core._parts import Parts, find_cut
-from fasttok._core._seams import SeamMarker
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._tracer import Tracer
-from fasttok._gather import Gatherer
-from fasttok._ragged import PackedTexts, RaggedIds
-from fasttok._spec import Spec
-from fasttok._threads import count_threads, run_tasks
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.run.encoder import Encoder
+from fasttok._core.run.slices import Parts, find_cut
+from fasttok._core.run.tracer import Tracer
+from fasttok._core.split.seams import SeamMarker
+from fasttok._pipeline.gather import Gatherer
+from fasttok._spec.spec import Spec
 from fasttok.models import BPE
 from fasttok.processors import single_frame
 

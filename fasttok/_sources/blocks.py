@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._checks import check_choice
-from fasttok._core._records import Records
-from fasttok._ragged import PackedTexts
+from fasttok._base.checks import check_choice
+from fasttok._base.ragged import PackedTexts
+from fasttok._core.io.records import Records
 
 BLOCK_BYTES = 1 << 20
 MAX_RECORD_BYTES = 256 << 20

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from fasttok._core._records import Records, scan_csv
+from fasttok._base.wording import counted
+from fasttok._core.io.records import Records, scan_csv
 from fasttok._sources.blocks import BadRecord, Bytes, Chunk, ReadOptions, decode, ready
 from fasttok._sources.fields import match_name, missing_field
 from fasttok._sources.stream import BadFile, Stream
 from fasttok._sources.text import scanned_chunks
-from fasttok._wording import counted
 
 MAX_TITLE_LINES = 20
 _HEAD_BYTES = 1 << 16

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from fasttok._core._utf8 import describe_surrogate
+from fasttok._core.common.utf8 import describe_surrogate
 from fasttok._sources.blocks import BadRecord
 
 MAX_NAMES_LISTED = 30

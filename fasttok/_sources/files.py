@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, BinaryIO, NamedTuple
 
-from fasttok._files import StrPath
+from fasttok._base.files import StrPath
 from fasttok.errors import InputError
 
 Inputs = StrPath | Iterable[StrPath]

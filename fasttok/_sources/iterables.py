@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._ragged import PackedTexts
+from fasttok._base.ragged import PackedTexts
 from fasttok._sources import blocks
 from fasttok._sources.blocks import BadRecord, Block, Chunk, ReadOptions, Reject, ready
 from fasttok._sources.fields import encode_text, find_keys, pick

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._core._json import MAX_DEPTH, scan_json_array, scan_json_lines
+from fasttok._core.io.json_records import MAX_DEPTH, scan_json_array, scan_json_lines
 from fasttok._sources.blocks import BadRecord, Block, Bytes, Chunk, ReadOptions, collect, decode, ready
 from fasttok._sources.fields import encode_text, find_keys, pick
 from fasttok._sources.stream import BadFile, Stream

@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fasttok._progress import progress_bar
-from fasttok._ragged import PackedTexts
+from fasttok._base.progress import progress_bar
+from fasttok._base.ragged import PackedTexts
+from fasttok._base.wording import counted
 from fasttok._sources import compression
 from fasttok._sources.blocks import BadRecord, Block, Chunk, ReadOptions, Reject
 from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.json_records import read_json_array, read_json_lines
 from fasttok._sources.stream import BadFile, Stream
 from fasttok._sources.text import read_text
-from fasttok._wording import counted
 from fasttok.errors import InputError
 
 _ARRAY = rb'\s*\[\s*\{\s*"'

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from fasttok._core._records import scan_cells
-from fasttok._extras import import_extra
+from fasttok._base.extras import import_extra
+from fasttok._core.io.records import scan_cells
 from fasttok._sources import blocks
 from fasttok._sources.blocks import BadRecord, Block, Chunk, ReadOptions, collect, decode
 from fasttok._sources.fields import find_keys

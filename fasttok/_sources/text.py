@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from fasttok._core._records import Records, scan_lines, scan_paragraphs, scan_separated
-from fasttok._core._utf8 import first_invalid_byte
-from fasttok._ragged import PackedTexts
+from fasttok._base.ragged import PackedTexts
+from fasttok._core.common.utf8 import first_invalid_byte
+from fasttok._core.io.records import Records, scan_lines, scan_paragraphs, scan_separated
 from fasttok._sources import blocks
 from fasttok._sources.blocks import (
     BadRecord,

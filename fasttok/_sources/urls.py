@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO
 
-from fasttok._extras import import_extra
+from fasttok._base.extras import import_extra
 from fasttok._sources.compression import Pieces
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._frozen import frozen
+from fasttok._base.frozen import frozen
+from fasttok._core.common.vocabulary import Vocabulary
 
 MAX_ADDED_CHARS = 8192  # A near match is followed from every place in a text, so length multiplies time.
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Any
 
-from fasttok._frozen import frozen
+from fasttok._base.frozen import frozen
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 NO_MAX_LENGTH = int(1e30)  # the value that `transformers` writes for a model without a limit

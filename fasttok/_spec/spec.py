@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from fasttok._added_tokens import AddedToken, AddedTokens, assign_ids, check_length
-from fasttok._frozen import frozen
+from fasttok._base.frozen import frozen
+from fasttok._spec.added_tokens import AddedToken, AddedTokens, assign_ids, check_length
 
 if TYPE_CHECKING:
     from fasttok.decoders import Decoder

@@ -6,8 +6,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from fasttok._extras import import_extra
-from fasttok._inputs.batch_encoding import BatchEncoding
+from fasttok._base.extras import import_extra
+from fasttok._model_inputs.batch_encoding import BatchEncoding
 from fasttok._tokenizer import Tokenizer
 
 transformers = import_extra("transformers", "as_transformers")

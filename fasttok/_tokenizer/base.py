@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._added_tokens import AddedToken, assign_ids
-from fasttok._config import Config
-from fasttok._decoding import TextDecoder, ignores_unknown
-from fasttok._files import StrPath
-from fasttok._inputs.tensors import as_rows
-from fasttok._inputs.tidy import tidy_spaces
-from fasttok._pipeline import Pipeline, Texts
-from fasttok._ragged import RaggedIds
-from fasttok._spec import Spec
-from fasttok._wording import counted
+from fasttok._base.files import StrPath
+from fasttok._base.ragged import RaggedIds
+from fasttok._base.wording import counted
+from fasttok._model_inputs.tensors import as_rows
+from fasttok._model_inputs.tidy import tidy_spaces
+from fasttok._pipeline.decoding import TextDecoder, ignores_unknown
+from fasttok._pipeline.encoding import Pipeline, Texts
+from fasttok._spec.added_tokens import AddedToken, assign_ids
+from fasttok._spec.config import Config
+from fasttok._spec.spec import Spec
 from fasttok.decoders import Decoder
 from fasttok.models import Model
 from fasttok.normalizers import Normalizer
@@ -27,7 +27,7 @@ from fasttok.pre_tokenizers import PreTokenizer
 from fasttok.processors import PostProcessor
 
 if TYPE_CHECKING:
-    from fasttok._decode_stream import DecodeStream
+    from fasttok._pipeline.decode_stream import DecodeStream
     from fasttok.trainers import Trainer
 
 PICKLE_VERSION = 1
@@ -268,7 +268,7 @@ class TokenizerBase:
 
     def encode_nbest(self, text: str, n: int, *, add_special_tokens: bool = True) -> list[list[int]]:
         """Return the ids of a text's `n` most probable Unigram segmentations, best first."""
-        from fasttok._core._sampling import best_segmentations
+        from fasttok._core.unigram.sampling import best_segmentations
         from fasttok.models._variants import lattice_of
 
         lattice = lattice_of(self._pipeline.segmenter, "encode_nbest")

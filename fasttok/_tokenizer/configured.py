@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any, Generic, Self, TypeVar, overload
 
-from fasttok._added_tokens import AddedToken
-from fasttok._config import ROLES, named_templates, read_max_length
-from fasttok._inputs.tensors import to_python
-from fasttok._layout import SPECIAL
+from fasttok._compile.assembly import SPECIAL
+from fasttok._model_inputs.tensors import to_python
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.config import ROLES, named_templates, read_max_length
 from fasttok._tokenizer.base import TokenizerBase
 from fasttok.processors import layout_of
 

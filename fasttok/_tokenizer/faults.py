@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fasttok._byte_alphabet import BYTE_CHARS, BYTE_TOKENS
-from fasttok._inputs.tokens import count_per_row
-from fasttok._pipeline import Pipeline, is_byte_level
-from fasttok._spec import Spec
+from fasttok._model_inputs.tokens import count_per_row
+from fasttok._pipeline.encoding import Pipeline, is_byte_level
+from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
+from fasttok._unicode.byte_alphabet import BYTE_CHARS, BYTE_TOKENS
 from fasttok.models import BPE, Unigram, WordLevel, WordPiece
 
 _N_EXAMPLES = 5

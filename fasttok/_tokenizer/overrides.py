@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fasttok import pre_tokenizers, processors
-from fasttok._config import ROLES
+from fasttok._spec.config import ROLES
 
 if TYPE_CHECKING:
     from fasttok._tokenizer import Tokenizer

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._config import choose_template
-from fasttok._files import StrPath
-from fasttok._inputs.columns import as_texts
-from fasttok._ragged import RaggedIds
-from fasttok._spec import Spec
+from fasttok._base.files import StrPath
+from fasttok._base.ragged import RaggedIds
+from fasttok._model_inputs.columns import as_texts
+from fasttok._spec.config import choose_template
+from fasttok._spec.spec import Spec
 from fasttok._tokenizer.configured import ConfiguredTokenizer
 from fasttok.errors import TokenizerFileError
 from fasttok.models import Model
@@ -20,11 +20,11 @@ from fasttok.models import Model
 if TYPE_CHECKING:
     from datetime import datetime
 
-    from fasttok._inputs.batch import Batch
-    from fasttok._inputs.batch_encoding import BatchEncoding
-    from fasttok._inputs.encoding import Encoding
-    from fasttok._inputs.maker import InputMaker
-    from fasttok._inputs.options import Options
+    from fasttok._model_inputs.batch import Batch
+    from fasttok._model_inputs.batch_encoding import BatchEncoding
+    from fasttok._model_inputs.encoding import Encoding
+    from fasttok._model_inputs.maker import InputMaker
+    from fasttok._model_inputs.options import Options
 
 _LOADING = ("pattern", "revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download")
 
@@ -72,7 +72,7 @@ class Tokenizer(ConfiguredTokenizer):
 
     def _inputs(self) -> InputMaker:
         if self._maker is None:
-            from fasttok._inputs.maker import InputMaker
+            from fasttok._model_inputs.maker import InputMaker
 
             self._maker = InputMaker(self._pipeline)
         return self._maker
@@ -279,8 +279,8 @@ class Tokenizer(ConfiguredTokenizer):
         >>> Tokenizer.from_pretrained("bytes").pad([{"input_ids": [7]}, {"input_ids": [8, 9]}])
         {'input_ids': [[7, 0], [8, 9]], 'attention_mask': [[1, 0], [1, 1]]}
         """
-        from fasttok._inputs.options import read_padding, warn_if_length_is_idle
-        from fasttok._inputs.padding import pad_encoded
+        from fasttok._model_inputs.options import read_padding, warn_if_length_is_idle
+        from fasttok._model_inputs.padding import pad_encoded
 
         if verbose:
             warn_if_length_is_idle(padding, max_length, stacklevel=3)

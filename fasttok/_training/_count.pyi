@@ -3,7 +3,7 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._stage import Marker, StageList
+from fasttok._core.common.stage import Marker, StageList
 
 MAX_WORD_BYTES: int
 

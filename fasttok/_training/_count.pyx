@@ -13,11 +13,13 @@ from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
 
-from fasttok._core._bits cimport (
+from fasttok._core.common.bits cimport (
     hash_bytes, hash_seeded, likely, load64, lowest_bit, mix, prefetch, secret_seed, unlikely,
 )
-from fasttok._core._buffer cimport Array, Buffer, append, as_array, claim, new_array, release, reuse, swap
-from fasttok._core._stage cimport (
+from fasttok._core.common.buffer cimport (
+    Array, Buffer, append, as_array, claim, new_array, release, reuse, swap,
+)
+from fasttok._core.common.stage cimport (
     NO_TOKEN, Marker, Piece, Sheet, StageList, count_pieces, mask_words, open_sheet, piece_at, release_sheet,
 )
 

@@ -9,7 +9,7 @@ from libc.math cimport log
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fasttok._core._buffer cimport Buffer, append, claim, release
+from fasttok._core.common.buffer cimport Buffer, append, claim, release
 from fasttok._training._merge cimport Merger, Pair, find_pair
 from fasttok._training._queue cimport Entry, pop, push, top
 

@@ -10,8 +10,8 @@ from libc.stdint cimport int64_t, uint32_t
 
 import numpy as np
 
-from fasttok._core._bits cimport prefetch, unlikely
-from fasttok._core._buffer cimport Array, Buffer, OwnedBuffer, as_array, new_array, reuse
+from fasttok._core.common.bits cimport prefetch, unlikely
+from fasttok._core.common.buffer cimport Array, Buffer, OwnedBuffer, as_array, new_array, reuse
 from fasttok._training._spelling cimport GAP, Spelling, weight_at
 
 cdef enum:

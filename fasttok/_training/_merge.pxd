@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from fasttok._core._bits cimport mix
-from fasttok._core._buffer cimport Buffer
+from fasttok._core.common.bits cimport mix
+from fasttok._core.common.buffer cimport Buffer
 from fasttok._training._queue cimport Queue
 from fasttok._training._spelling cimport Spelling
 

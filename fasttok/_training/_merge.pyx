@@ -14,8 +14,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from fasttok._core._bits cimport prefetch, unlikely
-from fasttok._core._buffer cimport append, append_u32, claim, release, reserve, reuse, swap
+from fasttok._core.common.bits cimport prefetch, unlikely
+from fasttok._core.common.buffer cimport append, append_u32, claim, release, reserve, reuse, swap
 from fasttok._training._queue cimport Entry, joined_byte, pair_key, pop, push, top
 from fasttok._training._spelling cimport GAP, WeightView, weight_at
 

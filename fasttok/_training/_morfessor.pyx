@@ -9,8 +9,8 @@ from libc.math cimport M_PI, lgamma, log
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
-from fasttok._core._bits cimport mix
-from fasttok._core._buffer cimport Array, Buffer, as_array, claim, release
+from fasttok._core.common.bits cimport mix
+from fasttok._core.common.buffer cimport Array, Buffer, as_array, claim, release
 
 import numpy as np
 

@@ -1,7 +1,7 @@
 # A binary heap of pairs of symbols, best first. This module has no compiled part.
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
-from fasttok._core._buffer cimport Buffer, claim
+from fasttok._core.common.buffer cimport Buffer, claim
 
 cdef struct Entry:
     int64_t score  # at least the pair's present score: entries are corrected when they reach the top

@@ -1,7 +1,7 @@
 from typing import Self, final
 
-from fasttok._core._classes import ClassTable
-from fasttok._core._stage import Marker
+from fasttok._core.common.classes import ClassTable
+from fasttok._core.common.stage import Marker
 
 JOINS_ANY: int
 INHERITS: int

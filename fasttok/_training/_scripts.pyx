@@ -2,11 +2,11 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from fasttok._core._bits cimport set_bit
-from fasttok._core._buffer cimport Buffer
-from fasttok._core._classes cimport ClassTable, class_of
-from fasttok._core._stage cimport Marker
-from fasttok._core._utf8 cimport read_char
+from fasttok._core.common.bits cimport set_bit
+from fasttok._core.common.buffer cimport Buffer
+from fasttok._core.common.classes cimport ClassTable, class_of
+from fasttok._core.common.stage cimport Marker
+from fasttok._core.common.utf8 cimport read_char
 
 cpdef enum:
     JOINS_ANY = 0  # may stand between two scripts

@@ -9,9 +9,11 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from fasttok._core._bits cimport highest_bit, prefetch
-from fasttok._core._buffer cimport Array, Buffer, append, append_u32, as_array, release, reuse, take_array
-from fasttok._core._radix cimport sort_by_top_half
+from fasttok._core.common.bits cimport highest_bit, prefetch
+from fasttok._core.common.buffer cimport (
+    Array, Buffer, append, append_u32, as_array, release, reuse, take_array,
+)
+from fasttok._core.common.radix cimport sort_by_top_half
 from fasttok._training._spelling cimport GAP, Spelling, weight_at
 
 cdef struct Range:  # suffixes[start:end] share `depth` symbols, and the piece `parent` is a prefix of those

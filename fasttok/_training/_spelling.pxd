@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint32_t
 
-from fasttok._core._buffer cimport Array, Buffer
+from fasttok._core.common.buffer cimport Array, Buffer
 
 cdef enum:
     GAP = 0x7FFFFFFF  # the cell before, between and after words; symbols are below it

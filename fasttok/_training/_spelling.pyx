@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t, uint8_t
 
 import numpy as np
 
-from fasttok._core._buffer cimport append_u32, as_array, claim, new_array, release
-from fasttok._core._utf8 cimport read_char
+from fasttok._core.common.buffer cimport append_u32, as_array, claim, new_array, release
+from fasttok._core.common.utf8 cimport read_char
 
 MAX_CELLS = 2**31 - 2
 

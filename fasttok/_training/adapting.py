@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from fasttok import pre_tokenizers, processors
-from fasttok._byte_alphabet import BYTE_OF_TOKEN
-from fasttok._compile.pattern import Regex
+from fasttok._base.ragged import PackedTexts
+from fasttok._compile.patterns.pattern import Regex
 from fasttok._formats import tokenizer_json
-from fasttok._ragged import PackedTexts
-from fasttok._spec import Spec
+from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
 from fasttok._training.base import read_corpus, require_words
 from fasttok._training.words import WordCounts, count_words
+from fasttok._unicode.byte_alphabet import BYTE_OF_TOKEN
 from fasttok.models import BPE, Model
 
 _READING = ("field", "split", "separator", "input_format", "on_error")

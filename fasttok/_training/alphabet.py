@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._training._spelling import Spelling, tally_characters
 from fasttok._training.words import WordCounts
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
 
 _CONTINUES, _ENDS = 1, 2  # the bits of a row number of `tally_characters`
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from fasttok._config import Config
-from fasttok._files import StrPath
+from fasttok._base.files import StrPath
+from fasttok._base.threads import count_threads
 from fasttok._formats import tokenizer_json
 from fasttok._formats.saving import render
 from fasttok._sources import Inputs
-from fasttok._spec import Spec
-from fasttok._threads import count_threads
+from fasttok._spec.config import Config
+from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
 from fasttok._training.base import check_count, read_corpus
 from fasttok._training.output import SENTENCEPIECE_FILE, VOCAB_FILE, check_folder, write_folder

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard, TypeVar
 
 import numpy as np
 
-from fasttok._added_tokens import AddedToken
-from fasttok._progress import progress_bar
-from fasttok._ragged import PackedTexts
-from fasttok._spec import Spec
+from fasttok._base.progress import progress_bar
+from fasttok._base.ragged import PackedTexts
+from fasttok._base.wording import counted
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.spec import Spec
 from fasttok._training.words import WordCounts, count_words
-from fasttok._wording import counted
 from fasttok.models import Model
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fasttok import decoders, pre_tokenizers
-from fasttok._added_tokens import AddedToken
-from fasttok._compile.pattern import Regex
-from fasttok._spec import Spec
+from fasttok._compile.patterns.pattern import Regex
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.spec import Spec
 from fasttok._training.base import (
     UNKNOWN,
     Recipe,

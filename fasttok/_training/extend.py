@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from fasttok import pre_tokenizers
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._files import StrPath
-from fasttok._progress import progress_bar
-from fasttok._ragged import PackedTexts
+from fasttok._base.files import StrPath
+from fasttok._base.progress import progress_bar
+from fasttok._base.ragged import PackedTexts
+from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._sources import Inputs
-from fasttok._spec import Spec
+from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
 from fasttok._training._spelling import Spelling
 from fasttok._training.adapting import check_arguments, count_for, editable, fallback_tokens

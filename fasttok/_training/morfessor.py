@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fasttok import decoders, pre_tokenizers
-from fasttok._added_tokens import AddedToken
-from fasttok._compile.pattern import Regex
+from fasttok._compile.patterns.pattern import Regex
 from fasttok._formats.scores import storable
-from fasttok._spec import Spec
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.spec import Spec
 from fasttok._training.base import (
     UNKNOWN,
     Recipe,

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fasttok._files import StrPath, refuse_streams
+from fasttok._base.files import StrPath, refuse_streams
 from fasttok._formats.config_files import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER
 from fasttok._formats.pretrained import MAIN_FILES
 from fasttok._formats.saving import write_file

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._files import StrPath
-from fasttok._pipeline import is_byte_level
-from fasttok._ragged import PackedTexts
+from fasttok._base.files import StrPath
+from fasttok._base.ragged import PackedTexts
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._pipeline.encoding import is_byte_level
 from fasttok._sources import Inputs
-from fasttok._spec import Spec
+from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
 from fasttok._training.adapting import (
     check_arguments,
@@ -27,6 +26,7 @@ from fasttok._training.adapting import (
 )
 from fasttok._training.base import check_count, read_corpus
 from fasttok._training.output import ID_MAP_FILE, check_folder, write_folder
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
 from fasttok.models import BPE, Model, Unigram, WordLevel, WordPiece
 
 

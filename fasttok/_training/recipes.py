@@ -8,8 +8,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from fasttok import decoders, normalizers, pre_tokenizers, processors
-from fasttok._compile.pattern import Regex
-from fasttok._spec import Spec
+from fasttok._compile.patterns.pattern import Regex
+from fasttok._spec.spec import Spec
 from fasttok._training.base import UNKNOWN, Recipe, Trainer, as_special
 from fasttok._training.curve import END_OF_WORD
 from fasttok._training.sizes import DEFAULT_SIZE

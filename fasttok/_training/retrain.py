@@ -7,10 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fasttok import trainers
-from fasttok._added_tokens import AddedToken
-from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._pipeline import is_byte_level
-from fasttok._spec import Spec
+from fasttok._pipeline.encoding import is_byte_level
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.spec import Spec
 from fasttok._training.adapting import (
     count_for,
     editable,
@@ -19,6 +18,7 @@ from fasttok._training.adapting import (
     renumber,
 )
 from fasttok._training.base import as_special
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
 from fasttok.models import BPE, Unigram, WordLevel, WordPiece
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._ragged import PackedTexts
+from fasttok._base.ragged import PackedTexts
 
 _Keyed = tuple[PackedTexts, NDArray[np.uint64]]
 

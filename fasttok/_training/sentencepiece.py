@@ -12,18 +12,16 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from fasttok import pre_tokenizers
-from fasttok._byte_alphabet import BYTE_TOKENS
-from fasttok._charset import CharSet
+from fasttok._base.files import StrPath
 from fasttok._compile import charsmap
 from fasttok._compile.added import MatchAdded, Pattern
 from fasttok._compile.step import compile_steps
-from fasttok._core._classes import ClassTable
-from fasttok._files import StrPath
+from fasttok._core.common.classes import ClassTable
 from fasttok._formats import sentencepiece
 from fasttok._formats.files import read_bytes
 from fasttok._formats.sentencepiece import Kind
 from fasttok._formats.sentencepiece.components import SPACE
-from fasttok._spec import Spec
+from fasttok._spec.spec import Spec
 from fasttok._training._scripts import ALONE, FIRST_SCRIPT, INHERITS, JOINS_ANY, STARTS, ScriptMarker
 from fasttok._training._spelling import Spelling
 from fasttok._training.alphabet import Characters, most_frequent
@@ -33,6 +31,8 @@ from fasttok._training.sizes import DEFAULT_SIZE, check_vocab_size, learn_merges
 from fasttok._training.unigram import UnigramSettings, train_unigram
 from fasttok._training.words import Splitter, WordCounts
 from fasttok._unicode import charset, script_runs
+from fasttok._unicode.byte_alphabet import BYTE_TOKENS
+from fasttok._unicode.charsets import CharSet
 from fasttok.models import BPE
 
 _DIGITS = CharSet.between("0", "9") | CharSet.between("０", "９")

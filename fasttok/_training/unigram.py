@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._threads import count_threads, run_tasks
+from fasttok._base.threads import count_threads, run_tasks
 from fasttok._training._lattice import Lattice
 from fasttok._training._seeds import SeedFinder
 from fasttok._training._spelling import Spelling

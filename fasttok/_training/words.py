@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._byte_alphabet import BYTE_CHARS
+from fasttok._base.ragged import PackedTexts
+from fasttok._base.threads import count_threads, start_thread
 from fasttok._compile.plan import needs_spans, plan_marked_words, plan_words
 from fasttok._compile.step import compile_steps
-from fasttok._core._stage import Marker, StageList
-from fasttok._pipeline import text_steps
-from fasttok._ragged import PackedTexts
-from fasttok._threads import count_threads, start_thread
+from fasttok._core.common.stage import Marker, StageList
+from fasttok._pipeline.encoding import text_steps
 from fasttok._training._count import WordCounter, WordTable
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
 
 if TYPE_CHECKING:
-    from fasttok._spec import Spec
+    from fasttok._spec.spec import Spec
 
 MAX_TEXT_BYTES = 2**62  # of words times their counts, so that no sum overflows
 _WORDS_PER_BATCH = 1 << 15

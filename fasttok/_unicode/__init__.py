@@ -12,7 +12,7 @@ import os
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._charset import CharSet
+from fasttok._unicode.charsets import CharSet
 
 _PUNCTUATION_IN_NAMES = str.maketrans("", "", " _-")
 

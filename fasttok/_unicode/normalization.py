@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._charset import CharSet
+from fasttok._unicode.charsets import CharSet
 
 PATH = os.path.join(os.path.dirname(__file__), "normalization.bin")
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from fasttok._files import StrPath
+from fasttok._base.files import StrPath
+from fasttok._base.wording import counted
 from fasttok._sources import read_texts
-from fasttok._wording import counted
 from fasttok.analysis._boundaries import cut_at
 from fasttok.analysis._checks import Pieces
 from fasttok.errors import InputError

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from fasttok._files import StrPath
+from fasttok._base.files import StrPath
 from fasttok._sources import read_texts
 from fasttok._sources.blocks import ReadOptions
 from fasttok._sources.fields import FIELD_REMEDY

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from fasttok._ragged import PackedTexts
+from fasttok._base.ragged import PackedTexts
 from fasttok._sources.blocks import Block, Bytes, ReadOptions
 from fasttok._sources.files import Inputs, find_sources
 from fasttok._sources.reader import read_blocks

@@ -11,14 +11,14 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from fasttok._byte_alphabet import BYTE_CHARS, BYTE_OF_TOKEN
-from fasttok._core._utf8 import first_invalid_byte
-from fasttok._pipeline import is_byte_level
-from fasttok._ragged import PackedTexts
+from fasttok._base.ragged import PackedTexts
+from fasttok._core.common.utf8 import first_invalid_byte
+from fasttok._pipeline.encoding import is_byte_level
 from fasttok._sources import Inputs
 from fasttok._sources.blocks import Block
-from fasttok._spec import Spec
+from fasttok._spec.spec import Spec
 from fasttok._training import words as training_words
+from fasttok._unicode.byte_alphabet import BYTE_CHARS, BYTE_OF_TOKEN
 from fasttok.analysis._checks import check_tokenizer
 from fasttok.analysis._codes import code_stats
 from fasttok.analysis._reading import own_texts, read_corpus

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.vocabulary import Vocabulary
 
 MAX_MATCHED_BYTES = 8192
 

@@ -10,13 +10,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fasttok._base.files import StrPath
+from fasttok._base.frozen import frozen
 from fasttok._compile.bpe import BpeRules
-from fasttok._core._bpe_tables import every_merge, resolve_merges
-from fasttok._core._pairs import MAX_BPE_ID
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._files import StrPath
-from fasttok._frozen import frozen
+from fasttok._core.bpe.pairs import MAX_BPE_ID
+from fasttok._core.bpe.tables import every_merge, resolve_merges
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.vocabulary import Vocabulary
 from fasttok.models._base import Model
 
 

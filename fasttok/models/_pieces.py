@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._bpe_tables import every_merge
-from fasttok._core._pieces import Respeller, WordSegmenter
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._unigram import UnigramSegmenter
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.bpe.tables import every_merge
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._core.unigram.lattice import UnigramSegmenter
+from fasttok._core.unigram.pieces import Respeller, WordSegmenter
 from fasttok.models._base import Model
 from fasttok.models._bpe import BPE
 

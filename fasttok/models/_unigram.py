@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._unigram import UnigramSegmenter
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._frozen import frozen
+from fasttok._base.frozen import frozen
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._core.unigram.lattice import UnigramSegmenter
 from fasttok.models._base import Model
 
 if TYPE_CHECKING:
@@ -119,14 +119,14 @@ class Unigram(Model):
         lattice = UnigramSegmenter(self._vocabulary, self._scores, self.unk_id, self.byte_fallback)
         if not self.alpha:
             return lattice
-        from fasttok._core._sampling import UnigramSampler
+        from fasttok._core.unigram.sampling import UnigramSampler
 
         return UnigramSampler(lattice, self.alpha, max(self.nbest_size or 0, 0))
 
 
 def check_sampling(alpha: float | None, nbest_size: int | None) -> None:
     """Refuse values that define no distribution, or one that is too costly to draw from."""
-    from fasttok._core._sampling import MAX_PATHS
+    from fasttok._core.unigram.sampling import MAX_PATHS
 
     if alpha is not None and not 0 <= alpha < math.inf:
         raise ValueError(f"alpha must be a finite number of at least 0; got {alpha}")

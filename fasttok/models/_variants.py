@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fasttok._byte_alphabet import BYTE_TOKENS
-from fasttok._core._cover import CoverSegmenter
-from fasttok._core._sampling import UnigramSampler
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._unigram import UnigramSegmenter
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.unigram.lattice import UnigramSegmenter
+from fasttok._core.unigram.sampling import UnigramSampler
+from fasttok._core.wordpiece.cover import CoverSegmenter
+from fasttok._unicode.byte_alphabet import BYTE_TOKENS
 from fasttok.models._base import Model
 from fasttok.models._pieces import Kind, pieces_of
 from fasttok.models._unigram import check_sampling

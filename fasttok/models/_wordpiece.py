@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._vocabulary import Vocabulary
-from fasttok._core._wordpiece import WordLevelSegmenter, WordPieceSegmenter
-from fasttok._frozen import frozen
+from fasttok._base.frozen import frozen
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._core.wordpiece.longest_match import WordLevelSegmenter, WordPieceSegmenter
 from fasttok.models._base import MAX_MATCHED_BYTES, Model
 
 if TYPE_CHECKING:
-    from fasttok._files import StrPath
+    from fasttok._base.files import StrPath
 
 
 class _LookupModel(Model):

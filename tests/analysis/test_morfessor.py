@@ -4,12 +4,12 @@ import random
 
 import numpy as np
 import pytest
-from analysis_support import czech, invented_words
 
 import fasttok
 from fasttok import analysis
 from fasttok._training._morfessor import MAX_WORD_CHARS, SplitForest
 from support import hard_text, require
+from support.analysis import czech, invented_words
 
 MODIFIERS = {"ones": lambda count: 1, "log": lambda count: round(math.log(count + 1, 2)), "none": None}
 

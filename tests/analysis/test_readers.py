@@ -2,11 +2,11 @@ import gzip
 import json
 
 import pytest
-from analysis_support import czech
 
 from fasttok import analysis
 from fasttok.errors import InputError
 from support import data_path, load, reference
+from support.analysis import czech
 
 UNKIND, CATS = ("un", "kind"), ("cat", "s")
 

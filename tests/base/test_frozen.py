@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 
-from fasttok._frozen import frozen
+from fasttok._base.frozen import frozen
 
 
 @frozen(slots=True)

@@ -4,12 +4,12 @@ import random
 import re
 
 import pytest
-from chat_support import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
-from surface_support import ours, theirs, trl_templates, write_files
 
 import fasttok
 from fasttok import normalizers
 from fasttok._chat import ConversationError, encode_conversations
+from support.chat import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
+from support.transformers_twins import ours, theirs, trl_templates, write_files
 
 pytestmark = pytest.mark.filterwarnings("ignore:the chat template does not use")
 MARKER = re.compile(r"<[|｜][^<>]*>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]+\]")

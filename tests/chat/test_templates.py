@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import jinja2
 import pytest
-from chat_support import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
-from surface_support import ours, theirs, trl_templates, twin
 
 import fasttok
 from fasttok._chat import sandbox
 from fasttok._chat.schema import describe_function
+from support.chat import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
+from support.transformers_twins import ours, theirs, trl_templates, twin
 
 CALLS = [
     (CHAT[:2], {"add_generation_prompt": True}),

@@ -6,10 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from corpus_support import documents, expected_ids, flat, write_jsonl
 
 import support
 from fasttok._cli import main
+from support.corpus import documents, expected_ids, flat, write_jsonl
 
 TEXTS = documents(40)
 

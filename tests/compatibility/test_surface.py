@@ -3,9 +3,9 @@
 import pkgutil
 
 import pytest
-from compatibility_support import breaks, current_surface, is_compatible, recorded_surface
 
 import fasttok
+from support.compatibility import breaks, current_surface, is_compatible, recorded_surface
 
 
 def test_nothing_public_is_removed_or_changed():
@@ -16,7 +16,7 @@ def test_additions_are_recorded():
     added = sorted(current_surface().items() - recorded_surface().items())
     assert not added, (
         "What is public is kept for ever. Make this private, or record it with "
-        f"`python tests/compatibility_support.py`: {added}"
+        f"`python tests/support/compatibility.py`: {added}"
     )
 
 

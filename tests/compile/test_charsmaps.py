@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import sentencepiece
 import tokenizers
-from normalizers_support import ODD_RULES, TRICKY
-from pieces_support import message_of
 
 from fasttok import normalizers
 from fasttok._compile.charsmap import builtin_map, compile_rules, parse_rules
 from fasttok._formats.sentencepiece import Kind, text_normalizer
 from support import unpacked
+from support.normalizers import ODD_RULES, TRICKY
+from support.pieces import message_of
 
 RULES = b"30A6 309B 30A7\t30F4 30A7\t# U, a spacing voiced mark and small E\n7F\t\n41\t61 61\n"
 

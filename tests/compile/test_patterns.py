@@ -4,16 +4,16 @@ import warnings
 import pytest
 import tiktoken
 import tokenizers
-from splitting_support import ATOMS, CL100K, O200K, R50K, REAL, keeping, random_pattern, small_text, twin
 
 import support
 from fasttok import Regex
-from fasttok._charset import CharSet
-from fasttok._compile import pattern_fallback
+from fasttok._compile.patterns import fallback
 from fasttok._compile.splits import compile_finder, pattern_alphabet
 from fasttok._compile.step import compile_steps
+from fasttok._unicode.charsets import CharSet
 from fasttok.errors import SlowPatternWarning
 from fasttok.pre_tokenizers import Split
+from support.splitting import ATOMS, CL100K, O200K, R50K, REAL, keeping, random_pattern, small_text, twin
 
 pytestmark = pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
 
@@ -116,7 +116,7 @@ def test_fallback_warns_with_its_reason(pattern, reason):
 
 
 def test_fallback_gives_up_on_endless_backtracking(monkeypatch):
-    monkeypatch.setattr(pattern_fallback, "TIME_LIMIT_SECONDS", 0.05)
+    monkeypatch.setattr(fallback, "TIME_LIMIT_SECONDS", 0.05)
     with pytest.raises(TimeoutError, match="backtracks"):
         compile_finder(Regex(r"(a|aa)+\1(?=bc)")).find("a" * 200)
 

@@ -4,13 +4,13 @@ import itertools
 import random
 
 import pytest
-from splitting_support import BEHAVIORS, REAL, random_pattern, small_text
 
 import support
 from fasttok import Regex
 from fasttok import pre_tokenizers as pre
-from fasttok._charset import EVERYTHING, WHITESPACE, CharSet
 from fasttok._compile.step import Seam, compile_steps
+from fasttok._unicode.charsets import EVERYTHING, WHITESPACE, CharSet
+from support.splitting import BEHAVIORS, REAL, random_pattern, small_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
 

@@ -4,11 +4,11 @@ import random
 
 import numpy as np
 import pytest
-from corpus_support import flat, small_blocks  # noqa: F401
 
 import fasttok
 import support
 from fasttok.errors import InputError
+from support.corpus import flat, small_blocks  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 TEMPLATE = (

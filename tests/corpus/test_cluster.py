@@ -4,13 +4,13 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from corpus_support import BLOCK, contents, documents, small_blocks, write_jsonl  # noqa: F401
 
 import fasttok
 import support
 from fasttok._cli import main
 from fasttok._corpus.workspace import Workspace
 from fasttok.errors import InputError
+from support.corpus import BLOCK, contents, documents, small_blocks, write_jsonl  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 OPTIONS = {"on_error": "skip", "eos": True, "val_fraction": 0.1, "shuffle": True, "shard_tokens": 9000}

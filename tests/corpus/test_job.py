@@ -4,12 +4,12 @@ import zlib
 
 import numpy as np
 import pytest
-from corpus_support import END, contents, documents, expected_ids, flat, small_blocks, stored, write_jsonl  # noqa: F401
 
 import fasttok
 import support
 from fasttok._sources import blocks
 from fasttok.errors import InputError
+from support.corpus import END, contents, documents, expected_ids, flat, small_blocks, stored, write_jsonl  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 

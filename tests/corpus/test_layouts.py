@@ -6,14 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from corpus_support import END, documents, expected_ids, flat, stored
 
 import fasttok
 import support
-from fasttok._core._rows import best_fit, hash_rows, permutation
+from fasttok._core.io.rows import best_fit, hash_rows, permutation
 from fasttok._corpus.manifest import find_manifest, read_manifest
 from fasttok._corpus.verify import find_problems
 from fasttok.errors import InputError
+from support.corpus import END, documents, expected_ids, flat, stored
 
 TEXTS = ["", *documents(200), "long " * 300, ""]
 

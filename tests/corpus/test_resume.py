@@ -7,13 +7,13 @@ import signal
 import sys
 
 import pytest
-from corpus_support import contents, documents, small_blocks, write_jsonl  # noqa: F401
 
 import fasttok
 import support
 from fasttok._corpus import execute, runner, workspace
 from fasttok._corpus.encoder import DocumentEncoder
 from fasttok.errors import InputError
+from support.corpus import contents, documents, small_blocks, write_jsonl  # noqa: F401
 
 pytestmark = [
     pytest.mark.usefixtures("small_blocks"),

@@ -4,10 +4,10 @@ import base64
 import json
 
 import pytest
-from formats_support import assert_same, assert_same_as_tiktoken, hard_texts, read_ranks, tiktoken_encoding
 
 import support
 from fasttok import Tokenizer
+from support.formats import assert_same, assert_same_as_tiktoken, hard_texts, read_ranks, tiktoken_encoding
 
 JSON_FILES = [*support.HUB, *support.LOCAL]
 RANK_FILES = {

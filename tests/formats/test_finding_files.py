@@ -11,12 +11,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import zstandard
-from formats_support import load_bytes, rank_file, toy_json
 
 import support
 from fasttok import Tokenizer
 from fasttok._formats import files
 from fasttok.errors import TokenizerFileError
+from support.formats import load_bytes, rank_file, toy_json
 
 SAMPLES = {
     "json": (toy_json(), {}, "ab é", [2, 3, 4]),

@@ -9,7 +9,12 @@ import shutil
 
 import pytest
 import tokenizers
-from formats_support import (
+
+import support
+from fasttok import Tokenizer
+from fasttok._cli import main
+from fasttok.errors import InexactWarning, TokenizerFileError
+from support.formats import (
     assert_same,
     assert_same_as_tiktoken,
     hard_texts,
@@ -20,11 +25,6 @@ from formats_support import (
     tiktoken_encoding,
     toy_json,
 )
-
-import support
-from fasttok import Tokenizer
-from fasttok._cli import main
-from fasttok.errors import InexactWarning, TokenizerFileError
 
 BYTES = [bytes([byte]) for byte in range(256)]
 pytestmark = pytest.mark.filterwarnings("error::fasttok.errors.InexactWarning")

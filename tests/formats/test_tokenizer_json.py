@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tokenizers
-from formats_support import TOY, assert_same, hard_texts, load_bytes, open_reference, toy_json
 from tokenizers import decoders, normalizers, pre_tokenizers, processors
 
 import fasttok
 import support
 from fasttok import Tokenizer, models
-from fasttok._core._json_tables import Tables
+from fasttok._core.io.json_tables import Tables
 from fasttok._formats import fingerprint, json_components, json_values, scores, tokenizer_json
 from fasttok.errors import InexactWarning, TokenizerFileError
+from support.formats import TOY, assert_same, hard_texts, load_bytes, open_reference, toy_json
 
 PREFIX = "continuing_subword_prefix"
 SEP, CLS = ("b", 1), ("a", 0)

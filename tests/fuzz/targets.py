@@ -12,24 +12,24 @@ import random
 import warnings
 
 import numpy as np
-import parity_support
-import pieces_support
 import sentencepiece
-import splitting_support
 import tokenizers
-from corpus_support import read, stored, write_jsonl
-from formats_support import load_bytes, rank_file, read_ranks, tiktoken_encoding
 from fuzz import mutations
 from fuzz.mutations import damage_bytes, stretched_text
-from normalizers_support import TRICKY, charsmap
-from parity_support import attempt, coin
 
 import fasttok
 import support
+import support.parity
+import support.pieces
+import support.splitting
 from fasttok._compile.charsmap import compile_rules, parse_rules
 from fasttok._compile.step import compile_steps
-from fasttok._core._json import scan_json_array, scan_json_lines
+from fasttok._core.io.json_records import scan_json_array, scan_json_lines
 from fasttok._training.recipes import MODELS
+from support.corpus import read, stored, write_jsonl
+from support.formats import load_bytes, rank_file, read_ranks, tiktoken_encoding
+from support.normalizers import TRICKY, charsmap
+from support.parity import attempt, coin
 
 CLEAN = (ValueError, TypeError, OSError)
 HUB_NAMES = ["gpt2", "bert", "t5", "smollm2"]
@@ -166,7 +166,7 @@ def character_maps(rng, folder):
         found = "".join(character for character, _ in stages.apply(text))
         agree(ours.normalize_str(text), found, text)
         agree(found, theirs and or_failure(theirs.normalize_str, text), text)
-    message = pieces_support.message_of(
+    message = support.pieces.message_of(
         [("<unk>", 0, 2), *((letter, -1, 1) for letter in sorted({*letters}))]
     )
     message.normalizer_spec.precompiled_charsmap = data
@@ -188,8 +188,8 @@ def compare_model_file(rng, folder, data, texts):
 
 @target
 def model_files(rng, folder):
-    message = pieces_support.message_of([])
-    message.ParseFromString(pieces_support.draw_model(rng, rng.randint(1, 4)))
+    message = support.pieces.message_of([])
+    message.ParseFromString(support.pieces.draw_model(rng, rng.randint(1, 4)))
     for part in (message.normalizer_spec, message.denormalizer_spec):
         if part.precompiled_charsmap and coin(rng, 0.95):  # The big map would take most of the damage.
             part.precompiled_charsmap = charsmap("odd")
@@ -203,7 +203,7 @@ def model_files(rng, folder):
         )
         setattr(piece, field, rng.choice(values))
     data = damage_bytes(rng, message.SerializeToString()) if coin(rng, 0.3) else message.SerializeToString()
-    texts = [*(pieces_support.draw_text(rng) for _ in range(6)), stretched_text(rng, ("ab", "e"))]
+    texts = [*(support.pieces.draw_text(rng) for _ in range(6)), stretched_text(rng, ("ab", "e"))]
     return compare_model_file(rng, folder, data, texts)
 
 
@@ -222,7 +222,7 @@ def rank_files(rng, folder):
     elif coin(rng):
         data += rng.choice([b"YWFh", b"YQ==", b"=", b"ICAg"]) + b" %d\n" % rng.choice(mutations.ODD_INTEGERS)
     pattern = rng.choice(
-        [splitting_support.R50K, splitting_support.CL100K, splitting_support.O200K, "(?s).+"]
+        [support.splitting.R50K, support.splitting.CL100K, support.splitting.O200K, "(?s).+"]
     )
     if (ours := or_refusal(load_bytes, folder, data, "a.tiktoken", pattern=pattern)) is None:
         assert data != whole
@@ -244,7 +244,7 @@ def shares_ids(reference):
 
 @target
 def tokenizer_json(rng, folder):
-    source, texts = parity_support.draw_pipeline(rng.getrandbits(32))
+    source, texts = support.parity.draw_pipeline(rng.getrandbits(32))
     compared = False
     for _ in range(4):  # Drawing a pipeline costs more than damaging it.
         value = json.loads(source)
@@ -267,12 +267,12 @@ def tokenizer_json(rng, folder):
 
 @target
 def patterns(rng, folder):
-    pattern = splitting_support.random_pattern(rng) if coin(rng, 0.9) else rng.choice(parity_support.PATTERNS)
+    pattern = support.splitting.random_pattern(rng) if coin(rng, 0.9) else rng.choice(support.parity.PATTERNS)
     for _ in range(rng.choice([0, 1, 1, 2])):
         pattern = mutations.splice(rng, pattern, REGEX_SPLINTERS)
-    texts = [splitting_support.small_text(rng, 9) for _ in range(12)]
-    or_refusal(lambda: splitting_support.keeping(pattern).pre_tokenize_str(texts[0]))
-    options = rng.choice(splitting_support.BEHAVIORS), coin(rng, 0.3)
+    texts = [support.splitting.small_text(rng, 9) for _ in range(12)]
+    or_refusal(lambda: support.splitting.keeping(pattern).pre_tokenize_str(texts[0]))
+    options = rng.choice(support.splitting.BEHAVIORS), coin(rng, 0.3)
     ours = or_refusal(lambda: fasttok.pre_tokenizers.Split(fasttok.Regex(pattern), *options))
     if ours is None or (stages := or_refusal(lambda: compile_steps(ours._steps()))) is None:
         return False
@@ -292,7 +292,7 @@ def draw_tokenizers(rng, folder):
     if coin(rng):
         name = rng.choice(HUB_NAMES)
         return support.load(name), support.reference(name), ["<|endoftext|>", "[MASK]", "</s>"]
-    source, texts = parity_support.draw_pipeline(rng.getrandbits(32))
+    source, texts = support.parity.draw_pipeline(rng.getrandbits(32))
     return load_bytes(folder, source.encode()), tokenizers.Tokenizer.from_str(source), texts[:-1]
 
 
@@ -304,7 +304,7 @@ def encode(rng, folder):
         if (expected := attempt(theirs.encode, text)) is not None:
             agree(ours.encode(text), expected.ids, text)
             agree(ours.encode_batch([text, text], threads=2).tolist(), [expected.ids] * 2, text)
-    for name, found, expected in parity_support.compare(ours, theirs, texts[0][:300], texts[1][:30]):
+    for name, found, expected in support.parity.compare(ours, theirs, texts[0][:300], texts[1][:30]):
         agree(found, expected, name, texts[0][:300])
     or_refusal(ours.encode, texts[0] + "\ud800")
     or_refusal(ours, texts, padding=True, return_tensors="np")

@@ -4,10 +4,10 @@ import tracemalloc
 
 import pytest
 import tokenizers
-from parity_support import attempt
 
 import fasttok
 from fasttok import Regex, Tokenizer, models, pre_tokenizers, processors
+from support.parity import attempt
 
 
 def test_offsets_of_a_text_whose_every_character_is_dropped():

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from surface_support import letters, ours, theirs, twin
 
 import fasttok
 import support
 from fasttok import models, normalizers, pre_tokenizers, processors
+from support.transformers_twins import letters, ours, theirs, twin
 
 FLAGS = ["return_token_type_ids", "return_attention_mask", "return_special_tokens_mask", "return_length"]
 FLAGS += ["return_offsets_mapping", "return_overflowing_tokens", "add_special_tokens", "split_special_tokens"]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from surface_support import ours
 
 import support
-from fasttok._inputs.columns import as_texts
-from fasttok._ragged import PackedTexts
+from fasttok._base.ragged import PackedTexts
+from fasttok._model_inputs.columns import as_texts
+from support.transformers_twins import ours
 
 TEXTS = ["Hello world", "", "naïve 你好 😀", "a text that is longer than twelve bytes"]
 COLUMNS = {

@@ -9,10 +9,10 @@ from collections import Counter
 import pytest
 import sentencepiece
 import tokenizers
-from models_support import assert_frequencies, path_probabilities, scored_paths
 
 from fasttok import Tokenizer, models, pre_tokenizers
 from support import hub_file, load
+from support.models import assert_frequencies, path_probabilities, scored_paths
 
 SCORES = {"a": -1.5, "é": -2.0, "你": -2.75, "aé": -2.5, "éa": -3.125, "aéa": -4.3, "a你": -3.9, " ": -0.5}
 N_DRAWS = 20_000

@@ -8,11 +8,11 @@ import sys
 
 import pytest
 import tokenizers
-from normalizers_support import TRICKY, build, draw_recipe
 
 import fasttok
 from fasttok import normalizers
 from support import ROOT, hard_text
+from support.normalizers import TRICKY, build, draw_recipe
 
 
 def test_normalizers_compare_and_pickle_by_value():

@@ -7,11 +7,11 @@ import random
 
 import pytest
 import tokenizers
-from normalizers_support import TRICKY, aligner, build, charsmap, draw_recipe
 
 from fasttok import normalizers
 from fasttok._compile.charsmap import compile_rules
 from support import CORPORA, corpus_sample, every_character, hard_text, tokenizer_path, unpacked
+from support.normalizers import TRICKY, aligner, build, charsmap, draw_recipe
 
 TABLES = [
     *[(name, ()) for name in ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel"]],

@@ -3,14 +3,14 @@
 import random
 
 import pytest
-from normalizers_support import TRICKY, build, charsmap, draw_recipe
 
 from fasttok import Regex, normalizers, pre_tokenizers
-from fasttok._charset import EVERYTHING, WHITESPACE, CharSet
 from fasttok._compile.rewrites import Prepend
 from fasttok._compile.step import Seam, compile_steps
 from fasttok._formats.sentencepiece import text_normalizer
+from fasttok._unicode.charsets import EVERYTHING, WHITESPACE, CharSet
 from support import FRAGMENTS
+from support.normalizers import TRICKY, build, charsmap, draw_recipe
 
 POOL = sorted({*"".join(FRAGMENTS), *TRICKY, *"Xx≮ḿ"})
 SPACES = CharSet.of(" ▁Ġ")

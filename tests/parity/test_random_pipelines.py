@@ -2,9 +2,9 @@
 
 import pytest
 import tokenizers
-from parity_support import attempt, compare, draw_pipeline
 
 import fasttok
+from support.parity import attempt, compare, draw_pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
 SEEDS_PER_CASE = 10

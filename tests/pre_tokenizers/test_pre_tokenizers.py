@@ -4,12 +4,12 @@ import random
 
 import pytest
 import tokenizers
-from splitting_support import BEHAVIORS, REAL, twin
 
 import support
 from fasttok import Regex
 from fasttok import pre_tokenizers as pre
 from fasttok._compile.step import compile_steps
+from support.splitting import BEHAVIORS, REAL, twin
 
 FLAGS = (False, True)
 SIMPLE = [

@@ -8,12 +8,12 @@ import sys
 
 import pytest
 import zstandard
-from formats_support import rank_file
 
 import fasttok
 import support
 from fasttok._compile.charsmap import compile_rules
-from fasttok._core._json_tables import Tables
+from fasttok._core.io.json_tables import Tables
+from support.formats import rank_file
 
 MEMORY_CAP = 2 << 30
 TIME_OUT_SECONDS = 300  # against a hang only; a loaded machine must not fail it
@@ -123,7 +123,7 @@ def test_the_largest_id_works_and_the_next_is_refused(kind, largest):
 
 def test_bpe_refuses_more_merges_than_it_can_rank():
     script = """
-import numpy, fasttok._core._pairs as pairs
+import numpy, fasttok._core.bpe.pairs as pairs
 try:
     pairs.PairTable(numpy.zeros((4_194_304, 3), "uint32"))
 except ValueError as error:

@@ -10,7 +10,6 @@ import sys
 
 import pytest
 import zstandard
-from corpus_support import documents, read, small_blocks, write_jsonl  # noqa: F401
 
 import support
 from fasttok._sources import blocks
@@ -18,6 +17,7 @@ from fasttok._sources.blocks import ReadOptions
 from fasttok._sources.files import find_sources
 from fasttok._sources.reader import read_chunks
 from fasttok.errors import InputError
+from support.corpus import documents, read, small_blocks, write_jsonl  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 TEXTS = ["first", 'say "hi", then; go', "two\r\nlines\nhere", "", "é你😀 "]

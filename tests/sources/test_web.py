@@ -3,9 +3,9 @@ import http.server
 import threading
 
 import pytest
-from corpus_support import read
 
 import support
+from support.corpus import read
 
 LINES = b'{"text": "%s"}\n' % (b"a" * 1000) * 6000  # more than one of fsspec's blocks
 FILES = {"/big.jsonl": LINES, "/small.jsonl.gz": gzip.compress(LINES), "/one.txt": b"a", "/empty.txt": b""}

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 DATA = Path(os.environ.get("FASTTOK_TEST_DATA", ROOT.parent / "shared" / "data"))
 CORPORA = ["en", "code", "cjk", "multi"]
 HUB = {

@@ -11,10 +11,10 @@ from pathlib import Path
 import fasttok
 from fasttok._cli import build_parser
 from fasttok._formats.pretrained import load
-from fasttok._inputs.options import read_options
+from fasttok._model_inputs.options import read_options
 from fasttok._training import recipes
 
-SNAPSHOT = Path(__file__).with_name("compatibility") / "surface.txt"
+SNAPSHOT = Path(__file__).parents[1] / "compatibility" / "surface.txt"
 PROTOCOLS = {"__call__", "__contains__", "__getitem__", "__iter__", "__len__"}
 # Users receive these, and may read them; how they are constructed is private.
 RESULTS = {"Corpus", "CorpusSummary", "Encoding", "DecodeStream"}

@@ -3,13 +3,13 @@
 import functools
 
 import sentencepiece
-from normalizers_support import charsmap
 from sentencepiece import sentencepiece_model_pb2
 
 import fasttok
 from fasttok._formats import sentencepiece as model_files
 from fasttok._formats.sentencepiece import Kind
 from support import data_path, hub_file, unpacked
+from support.normalizers import charsmap
 
 REAL = {
     "t5": lambda: hub_file("t5", "spiece.model"),

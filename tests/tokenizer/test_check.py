@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from surface_support import folder
 
 import fasttok
 from fasttok import decoders, models, normalizers, pre_tokenizers
-from fasttok._byte_alphabet import BYTE_CHARS
 from fasttok._cli import main
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
+from support.transformers_twins import folder
 
 
 def byte_level(without="", tokens=(), merges=()):

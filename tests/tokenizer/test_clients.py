@@ -5,10 +5,10 @@ import pickle
 import warnings
 
 import pytest
-from chat_support import CHAT
-from surface_support import folder, ours, theirs, transformers
 
 import support
+from support.chat import CHAT
+from support.transformers_twins import folder, ours, theirs, transformers
 
 TEXTS = ["Hello world", "A somewhat longer sentence, with punctuation.", "短", "One more text here"]
 needs_fork = pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")

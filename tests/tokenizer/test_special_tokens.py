@@ -7,11 +7,11 @@ import sys
 
 import numpy as np
 import pytest
-from surface_support import folder, letters, ours, theirs, transformers, twin, write_files
 
 import fasttok
 import support
 from fasttok.errors import TokenizerFileError
+from support.transformers_twins import folder, letters, ours, theirs, transformers, twin, write_files
 
 ROLES = ["bos", "eos", "unk", "sep", "pad", "cls", "mask"]
 SETTINGS = [f"{role}_token{ending}" for role in ROLES for ending in ["", "_id"]]
@@ -253,7 +253,7 @@ def test_no_heavy_module_is_imported():
     modules = json.loads(
         subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
     )
-    assert "fasttok._inputs.batch" in modules
+    assert "fasttok._model_inputs.batch" in modules
     assert not {"transformers", "tokenizers", "torch", "jinja2", "pyarrow"} & set(modules)
 
 

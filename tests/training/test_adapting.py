@@ -4,10 +4,10 @@ import random
 import numpy as np
 import pytest
 import tokenizers
-from training_support import CYRILLIC, LATIN, count_tokens, prose, stored, tiny_counts
 
 import fasttok
 from support import load, unpacked
+from support.training import CYRILLIC, LATIN, count_tokens, prose, stored, tiny_counts
 
 OLD, NEW = list(prose(800)), list(prose(500, (LATIN, CYRILLIC), seed=1))
 OPTIONS = {

@@ -4,7 +4,14 @@ import random
 
 import pytest
 import tokenizers
-from training_support import (
+
+import fasttok
+from fasttok._training.alphabet import Characters
+from fasttok._training.curve import trace_merges
+from fasttok._training.merges import MergeRun
+from fasttok._training.words import WordCounts
+from support import data_path, hard_text
+from support.training import (
     CYRILLIC,
     KANA,
     LATIN,
@@ -16,13 +23,6 @@ from training_support import (
     stored_model,
     tiny_counts,
 )
-
-import fasttok
-from fasttok._training.alphabet import Characters
-from fasttok._training.curve import trace_merges
-from fasttok._training.merges import MergeRun
-from fasttok._training.words import WordCounts
-from support import data_path, hard_text
 
 pytestmark = pytest.mark.filterwarnings("ignore:the text yields only")
 

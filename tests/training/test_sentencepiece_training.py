@@ -3,11 +3,11 @@ import io
 import pytest
 import sentencepiece
 import tokenizers
-from training_support import CYRILLIC, KANA, LATIN, count_tokens, prose
 
 import fasttok
 from fasttok.errors import InexactWarning
 from support import data_path
+from support.training import CYRILLIC, KANA, LATIN, count_tokens, prose
 
 MIXED = [
     *prose(900, (LATIN, CYRILLIC, KANA)),

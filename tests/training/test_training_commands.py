@@ -10,7 +10,6 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import tokenizers
-from training_support import CYRILLIC, LATIN, prose, stored
 
 import fasttok
 from fasttok._cli import main
@@ -20,6 +19,7 @@ from fasttok._training import recipes, unigram
 from fasttok._training.alphabet import Characters
 from fasttok._training.merges import MergeRun
 from fasttok._training.words import WordCounts
+from support.training import CYRILLIC, LATIN, prose, stored
 
 LINES = list(prose(600, (LATIN, CYRILLIC)))
 MODELS = [

@@ -8,13 +8,13 @@ import re
 import numpy as np
 import pytest
 import tokenizers
-from training_support import CYRILLIC, LATIN, count_tokens, prose, segmentations, stored, tiny_counts
 
 import fasttok
-from fasttok._progress import progress_bar
+from fasttok._base.progress import progress_bar
 from fasttok._training import unigram
 from fasttok._training.alphabet import Characters
 from fasttok._training.words import WordCounts
+from support.training import CYRILLIC, LATIN, count_tokens, prose, segmentations, stored, tiny_counts
 
 
 def seeded(counts, max_length=16):

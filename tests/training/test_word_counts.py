@@ -6,15 +6,15 @@ import threading
 import numpy as np
 import pytest
 import tokenizers
-from training_support import CYRILLIC, LATIN, prose
 
 import fasttok
 from fasttok import normalizers, pre_tokenizers
 from fasttok._sources import blocks, read_texts
-from fasttok._spec import Spec
+from fasttok._spec.spec import Spec
 from fasttok._training.sampling import sample_texts
 from fasttok._training.words import WordCounts, count_words
 from support import hard_text
+from support.training import CYRILLIC, LATIN, prose
 
 PIPELINES = {
     "none": lambda n, p: (None, None),

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 import tiktoken
 import tokenizers
-from splitting_support import twin
 
 import support
 from fasttok import Regex, _unicode
 from fasttok import pre_tokenizers as pre
-from fasttok._compile.pattern import tree_of
+from fasttok._compile.patterns.pattern import tree_of
 from fasttok._compile.step import compile_steps
+from support.splitting import twin
 
 PLANES = pytest.mark.parametrize("all_planes", [False, pytest.param(True, marks=pytest.mark.slow)])
 USUAL = [

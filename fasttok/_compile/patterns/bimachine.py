@@ -14,10 +14,10 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._compile.dfa import DEAD, Dfa, NoTableError
-from fasttok._compile.partition import Partition
-from fasttok._compile.split_rule import GAP, MATCH, Rule
-from fasttok._core._table_marker import TableMarker
+from fasttok._compile.patterns.dfa import DEAD, Dfa, NoTableError
+from fasttok._compile.patterns.partition import Partition
+from fasttok._compile.patterns.split_rule import GAP, MATCH, Rule
+from fasttok._core.split.table_marker import TableMarker
 
 MAX_GUESSES = 128
 

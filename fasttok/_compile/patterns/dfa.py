@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._charset import CharSet
-from fasttok._compile.partition import Partition
-from fasttok._compile.pattern_tree import (
+from fasttok._compile.patterns.partition import Partition
+from fasttok._compile.patterns.tree import (
     Choice,
     Concat,
     Group,
@@ -22,6 +21,7 @@ from fasttok._compile.pattern_tree import (
     unrolled_size,
     walk,
 )
+from fasttok._unicode.charsets import CharSet
 
 MAX_STATES = 2048
 MAX_CLASSES = 255

@@ -9,8 +9,8 @@ import time
 
 import regex
 
-from fasttok._charset import CharSet
-from fasttok._compile.pattern_tree import Node, Repeat, children, spell, walk
+from fasttok._compile.patterns.tree import Node, Repeat, children, spell, walk
+from fasttok._unicode.charsets import CharSet
 
 # A search may take this much processor time, and that much more for each character of the text.
 TIME_LIMIT_SECONDS = 5.0

@@ -6,15 +6,15 @@ import functools
 import string
 from collections.abc import Callable, Sequence
 
-from fasttok._charset import WHITESPACE, CharSet
-from fasttok._compile.partition import table_of_flags
-from fasttok._compile.pattern import GPT2_PATTERN
-from fasttok._compile.pattern_parser import parse
-from fasttok._compile.pattern_tree import Choice, Node
-from fasttok._core._classes import ClassTable
-from fasttok._core._mask_markers import FLAGS, DeepSeekMarker, Gpt2Marker, Llama3Marker
-from fasttok._core._stage import Marker
+from fasttok._compile.patterns.parser import parse
+from fasttok._compile.patterns.partition import table_of_flags
+from fasttok._compile.patterns.pattern import GPT2_PATTERN
+from fasttok._compile.patterns.tree import Choice, Node
+from fasttok._core.common.classes import ClassTable
+from fasttok._core.common.stage import Marker
+from fasttok._core.split.mask_markers import FLAGS, DeepSeekMarker, Gpt2Marker, Llama3Marker
 from fasttok._unicode import charset
+from fasttok._unicode.charsets import WHITESPACE, CharSet
 
 _WHITE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _LLAMA3 = (

@@ -8,9 +8,8 @@ import operator
 import re
 from typing import NoReturn
 
-from fasttok._charset import EVERYTHING, N_CODES, CharSet
-from fasttok._compile import pattern_sets as sets
-from fasttok._compile.pattern_tree import (
+from fasttok._compile.patterns import sets
+from fasttok._compile.patterns.tree import (
     SEARCH_START,
     Backreference,
     Group,
@@ -23,6 +22,7 @@ from fasttok._compile.pattern_tree import (
     single,
     unrolled_size,
 )
+from fasttok._unicode.charsets import EVERYTHING, N_CODES, CharSet
 
 MAX_PATTERN_CHARS = 20_000
 MAX_NESTING = 40

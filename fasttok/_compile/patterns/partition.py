@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttok._charset import N_CODES, CharSet
-from fasttok._core._classes import ClassTable
+from fasttok._core.common.classes import ClassTable
+from fasttok._unicode.charsets import N_CODES, CharSet
 
 
 class Partition:

@@ -6,9 +6,9 @@ import contextlib
 import re
 from dataclasses import field
 
-from fasttok._compile.pattern_parser import parse
-from fasttok._compile.pattern_tree import Node, concat, single, spell
-from fasttok._frozen import frozen
+from fasttok._base.frozen import frozen
+from fasttok._compile.patterns.parser import parse
+from fasttok._compile.patterns.tree import Node, concat, single, spell
 
 DIALECTS = ("oniguruma", "tiktoken")
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"

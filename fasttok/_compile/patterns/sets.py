@@ -8,8 +8,8 @@ import operator
 import numpy as np
 
 from fasttok import _unicode
-from fasttok._charset import EVERYTHING, NOTHING, WHITESPACE, CharSet
-from fasttok._compile.pattern_tree import Look, Node, Repeat, choice, concat, single
+from fasttok._compile.patterns.tree import Look, Node, Repeat, choice, concat, single
+from fasttok._unicode.charsets import EVERYTHING, NOTHING, WHITESPACE, CharSet
 
 _ASCII_CLASSES = {
     "alnum": "09AZaz", "alpha": "AZaz", "ascii": "\0\x7f", "blank": "\t\t  ", "cntrl": "\0\x1f\x7f\x7f",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from fasttok._charset import CharSet
-from fasttok._frozen import frozen
+from fasttok._base.frozen import frozen
+from fasttok._unicode.charsets import CharSet
 
 
 @frozen()

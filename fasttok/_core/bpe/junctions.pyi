@@ -3,8 +3,8 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._stage import Marker
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.stage import Marker
+from fasttok._core.common.vocabulary import Vocabulary
 
 @final
 class JunctionMarker(Marker):

@@ -9,12 +9,14 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
-from fasttok._core._bits cimport choose_simd, load32, lowest_bit, reverse_bytes, set_bit, test_bit, unlikely
-from fasttok._core._buffer cimport Array, Buffer, as_array
-from fasttok._core._byte_sets cimport ByteSets, add_set, first_bits, match_sets
-from fasttok._core._stage cimport Marker
-from fasttok._core._utf8 cimport ascii_length, char_length, is_continuation
-from fasttok._core._vocabulary cimport Vocabulary, VocabularyView
+from fasttok._core.common.bits cimport (
+    choose_simd, load32, lowest_bit, reverse_bytes, set_bit, test_bit, unlikely,
+)
+from fasttok._core.common.buffer cimport Array, Buffer, as_array
+from fasttok._core.common.byte_sets cimport ByteSets, add_set, first_bits, match_sets
+from fasttok._core.common.stage cimport Marker
+from fasttok._core.common.utf8 cimport ascii_length, char_length, is_continuation
+from fasttok._core.common.vocabulary cimport Vocabulary, VocabularyView
 
 choose_simd()
 

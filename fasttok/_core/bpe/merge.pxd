@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from fasttok._core._buffer cimport Buffer
-from fasttok._core._pairs cimport PairView
+from fasttok._core.bpe.pairs cimport PairView
+from fasttok._core.common.buffer cimport Buffer
 
 cdef enum:
     MAX_WORDS = 32

@@ -2,9 +2,9 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from fasttok._core._bits cimport highest_bit, lowest_bit, next_uniform, prefetch
-from fasttok._core._buffer cimport reuse
-from fasttok._core._pairs cimport NO_ID, NO_RANK, locate, pair_key, rank_in, rank_of
+from fasttok._core.bpe.pairs cimport NO_ID, NO_RANK, locate, pair_key, rank_in, rank_of
+from fasttok._core.common.bits cimport highest_bit, lowest_bit, next_uniform, prefetch
+from fasttok._core.common.buffer cimport reuse
 
 cdef enum:
     SCAN_LIMIT = 62  # symbols; up to here a scan for the least rank is quicker than a heap

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
-from fasttok._core._buffer cimport Array
+from fasttok._core.common.buffer cimport Array
 
 cdef enum:
     ID_BITS = 21    # two ids and a rank fill one 64-bit slot

@@ -4,8 +4,8 @@ from libc.string cimport memset
 
 import numpy as np
 
-from fasttok._core._bits cimport next_random, secret_seed
-from fasttok._core._buffer cimport as_array, new_array
+from fasttok._core.common.bits cimport next_random, secret_seed
+from fasttok._core.common.buffer cimport as_array, new_array
 
 cdef uint64_t EMPTY = 0xFFFFFFFFFFFFFFFFULL
 cdef uint32_t END = 0xFFFFFFFFU

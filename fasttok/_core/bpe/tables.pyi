@@ -3,8 +3,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._pairs import PairTable
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.bpe.pairs import PairTable
+from fasttok._core.common.vocabulary import Vocabulary
 
 def resolve_merges(
     vocabulary: Vocabulary, merges: Iterable[str | Sequence[str]], n_prefix_bytes: int

@@ -4,16 +4,16 @@ from libc.string cimport memchr, memmove
 
 import numpy as np
 
-from fasttok._core._buffer cimport (
+from fasttok._core.bpe.merge cimport MAX_WORDS, Word, merge_words
+from fasttok._core.bpe.pairs cimport NO_RANK, PairTable
+from fasttok._core.common.buffer cimport (
     Array, OwnedBuffer, append, append_u32, as_array, new_array, reuse, take_array,
 )
-from fasttok._core._merge cimport MAX_WORDS, Word, merge_words
-from fasttok._core._pairs cimport NO_RANK, PairTable
-from fasttok._core._stage cimport OwnedSheet
-from fasttok._core._utf8 cimport append_str, is_continuation, read_char
-from fasttok._core._vocabulary cimport Vocabulary, VocabularyView, find_id
+from fasttok._core.common.stage cimport OwnedSheet
+from fasttok._core.common.utf8 cimport append_str, is_continuation, read_char
+from fasttok._core.common.vocabulary cimport Vocabulary, VocabularyView, find_id
 
-from fasttok._core._pairs import MAX_MERGES
+from fasttok._core.bpe.pairs import MAX_MERGES
 
 
 def resolve_merges(Vocabulary vocabulary not None, merges, size_t n_prefix_bytes):

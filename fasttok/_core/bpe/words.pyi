@@ -3,9 +3,9 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._pairs import PairTable
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.bpe.pairs import PairTable
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.vocabulary import Vocabulary
 
 @final
 class BpeSegmenter(Segmenter):

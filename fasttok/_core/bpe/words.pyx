@@ -4,15 +4,15 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 import numpy as np
 
-from fasttok._core._bits cimport prefetch
-from fasttok._core._buffer cimport Array, Buffer, append, as_array, claim, new_array, reserve, reuse
-from fasttok._core._fallback cimport has_byte_ids
-from fasttok._core._merge cimport MAX_WORDS, Word, merge_by_heap, merge_words
-from fasttok._core._pairs cimport NO_ID, NO_RANK, PairTable, rank_of
-from fasttok._core._segmenter cimport Request, Segmenter, Tokens, add_token, count_tokens
-from fasttok._core._stage cimport Span
-from fasttok._core._utf8 cimport read_char
-from fasttok._core._vocabulary cimport Vocabulary, VocabularyView, find_id, hash_token
+from fasttok._core.bpe.merge cimport MAX_WORDS, Word, merge_by_heap, merge_words
+from fasttok._core.bpe.pairs cimport NO_ID, NO_RANK, PairTable, rank_of
+from fasttok._core.common.bits cimport prefetch
+from fasttok._core.common.buffer cimport Array, Buffer, append, as_array, claim, new_array, reserve, reuse
+from fasttok._core.common.fallback cimport has_byte_ids
+from fasttok._core.common.segmenter cimport Request, Segmenter, Tokens, add_token, count_tokens
+from fasttok._core.common.stage cimport Span
+from fasttok._core.common.utf8 cimport read_char
+from fasttok._core.common.vocabulary cimport Vocabulary, VocabularyView, find_id, hash_token
 
 cdef enum:
     MAX_WORD_BYTES = 1 << 30  # the merger's indexes are 32 bits wide

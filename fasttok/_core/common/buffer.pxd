@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from fasttok._core._bits cimport unlikely
+from fasttok._core.common.bits cimport unlikely
 
 cdef enum:
     PADDING = 128  # bytes past `capacity` that may be read and overwritten; their content is arbitrary

@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
-from fasttok._core._buffer cimport Array, Buffer
-from fasttok._core._double_array cimport Slot
+from fasttok._core.common.buffer cimport Array, Buffer
+from fasttok._core.common.double_array cimport Slot
 
 cdef struct Letter:  # one character of a word
     uint32_t label   # 0 if no key holds the character

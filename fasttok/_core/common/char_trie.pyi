@@ -2,7 +2,7 @@ from typing import Self, final
 
 from numpy.typing import ArrayLike
 
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.vocabulary import Vocabulary
 
 @final
 class CharTrie:

@@ -3,11 +3,11 @@ cimport cython
 
 import numpy as np
 
-from fasttok._core._bits cimport unlikely
-from fasttok._core._buffer cimport as_array, new_array, release, reserve
-from fasttok._core._double_array cimport Keys, build_double_array
-from fasttok._core._utf8 cimport read_char, valid_length
-from fasttok._core._vocabulary cimport Vocabulary, VocabularyView
+from fasttok._core.common.bits cimport unlikely
+from fasttok._core.common.buffer cimport as_array, new_array, release, reserve
+from fasttok._core.common.double_array cimport Keys, build_double_array
+from fasttok._core.common.utf8 cimport read_char, valid_length
+from fasttok._core.common.vocabulary cimport Vocabulary, VocabularyView
 
 cdef size_t MAX_WORD_BYTES = 0xFFFFFFFEU  # positions are 32 bits wide
 

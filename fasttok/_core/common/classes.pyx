@@ -2,7 +2,7 @@
 cimport cython
 from libc.string cimport memset
 
-from fasttok._core._buffer cimport Array, as_array
+from fasttok._core.common.buffer cimport Array, as_array
 
 import numpy as np
 

@@ -2,10 +2,10 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
-from fasttok._core._bits cimport lowest_bit
-from fasttok._core._buffer cimport Buffer
-from fasttok._core._byte_sets cimport ByteSets, first_bits, match_sets
-from fasttok._core._utf8 cimport ascii_length, read_char
+from fasttok._core.common.bits cimport lowest_bit
+from fasttok._core.common.buffer cimport Buffer
+from fasttok._core.common.byte_sets cimport ByteSets, first_bits, match_sets
+from fasttok._core.common.utf8 cimport ascii_length, read_char
 
 cdef enum:
     N_CODES = 0x110000

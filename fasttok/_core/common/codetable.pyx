@@ -5,9 +5,9 @@ It is filled range by range, in far less time than a dense array of all code poi
 cimport cython
 from libc.string cimport memcpy
 
-from fasttok._core._buffer cimport Array, as_array, claim, release
-from fasttok._core._byte_sets cimport add_member
-from fasttok._core._utf8 cimport is_continuation, write_char
+from fasttok._core.common.buffer cimport Array, as_array, claim, release
+from fasttok._core.common.byte_sets cimport add_member
+from fasttok._core.common.utf8 cimport is_continuation, write_char
 
 cdef enum:
     ROW_BYTES = 256 * 4

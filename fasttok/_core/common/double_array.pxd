@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, uint32_t
 
-from fasttok._core._buffer cimport Buffer
+from fasttok._core.common.buffer cimport Buffer
 
 cdef struct Slot:
     # The child for a label lies at base + label. No two parents share a base, so a slot's label alone tells

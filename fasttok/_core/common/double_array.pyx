@@ -3,9 +3,9 @@ cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fasttok._core._bits cimport highest_bit, load64, lowest_bit, set_bit
-from fasttok._core._buffer cimport append, claim, release, reuse, swap
-from fasttok._core._radix cimport sort_by_top_half
+from fasttok._core.common.bits cimport highest_bit, load64, lowest_bit, set_bit
+from fasttok._core.common.buffer cimport append, claim, release, reuse, swap
+from fasttok._core.common.radix cimport sort_by_top_half
 
 cdef enum:
     MAX_SLOTS = 1 << 30

@@ -1,7 +1,7 @@
 # For words that a model cannot spell, or will not. This module has no compiled part.
 from libc.stdint cimport int32_t, uint8_t
 
-from fasttok._core._utf8 cimport is_continuation
+from fasttok._core.common.utf8 cimport is_continuation
 
 
 cdef inline int find_byte_ids(object vocabulary, int32_t* byte_ids) except -1:

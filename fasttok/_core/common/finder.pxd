@@ -1,6 +1,6 @@
 from libc.stdint cimport uint8_t
 
-from fasttok._core._buffer cimport Buffer
+from fasttok._core.common.buffer cimport Buffer
 
 
 cdef class Finder:

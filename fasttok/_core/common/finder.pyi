@@ -4,7 +4,7 @@ from typing import Self, final
 from numpy.typing import ArrayLike
 from typing_extensions import disjoint_base
 
-from fasttok._core._classes import ClassTable
+from fasttok._core.common.classes import ClassTable
 
 @disjoint_base
 class Finder:

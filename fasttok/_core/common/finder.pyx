@@ -3,11 +3,11 @@ cimport cython
 from libc.stdint cimport SIZE_MAX, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fasttok._core._bits cimport set_bit, test_bit, unlikely
-from fasttok._core._buffer cimport Array, as_array, claim, reuse
-from fasttok._core._classes cimport ClassTable, class_of
-from fasttok._core._stage cimport OwnedSheet, Span
-from fasttok._core._utf8 cimport append_str, char_start, read_char
+from fasttok._core.common.bits cimport set_bit, test_bit, unlikely
+from fasttok._core.common.buffer cimport Array, as_array, claim, reuse
+from fasttok._core.common.classes cimport ClassTable, class_of
+from fasttok._core.common.stage cimport OwnedSheet, Span
+from fasttok._core.common.utf8 cimport append_str, char_start, read_char
 
 import numpy as np
 

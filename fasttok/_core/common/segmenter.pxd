@@ -1,8 +1,8 @@
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from fasttok._core._buffer cimport Buffer, append_u32, claim
-from fasttok._core._stage cimport Span
-from fasttok._core._vocabulary cimport VocabularyView
+from fasttok._core.common.buffer cimport Buffer, append_u32, claim
+from fasttok._core.common.stage cimport Span
+from fasttok._core.common.vocabulary cimport VocabularyView
 
 cdef struct Tokens:     # where a segmenter appends its result
     Buffer ids          # uint32[]

@@ -1,8 +1,8 @@
 """The base type of model kernels."""
 from libc.string cimport memset
 
-from fasttok._core._buffer cimport OwnedBuffer, release
-from fasttok._core._utf8 cimport append_str
+from fasttok._core.common.buffer cimport OwnedBuffer, release
+from fasttok._core.common.utf8 cimport append_str
 
 
 cdef void release_tokens(Tokens* tokens) noexcept nogil:

@@ -2,8 +2,8 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
-from fasttok._core._bits cimport unlikely
-from fasttok._core._buffer cimport Buffer, claim, swap
+from fasttok._core.common.bits cimport unlikely
+from fasttok._core.common.buffer cimport Buffer, claim, swap
 
 cdef enum:
     NO_TOKEN = -1

@@ -2,9 +2,9 @@
 cimport cython
 from libc.string cimport memset
 
-from fasttok._core._bits cimport test_bit
-from fasttok._core._buffer cimport OwnedBuffer, release, reserve, reuse
-from fasttok._core._utf8 cimport append_str, char_length
+from fasttok._core.common.bits cimport test_bit
+from fasttok._core.common.buffer cimport OwnedBuffer, release, reserve, reuse
+from fasttok._core.common.utf8 cimport append_str, char_length
 
 cdef enum:
     # Each of a chain of replacements can multiply the text. The most that real ones give is 22 times: NFKC

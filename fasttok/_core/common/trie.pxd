@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
-from fasttok._core._buffer cimport Buffer
+from fasttok._core.common.buffer cimport Buffer
 
 # From the top: 30 bits of base, 25 of value + 1, and 9 for the byte that leads here. The child for a
 # byte lies at base + byte. No two parents share a base, so that byte alone tells whose child a slot is.

@@ -5,8 +5,8 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from fasttok._core._buffer cimport Array, as_array, release
-from fasttok._core._double_array cimport Keys, Slot, build_double_array
+from fasttok._core.common.buffer cimport Array, as_array, release
+from fasttok._core.common.double_array cimport Keys, Slot, build_double_array
 
 
 @cython.final

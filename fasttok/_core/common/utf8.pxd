@@ -1,7 +1,7 @@
 # Kernels see only valid UTF-8: text is checked once, on its way in.
 from libc.stdint cimport uint8_t, uint32_t
 
-from fasttok._core._buffer cimport Buffer
+from fasttok._core.common.buffer cimport Buffer
 
 cdef struct StrView:  # a Python string's own storage; borrowed, and readable without the GIL
     const void* units

@@ -5,8 +5,8 @@
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport uint16_t
 
-from fasttok._core._bits cimport choose_simd, unlikely
-from fasttok._core._buffer cimport Array, append, as_array, reserve
+from fasttok._core.common.bits cimport choose_simd, unlikely
+from fasttok._core.common.buffer cimport Array, append, as_array, reserve
 
 
 cdef extern from "Python.h":

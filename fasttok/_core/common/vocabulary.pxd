@@ -2,8 +2,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
-from fasttok._core._bits cimport hash_seeded
-from fasttok._core._buffer cimport Buffer
+from fasttok._core.common.bits cimport hash_seeded
+from fasttok._core.common.buffer cimport Buffer
 
 cdef enum:
     ID_LIMIT = 1 << 24  # ids are below this: the word cache keeps a count in the top byte of one

@@ -4,9 +4,11 @@ from libc.string cimport memset
 
 import numpy as np
 
-from fasttok._core._bits cimport hash_bytes, secret_seed
-from fasttok._core._buffer cimport Array, OwnedBuffer, append, append_u32, as_array, release, reserve, reuse
-from fasttok._core._utf8 cimport append_str
+from fasttok._core.common.bits cimport hash_bytes, secret_seed
+from fasttok._core.common.buffer cimport (
+    Array, OwnedBuffer, append, append_u32, as_array, release, reserve, reuse,
+)
+from fasttok._core.common.utf8 cimport append_str
 
 MAX_ID = ID_LIMIT - 1
 

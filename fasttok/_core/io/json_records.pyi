@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._records import Records
+from fasttok._core.io.records import Records
 
 MAX_DEPTH: int
 

@@ -5,9 +5,9 @@ The grammar is that of Python's ``json``: NaN and Infinity pass, and the last of
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcmp, strlen
 
-from fasttok._core._bits cimport choose_simd
-from fasttok._core._records cimport Records, find_byte, skip_spaces
-from fasttok._core._utf8 cimport valid_length, write_char
+from fasttok._core.common.bits cimport choose_simd
+from fasttok._core.common.utf8 cimport valid_length, write_char
+from fasttok._core.io.records cimport Records, find_byte, skip_spaces
 
 
 cdef extern from "simd_json.h" nogil:

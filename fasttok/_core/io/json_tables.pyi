@@ -3,7 +3,7 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.vocabulary import Vocabulary
 
 def read_numbers(text: bytes) -> NDArray[np.float64]: ...
 

@@ -8,10 +8,12 @@ from libc.string cimport memchr, memmove, strncmp
 
 import numpy as np
 
-from fasttok._core._buffer cimport Buffer, OwnedBuffer, append, append_u32, claim, reserve, reuse, take_array
-from fasttok._core._json_values cimport MAX_POWER, expect, read_number, read_string, read_whole, skip_space
-from fasttok._core._utf8 cimport valid_length
-from fasttok._core._vocabulary cimport ID_LIMIT, Vocabulary, VocabularyView, find_id
+from fasttok._core.common.buffer cimport (
+    Buffer, OwnedBuffer, append, append_u32, claim, reserve, reuse, take_array,
+)
+from fasttok._core.common.utf8 cimport valid_length
+from fasttok._core.common.vocabulary cimport ID_LIMIT, Vocabulary, VocabularyView, find_id
+from fasttok._core.io.json_values cimport MAX_POWER, expect, read_number, read_string, read_whole, skip_space
 
 cdef double[MAX_POWER + 1] POWERS
 for power in range(MAX_POWER + 1):

@@ -2,8 +2,8 @@
 # position after its value, or NULL if no valid one starts at `at`. This module has no compiled part.
 from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 
-from fasttok._core._bits cimport likely
-from fasttok._core._utf8 cimport write_char
+from fasttok._core.common.bits cimport likely
+from fasttok._core.common.utf8 cimport write_char
 
 cdef enum:
     MAX_POWER = 308

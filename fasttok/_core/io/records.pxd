@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memchr
 
-from fasttok._core._buffer cimport Array, Buffer
+from fasttok._core.common.buffer cimport Array, Buffer
 
 
 @cython.final

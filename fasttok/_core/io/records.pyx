@@ -5,8 +5,8 @@ Unless `is_last`, more of the file follows, and a record that may go on is left 
 """
 cimport cython
 
-from fasttok._core._buffer cimport append, append_i64, as_array, release, reserve, take_array
-from fasttok._core._utf8 cimport valid_length
+from fasttok._core.common.buffer cimport append, append_i64, as_array, release, reserve, take_array
+from fasttok._core.common.utf8 cimport valid_length
 
 
 @cython.final

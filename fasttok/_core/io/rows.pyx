@@ -6,8 +6,8 @@ from libc.errno cimport EINTR, errno
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from fasttok._core._bits cimport lowest_bit, next_random, set_bit
-from fasttok._core._buffer cimport Array, as_array, new_array
+from fasttok._core.common.bits cimport lowest_bit, next_random, set_bit
+from fasttok._core.common.buffer cimport Array, as_array, new_array
 
 import os
 

@@ -5,7 +5,7 @@ cimport cython
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport strlen
 
-from fasttok._core._buffer cimport Array, OwnedBuffer
+from fasttok._core.common.buffer cimport Array, OwnedBuffer
 
 cdef enum:
     HAS_VALUE = 1 << 8

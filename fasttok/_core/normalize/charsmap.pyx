@@ -5,8 +5,8 @@ from libc.string cimport memset
 
 import numpy as np
 
-from fasttok._core._buffer cimport Buffer, append, append_u32, as_array, reuse, swap, take_array
-from fasttok._core._utf8 cimport char_length, char_start, is_continuation, read_char, valid_length
+from fasttok._core.common.buffer cimport Buffer, append, append_u32, as_array, reuse, swap, take_array
+from fasttok._core.common.utf8 cimport char_length, char_start, is_continuation, read_char, valid_length
 
 cdef enum:
     MAX_RULE_CHARS = 256  # also stops a walk round a cycle

@@ -2,8 +2,8 @@ from typing import Self, final
 
 from numpy.typing import ArrayLike
 
-from fasttok._charset import CharSet
-from fasttok._core._rewrite import Rewriter
+from fasttok._core.normalize.rewrite import Rewriter
+from fasttok._unicode.charsets import CharSet
 
 @final
 class Composer(Rewriter):

@@ -3,12 +3,13 @@ cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fasttok._core._bits cimport choose_simd
-from fasttok._core._buffer cimport Array, Buffer, as_array, reuse
-from fasttok._core._codetable cimport (N_CODES, CodeTable, CodeView, Hit, Scan, next_hit, open_scan, skip_to,
-                                       value_at, value_of)
-from fasttok._core._rewrite cimport Change, Editor, Rewriter, add_change, apply_changes
-from fasttok._core._utf8 cimport char_length, char_start, read_char
+from fasttok._core.common.bits cimport choose_simd
+from fasttok._core.common.buffer cimport Array, Buffer, as_array, reuse
+from fasttok._core.common.codetable cimport (
+    N_CODES, CodeTable, CodeView, Hit, Scan, next_hit, open_scan, skip_to, value_at, value_of,
+)
+from fasttok._core.common.utf8 cimport char_length, char_start, read_char
+from fasttok._core.normalize.rewrite cimport Change, Editor, Rewriter, add_change, apply_changes
 
 choose_simd()
 

@@ -2,9 +2,9 @@ from typing import Self, final
 
 from numpy.typing import ArrayLike
 
-from fasttok._core._charsmap import CharsMap
-from fasttok._core._rewrite import Rewriter
-from fasttok._core._trie import Trie
+from fasttok._core.common.trie import Trie
+from fasttok._core.normalize.charsmap import CharsMap
+from fasttok._core.normalize.rewrite import Rewriter
 
 GRAPHEME_KINDS: dict[str, int]
 

@@ -7,15 +7,18 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcmp
 
-from fasttok._core._bits cimport choose_simd
-from fasttok._core._buffer cimport Array, Buffer, OwnedBuffer, as_array
-from fasttok._core._charsmap cimport CharsMap, Rule, find_rule
-from fasttok._core._codetable cimport (CodeTable, CodeView, Hit, Scan, next_hit, open_scan, skip_to, value_at,
-                                       value_of)
-from fasttok._core._rewrite cimport Change, Editor, Rewriter, add_change, apply_changes, insert, remove
-from fasttok._core._stage cimport Span, check_growth
-from fasttok._core._trie cimport Trie, match_longest
-from fasttok._core._utf8 cimport append_str, char_length, char_start, is_continuation, read_char
+from fasttok._core.common.bits cimport choose_simd
+from fasttok._core.common.buffer cimport Array, Buffer, OwnedBuffer, as_array
+from fasttok._core.common.codetable cimport (
+    CodeTable, CodeView, Hit, Scan, next_hit, open_scan, skip_to, value_at, value_of,
+)
+from fasttok._core.common.stage cimport Span, check_growth
+from fasttok._core.common.trie cimport Trie, match_longest
+from fasttok._core.common.utf8 cimport append_str, char_length, char_start, is_continuation, read_char
+from fasttok._core.normalize.charsmap cimport CharsMap, Rule, find_rule
+from fasttok._core.normalize.rewrite cimport (
+    Change, Editor, Rewriter, add_change, apply_changes, insert, remove,
+)
 
 choose_simd()
 

@@ -1,7 +1,7 @@
 from typing import Self, final
 
-from fasttok._core._finder import Finder
-from fasttok._core._rewrite import Rewriter
+from fasttok._core.common.finder import Finder
+from fasttok._core.normalize.rewrite import Rewriter
 
 @final
 class Replacer(Rewriter):

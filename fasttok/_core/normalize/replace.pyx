@@ -1,11 +1,11 @@
 """Replacing the matches of a pattern."""
 cimport cython
 
-from fasttok._core._buffer cimport Buffer, OwnedBuffer
-from fasttok._core._finder cimport Finder
-from fasttok._core._rewrite cimport Editor, Rewriter, insert, remove
-from fasttok._core._stage cimport Span
-from fasttok._core._utf8 cimport append_str
+from fasttok._core.common.buffer cimport Buffer, OwnedBuffer
+from fasttok._core.common.finder cimport Finder
+from fasttok._core.common.stage cimport Span
+from fasttok._core.common.utf8 cimport append_str
+from fasttok._core.normalize.rewrite cimport Editor, Rewriter, insert, remove
 
 
 @cython.final

@@ -2,9 +2,9 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from fasttok._core._bits cimport unlikely
-from fasttok._core._buffer cimport Buffer, append, claim
-from fasttok._core._stage cimport Sheet, Span, Stage, check_growth
+from fasttok._core.common.bits cimport unlikely
+from fasttok._core.common.buffer cimport Buffer, append, claim
+from fasttok._core.common.stage cimport Sheet, Span, Stage, check_growth
 
 cdef enum:
     SHORT_COPY = 32  # up to this length, one fixed move into the padding beats a call of memcpy

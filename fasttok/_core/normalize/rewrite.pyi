@@ -2,8 +2,8 @@ from typing import Self, final
 
 from numpy.typing import ArrayLike
 
-from fasttok._charset import CharSet
-from fasttok._core._stage import Stage
+from fasttok._core.common.stage import Stage
+from fasttok._unicode.charsets import CharSet
 
 class Rewriter(Stage): ...
 

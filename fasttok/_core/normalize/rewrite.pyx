@@ -2,12 +2,13 @@
 cimport cython
 from libc.string cimport memcmp
 
-from fasttok._core._bits cimport choose_simd
-from fasttok._core._buffer cimport Array, OwnedBuffer, as_array, reserve
-from fasttok._core._codetable cimport CodeTable, Hit, Scan, next_hit, open_scan, value_at
-from fasttok._core._stage cimport (NO_TOKEN, Piece, add_piece, commit_pieces, commit_text, count_pieces,
-                                   piece_at)
-from fasttok._core._utf8 cimport append_str, char_length, char_start, write_char
+from fasttok._core.common.bits cimport choose_simd
+from fasttok._core.common.buffer cimport Array, OwnedBuffer, as_array, reserve
+from fasttok._core.common.codetable cimport CodeTable, Hit, Scan, next_hit, open_scan, value_at
+from fasttok._core.common.stage cimport (
+    NO_TOKEN, Piece, add_piece, commit_pieces, commit_text, count_pieces, piece_at,
+)
+from fasttok._core.common.utf8 cimport append_str, char_length, char_start, write_char
 
 choose_simd()
 

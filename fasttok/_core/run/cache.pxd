@@ -1,9 +1,9 @@
 # A bounded table from a word's bytes to its ids. One thread uses it at a time.
 from libc.stdint cimport int8_t, uint8_t, uint32_t, uint64_t
 
-from fasttok._core._bits cimport hash_bytes, load64
-from fasttok._core._buffer cimport Buffer
-from fasttok._core._vocabulary cimport VocabularyView
+from fasttok._core.common.bits cimport hash_bytes, load64
+from fasttok._core.common.buffer cimport Buffer
+from fasttok._core.common.vocabulary cimport VocabularyView
 
 cdef enum:
     SHORT_WORD = 16      # bytes that a key holds

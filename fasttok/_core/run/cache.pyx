@@ -2,10 +2,10 @@
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
-from fasttok._core._bits cimport lowest_bit
-from fasttok._core._buffer cimport append, claim, release, reserve, reuse
-from fasttok._core._utf8 cimport valid_length
-from fasttok._core._vocabulary cimport find_id
+from fasttok._core.common.bits cimport lowest_bit
+from fasttok._core.common.buffer cimport append, claim, release, reserve, reuse
+from fasttok._core.common.utf8 cimport valid_length
+from fasttok._core.common.vocabulary cimport find_id
 
 cdef enum:
     FIRST_SLOTS = 1 << 11

@@ -4,7 +4,7 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.vocabulary import Vocabulary
 
 def vocabulary_row(vocabulary: Vocabulary) -> bytes: ...
 def unmap_bytes(row: bytes, alphabet: str) -> bytes: ...

@@ -12,10 +12,10 @@ from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
 
-from fasttok._core._bits cimport likely, load64, lowest_bit, prefetch, unlikely
-from fasttok._core._buffer cimport Array, Buffer, OwnedBuffer, append, as_array, release, reserve, reuse
-from fasttok._core._utf8 cimport char_length, is_continuation
-from fasttok._core._vocabulary cimport ID_LIMIT, Vocabulary
+from fasttok._core.common.bits cimport likely, load64, lowest_bit, prefetch, unlikely
+from fasttok._core.common.buffer cimport Array, Buffer, OwnedBuffer, append, as_array, release, reserve, reuse
+from fasttok._core.common.utf8 cimport char_length, is_continuation
+from fasttok._core.common.vocabulary cimport ID_LIMIT, Vocabulary
 
 
 cdef extern from "Python.h":

@@ -3,9 +3,9 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttok._core._parts import Parts
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._stage import Marker, StageList
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.stage import Marker, StageList
+from fasttok._core.run.slices import Parts
 
 @final
 class Workspace: ...

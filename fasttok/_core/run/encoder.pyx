@@ -8,22 +8,22 @@ from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
-from fasttok._core._bits cimport likely, load64, mix, prefetch, set_bit, test_bit
-from fasttok._core._buffer cimport (
+from fasttok._core.common.bits cimport likely, load64, mix, prefetch, set_bit, test_bit
+from fasttok._core.common.buffer cimport (
     Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse, take_array,
 )
-from fasttok._core._cache cimport (
-    SHORT_WORD, Cache, Entry, Key, expect_text, fill_key_masks, home_of, key_of, long_key, open_cache,
-    recall, release_cache, short_key, tidy, unused_bytes,
+from fasttok._core.common.segmenter cimport Segmenter, Tokens, count_tokens, release_tokens, tokens_capacity
+from fasttok._core.common.stage cimport (
+    NO_TOKEN, Marker, Piece, Sheet, StageList, count_pieces, mask_words, open_sheet, piece_at, refuse_growth,
+    release_sheet, sheet_capacity,
 )
-from fasttok._core._misses cimport Misses, Resolver, put_off
-from fasttok._core._parts cimport Part, Parts
-from fasttok._core._segmenter cimport Segmenter, Tokens, count_tokens, release_tokens, tokens_capacity
-from fasttok._core._stage cimport (
-    NO_TOKEN, Marker, Piece, Sheet, StageList, count_pieces, mask_words, open_sheet, piece_at, release_sheet,
-    refuse_growth, sheet_capacity,
+from fasttok._core.common.utf8 cimport append_str
+from fasttok._core.run.cache cimport (
+    SHORT_WORD, Cache, Entry, Key, expect_text, fill_key_masks, home_of, key_of, long_key, open_cache, recall,
+    release_cache, short_key, tidy, unused_bytes,
 )
-from fasttok._core._utf8 cimport append_str
+from fasttok._core.run.misses cimport Misses, Resolver, put_off
+from fasttok._core.run.slices cimport Part, Parts
 
 cdef enum:
     BLOCK_WORDS = 16            # of the mask: words are looked up per kilobyte of text

@@ -3,10 +3,10 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 
-from fasttok._core._buffer cimport Buffer
-from fasttok._core._cache cimport Cache
-from fasttok._core._segmenter cimport MAX_REQUESTS, Request, Segmenter, Tokens
-from fasttok._core._stage cimport Sheet, StageList
+from fasttok._core.common.buffer cimport Buffer
+from fasttok._core.common.segmenter cimport MAX_REQUESTS, Request, Segmenter, Tokens
+from fasttok._core.common.stage cimport Sheet, StageList
+from fasttok._core.run.cache cimport Cache
 
 cdef enum:
     MAX_GAPS = 4 * MAX_REQUESTS

@@ -1,7 +1,7 @@
 from typing import Self, final
 
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._stage import StageList
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.stage import StageList
 
 @final
 class Resolver:

@@ -3,14 +3,14 @@ cimport cython
 from libc.stdint cimport uint32_t
 from libc.string cimport memcmp, memcpy, memmove
 
-from fasttok._core._bits cimport hash_bytes
-from fasttok._core._buffer cimport append, append_u32, claim, reserve, reuse
-from fasttok._core._cache cimport remember
-from fasttok._core._segmenter cimport count_tokens
-from fasttok._core._stage cimport (
+from fasttok._core.common.bits cimport hash_bytes
+from fasttok._core.common.buffer cimport append, append_u32, claim, reserve, reuse
+from fasttok._core.common.segmenter cimport count_tokens
+from fasttok._core.common.stage cimport (
     NO_TOKEN, Piece, add_piece, commit_pieces, count_pieces, piece_at, refuse_growth,
 )
-from fasttok._core._vocabulary cimport ID_LIMIT
+from fasttok._core.common.vocabulary cimport ID_LIMIT
+from fasttok._core.run.cache cimport remember
 
 cdef enum:
     END_OF_WORD = ID_LIMIT  # stages pass it on as they do an added token

@@ -9,7 +9,7 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy
 
-from fasttok._core._buffer cimport Array, OwnedBuffer, append, as_array, new_array
+from fasttok._core.common.buffer cimport Array, OwnedBuffer, append, as_array, new_array
 
 STRATEGIES = ("longest_first", "only_first", "only_second")
 

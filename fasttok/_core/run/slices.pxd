@@ -1,8 +1,8 @@
 cimport cython
 
-from fasttok._core._buffer cimport Buffer
-from fasttok._core._seams cimport SeamMarker
-from fasttok._core._utf8 cimport StrView
+from fasttok._core.common.buffer cimport Buffer
+from fasttok._core.common.utf8 cimport StrView
+from fasttok._core.split.seams cimport SeamMarker
 
 cdef struct Part:     # a text, or a stretch of a long one between two seams
     StrView view

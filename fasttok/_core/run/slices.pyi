@@ -4,7 +4,7 @@ from typing import final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fasttok._core._seams import SeamMarker
+from fasttok._core.split.seams import SeamMarker
 
 @final
 class Parts:

@@ -4,12 +4,12 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 
 import numpy as np
 
-from fasttok._core._buffer cimport Array, OwnedBuffer, as_array, claim, release, swap
-from fasttok._core._classes cimport ClassView
-from fasttok._core._seams cimport is_seam
-from fasttok._core._utf8 cimport append_view, char_start, is_continuation, read_char, view_str
+from fasttok._core.common.buffer cimport Array, OwnedBuffer, as_array, claim, release, swap
+from fasttok._core.common.classes cimport ClassView
+from fasttok._core.common.utf8 cimport append_view, char_start, is_continuation, read_char, view_str
+from fasttok._core.split.seams cimport is_seam
 
-from fasttok._core._utf8 import describe_surrogate
+from fasttok._core.common.utf8 import describe_surrogate
 
 cdef enum:
     PART_COST = 32  # an empty text takes about as long as this many characters

@@ -4,14 +4,14 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
-from fasttok._core._bits cimport mix
-from fasttok._core._buffer cimport Buffer, append_i64, release, reserve, reuse, take_array
-from fasttok._core._parts cimport Part, Parts
-from fasttok._core._segmenter cimport Segmenter, Tokens, add_token, count_tokens, release_tokens
-from fasttok._core._stage cimport (
+from fasttok._core.common.bits cimport mix
+from fasttok._core.common.buffer cimport Buffer, append_i64, release, reserve, reuse, take_array
+from fasttok._core.common.segmenter cimport Segmenter, Tokens, add_token, count_tokens, release_tokens
+from fasttok._core.common.stage cimport (
     NO_TOKEN, Piece, Sheet, Span, StageList, count_pieces, open_sheet, piece_at, release_sheet,
 )
-from fasttok._core._utf8 cimport append_str, is_continuation
+from fasttok._core.common.utf8 cimport append_str, is_continuation
+from fasttok._core.run.slices cimport Part, Parts
 
 
 @cython.final

@@ -2,9 +2,9 @@ from typing import Any, Self, final
 
 from numpy.typing import ArrayLike
 
-from fasttok._core._classes import ClassTable
-from fasttok._core._stage import Splitter
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.classes import ClassTable
+from fasttok._core.common.stage import Splitter
+from fasttok._core.common.vocabulary import Vocabulary
 
 WORD_CLASS: int
 SPACE_CLASS: int

@@ -5,14 +5,14 @@ from libc.string cimport memchr
 
 import numpy as np
 
-from fasttok._core._bits cimport choose_simd, load64, lowest_bit, set_bit, test_bit
-from fasttok._core._buffer cimport Array, as_array
-from fasttok._core._byte_sets cimport ByteSets, add_set, first_bits, match_sets
-from fasttok._core._classes cimport ClassTable, class_of
-from fasttok._core._stage cimport NO_TOKEN, Sheet, Span, Splitter, add_piece
-from fasttok._core._trie cimport Trie, match_longest
-from fasttok._core._utf8 cimport char_start, read_char
-from fasttok._core._vocabulary cimport ID_LIMIT, Vocabulary
+from fasttok._core.common.bits cimport choose_simd, load64, lowest_bit, set_bit, test_bit
+from fasttok._core.common.buffer cimport Array, as_array
+from fasttok._core.common.byte_sets cimport ByteSets, add_set, first_bits, match_sets
+from fasttok._core.common.classes cimport ClassTable, class_of
+from fasttok._core.common.stage cimport NO_TOKEN, Sheet, Span, Splitter, add_piece
+from fasttok._core.common.trie cimport Trie, match_longest
+from fasttok._core.common.utf8 cimport char_start, read_char
+from fasttok._core.common.vocabulary cimport ID_LIMIT, Vocabulary
 
 choose_simd()
 

@@ -1,8 +1,8 @@
 from libc.stdint cimport uint8_t, uint64_t
 
-from fasttok._core._buffer cimport Buffer
-from fasttok._core._classes cimport ClassTable
-from fasttok._core._stage cimport Marker
+from fasttok._core.common.buffer cimport Buffer
+from fasttok._core.common.classes cimport ClassTable
+from fasttok._core.common.stage cimport Marker
 
 
 cdef extern from "simd_split.h" nogil:

@@ -5,11 +5,11 @@ Splitting rules then see no difference between scripts, and the character before
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from fasttok._core._bits cimport count_bits, load64, lowest_bit
-from fasttok._core._buffer cimport reuse
-from fasttok._core._classes cimport ClassView, class_of
-from fasttok._core._stage cimport mask_words
-from fasttok._core._utf8 cimport read_char
+from fasttok._core.common.bits cimport count_bits, load64, lowest_bit
+from fasttok._core.common.buffer cimport reuse
+from fasttok._core.common.classes cimport ClassView, class_of
+from fasttok._core.common.stage cimport mask_words
+from fasttok._core.common.utf8 cimport read_char
 
 
 cdef extern from "simd_split.h" nogil:

@@ -1,7 +1,7 @@
 from typing import Self, final
 
-from fasttok._core._class_marker import ClassMarker
-from fasttok._core._classes import ClassTable
+from fasttok._core.common.classes import ClassTable
+from fasttok._core.split.class_marker import ClassMarker
 
 FLAGS: dict[str, int]
 

@@ -1,14 +1,14 @@
 """The split patterns in widest use, as arithmetic on masks of 64 characters.
 
-`_compile/families.py` holds the patterns and the classes. In a mask, earlier characters are lower bits.
+`_compile/patterns/families.py` holds the patterns and the classes. In a mask, earlier characters are lower bits.
 """
 cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memset
 
-from fasttok._core._bits cimport lowest_bit, unlikely
-from fasttok._core._buffer cimport Buffer
-from fasttok._core._class_marker cimport ClassMarker, bit_planes, prepare_split
+from fasttok._core.common.bits cimport lowest_bit, unlikely
+from fasttok._core.common.buffer cimport Buffer
+from fasttok._core.split.class_marker cimport ClassMarker, bit_planes, prepare_split
 
 prepare_split()
 

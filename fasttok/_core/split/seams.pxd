@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport uint32_t
 
-from fasttok._core._class_marker cimport ClassMarker
-from fasttok._core._classes cimport ClassView, class_of
+from fasttok._core.common.classes cimport ClassView, class_of
+from fasttok._core.split.class_marker cimport ClassMarker
 
 
 cdef inline bint is_seam(const ClassView* classes, uint32_t left, uint32_t right) noexcept nogil:

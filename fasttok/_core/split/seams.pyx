@@ -2,8 +2,8 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 
-from fasttok._core._buffer cimport Buffer, reuse
-from fasttok._core._class_marker cimport bit_planes, prepare_split
+from fasttok._core.common.buffer cimport Buffer, reuse
+from fasttok._core.split.class_marker cimport bit_planes, prepare_split
 
 prepare_split()
 

@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 from typing import Self, final
 
-from fasttok._core._classes import ClassTable
-from fasttok._core._finder import Finder
-from fasttok._core._stage import Splitter
+from fasttok._core.common.classes import ClassTable
+from fasttok._core.common.finder import Finder
+from fasttok._core.common.stage import Splitter
 
 @final
 class MatchSplitter(Splitter):

@@ -2,13 +2,13 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from fasttok._core._bits cimport choose_simd, lowest_bit
-from fasttok._core._buffer cimport Buffer
-from fasttok._core._byte_sets cimport ByteSets, add_member, add_set, first_bits, match_sets
-from fasttok._core._classes cimport ClassTable, class_of
-from fasttok._core._finder cimport Finder
-from fasttok._core._stage cimport NO_TOKEN, Sheet, Span, Splitter, add_piece
-from fasttok._core._utf8 cimport char_length, read_char, write_char
+from fasttok._core.common.bits cimport choose_simd, lowest_bit
+from fasttok._core.common.buffer cimport Buffer
+from fasttok._core.common.byte_sets cimport ByteSets, add_member, add_set, first_bits, match_sets
+from fasttok._core.common.classes cimport ClassTable, class_of
+from fasttok._core.common.finder cimport Finder
+from fasttok._core.common.stage cimport NO_TOKEN, Sheet, Span, Splitter, add_piece
+from fasttok._core.common.utf8 cimport char_length, read_char, write_char
 
 choose_simd()
 

@@ -2,8 +2,8 @@ from typing import Self, final
 
 from numpy.typing import ArrayLike
 
-from fasttok._core._class_marker import ClassMarker
-from fasttok._core._classes import ClassTable
+from fasttok._core.common.classes import ClassTable
+from fasttok._core.split.class_marker import ClassMarker
 
 @final
 class TableMarker(ClassMarker):

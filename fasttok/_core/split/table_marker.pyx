@@ -1,10 +1,10 @@
-"""Marks the words of any chain of splits with two passes of table look-ups; see `_compile/bimachine.py`."""
+"""Marks the words of any chain of splits with two passes of table look-ups; see `_compile/patterns/bimachine.py`."""
 cimport cython
 from libc.stdint cimport uint8_t, uint16_t, uint64_t
 
-from fasttok._core._bits cimport unlikely
-from fasttok._core._buffer cimport Array, Buffer, as_array, reuse
-from fasttok._core._class_marker cimport ClassMarker, bit_planes, prepare_split
+from fasttok._core.common.bits cimport unlikely
+from fasttok._core.common.buffer cimport Array, Buffer, as_array, reuse
+from fasttok._core.split.class_marker cimport ClassMarker, bit_planes, prepare_split
 
 import numpy as np
 

@@ -1,10 +1,10 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 
-from fasttok._core._buffer cimport Array, Buffer
-from fasttok._core._char_trie cimport CharTrie, Letter
-from fasttok._core._segmenter cimport Segmenter, Tokens
-from fasttok._core._vocabulary cimport Vocabulary
+from fasttok._core.common.buffer cimport Array, Buffer
+from fasttok._core.common.char_trie cimport CharTrie, Letter
+from fasttok._core.common.segmenter cimport Segmenter, Tokens
+from fasttok._core.common.vocabulary cimport Vocabulary
 
 cdef struct Cell:  # one before each letter of a word, and one after the last: the chosen way to get there
     double score

@@ -4,15 +4,15 @@ from libc.math cimport INFINITY, fabs
 
 import numpy as np
 
-from fasttok._core._bits cimport prefetch, unlikely
-from fasttok._core._buffer cimport as_array, reuse
-from fasttok._core._char_trie cimport first_step, step
-from fasttok._core._double_array cimport Slot
-from fasttok._core._fallback cimport find_byte_ids, has_byte_ids
-from fasttok._core._segmenter cimport MAX_REQUESTS, Request, add_token, count_tokens
-from fasttok._core._stage cimport Span
-from fasttok._core._utf8 cimport char_length, char_start
-from fasttok._core._vocabulary cimport find_id
+from fasttok._core.common.bits cimport prefetch, unlikely
+from fasttok._core.common.buffer cimport as_array, reuse
+from fasttok._core.common.char_trie cimport first_step, step
+from fasttok._core.common.double_array cimport Slot
+from fasttok._core.common.fallback cimport find_byte_ids, has_byte_ids
+from fasttok._core.common.segmenter cimport MAX_REQUESTS, Request, add_token, count_tokens
+from fasttok._core.common.stage cimport Span
+from fasttok._core.common.utf8 cimport char_length, char_start
+from fasttok._core.common.vocabulary cimport find_id
 
 cdef enum:
     LOOK_AHEAD = 5          # letters; on Chinese, the second step of a walk is the one that misses the cache

@@ -2,8 +2,8 @@ from typing import Self, final
 
 from numpy.typing import ArrayLike
 
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.vocabulary import Vocabulary
 
 class PieceSegmenter(Segmenter): ...
 

@@ -5,12 +5,12 @@ from libc.string cimport memcmp
 
 import numpy as np
 
-from fasttok._core._buffer cimport Array, Buffer, append, as_array
-from fasttok._core._fallback cimport find_byte_ids, has_byte_ids
-from fasttok._core._segmenter cimport Segmenter, Tokens, add_token, count_tokens
-from fasttok._core._stage cimport Span
-from fasttok._core._utf8 cimport char_length, char_start
-from fasttok._core._vocabulary cimport Vocabulary, find_id
+from fasttok._core.common.buffer cimport Array, Buffer, append, as_array
+from fasttok._core.common.fallback cimport find_byte_ids, has_byte_ids
+from fasttok._core.common.segmenter cimport Segmenter, Tokens, add_token, count_tokens
+from fasttok._core.common.stage cimport Span
+from fasttok._core.common.utf8 cimport char_length, char_start
+from fasttok._core.common.vocabulary cimport Vocabulary, find_id
 
 
 cdef class PieceSegmenter(Segmenter):

@@ -1,8 +1,8 @@
 from collections.abc import Iterable
 from typing import Self, final
 
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._unigram import UnigramSegmenter
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.unigram.lattice import UnigramSegmenter
 
 MAX_PATHS: int
 

@@ -4,14 +4,14 @@ from libc.math cimport INFINITY, exp, fabs, log1p
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
-from fasttok._core._bits cimport next_uniform
-from fasttok._core._buffer cimport Buffer, append, append_u32, claim, release, reuse
-from fasttok._core._char_trie cimport Letter, first_step, step
-from fasttok._core._double_array cimport Slot
-from fasttok._core._segmenter cimport Segmenter, Tokens, count_tokens, release_tokens
-from fasttok._core._stage cimport NO_TOKEN, Piece
-from fasttok._core._unigram cimport GAP, Cell, UnigramSegmenter, id_of, make_link, open_cells, start_of
-from fasttok._core._utf8 cimport append_str
+from fasttok._core.common.bits cimport next_uniform
+from fasttok._core.common.buffer cimport Buffer, append, append_u32, claim, release, reuse
+from fasttok._core.common.char_trie cimport Letter, first_step, step
+from fasttok._core.common.double_array cimport Slot
+from fasttok._core.common.segmenter cimport Segmenter, Tokens, count_tokens, release_tokens
+from fasttok._core.common.stage cimport NO_TOKEN, Piece
+from fasttok._core.common.utf8 cimport append_str
+from fasttok._core.unigram.lattice cimport GAP, Cell, UnigramSegmenter, id_of, make_link, open_cells, start_of
 
 MAX_PATHS = 1024
 

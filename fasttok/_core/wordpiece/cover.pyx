@@ -2,12 +2,12 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 
-from fasttok._core._buffer cimport reuse
-from fasttok._core._fallback cimport find_byte_ids, has_byte_ids, is_too_long
-from fasttok._core._segmenter cimport Segmenter, Tokens, add_token
-from fasttok._core._trie cimport Trie, TrieNode, descend, follow, value_of
-from fasttok._core._utf8 cimport char_length, is_continuation
-from fasttok._core._vocabulary cimport Vocabulary
+from fasttok._core.common.buffer cimport reuse
+from fasttok._core.common.fallback cimport find_byte_ids, has_byte_ids, is_too_long
+from fasttok._core.common.segmenter cimport Segmenter, Tokens, add_token
+from fasttok._core.common.trie cimport Trie, TrieNode, descend, follow, value_of
+from fasttok._core.common.utf8 cimport char_length, is_continuation
+from fasttok._core.common.vocabulary cimport Vocabulary
 
 cdef enum:
     AS_BYTES = -1

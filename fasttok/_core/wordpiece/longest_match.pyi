@@ -1,7 +1,7 @@
 from typing import Self, final
 
-from fasttok._core._segmenter import Segmenter
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.common.vocabulary import Vocabulary
 
 class LookupSegmenter(Segmenter): ...
 

@@ -2,10 +2,10 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
-from fasttok._core._fallback cimport is_too_long
-from fasttok._core._segmenter cimport Segmenter, Tokens, add_token
-from fasttok._core._trie cimport Trie, TrieNode, follow, match_longest
-from fasttok._core._vocabulary cimport Vocabulary, find_id
+from fasttok._core.common.fallback cimport is_too_long
+from fasttok._core.common.segmenter cimport Segmenter, Tokens, add_token
+from fasttok._core.common.trie cimport Trie, TrieNode, follow, match_longest
+from fasttok._core.common.vocabulary cimport Vocabulary, find_id
 
 
 cdef class LookupSegmenter(Segmenter):

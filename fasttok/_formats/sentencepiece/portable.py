@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from fasttok import decoders, normalizers, pre_tokenizers
-from fasttok._added_tokens import AddedToken
-from fasttok._compile.pattern import Regex
+from fasttok._compile.patterns.pattern import Regex
 from fasttok._formats.scores import storable
 from fasttok._formats.sentencepiece.components import SPACE, PieceNormalizer, PieceSymbols
-from fasttok._spec import Spec
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.spec import Spec
 from fasttok.models import BPE, Model, Unigram, WordLevel
 from fasttok.models._pieces import Kind, Pieces, RespelledBPE, pieces_of, plain_bpe
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from fasttok import decoders
-from fasttok._byte_alphabet import BYTE_TOKENS
-from fasttok._core._utf8 import first_invalid_byte
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.utf8 import first_invalid_byte
+from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._formats.sentencepiece import proto
 from fasttok._formats.sentencepiece.components import PieceNormalizer, PieceSymbols, text_normalizer
-from fasttok._spec import Spec
+from fasttok._spec.spec import Spec
+from fasttok._unicode.byte_alphabet import BYTE_TOKENS
 from fasttok.models._pieces import Kind, Pieces, model_of
 
 MAX_PIECE_BYTES = 7999  # as in sentencepiece

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from fasttok import normalizers, pre_tokenizers
-from fasttok._byte_alphabet import BYTE_OF_TOKEN
 from fasttok._compile.charsmap import builtin_map
-from fasttok._compile.pattern import Regex
+from fasttok._compile.patterns.pattern import Regex
 from fasttok._formats.differences import VARIANT_IS_LOST, members
 from fasttok._formats.sentencepiece import portable, proto
 from fasttok._formats.sentencepiece.components import SPACE, PieceNormalizer, PieceSymbols
 from fasttok._formats.sentencepiece.reading import build, read
-from fasttok._spec import Spec
+from fasttok._spec.spec import Spec
+from fasttok._unicode.byte_alphabet import BYTE_OF_TOKEN
 from fasttok.models import BPE, Model, Unigram, WordLevel
 from fasttok.models._pieces import Kind, Pieces, pieces_of, plain_bpe
 from fasttok.processors import single_frame

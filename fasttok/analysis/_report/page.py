@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from fasttok._wording import counted
+from fasttok._base.wording import counted
 from fasttok.analysis._report.figures import Figures
 from fasttok.analysis._report.plots import LOOKS, draw_all
 

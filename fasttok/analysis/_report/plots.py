@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._extras import import_extra
+from fasttok._base.extras import import_extra
 from fasttok.analysis._laws import Fit
 from fasttok.analysis._report.figures import Figures
 

@@ -7,9 +7,9 @@ import tokenizers
 
 import fasttok
 from fasttok import normalizers, pre_tokenizers
-from fasttok._byte_alphabet import BYTE_CHARS
-from fasttok._core._vocabulary import Vocabulary
+from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._formats import tokenizer_json
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
 from fasttok.models import BPE
 
 

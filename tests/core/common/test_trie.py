@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from fasttok._core._trie import Trie
+from fasttok._core.common.trie import Trie
 
 
 def build(keys, values):

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from fasttok._core._stage import StageList
-from fasttok._core._utf8 import first_invalid_byte
+from fasttok._core.common.stage import StageList
+from fasttok._core.common.utf8 import first_invalid_byte
 
 EDGES = "\x00a\x7f\x80\xff\u0100\u07ff\u0800\ud7ff\ue000\uffff\U00010000\U0010ffff"
 

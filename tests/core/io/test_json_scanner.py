@@ -5,11 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from corpus_support import read, small_blocks  # noqa: F401
 
 import support
-from fasttok._core._json import MAX_DEPTH, scan_json_lines
+from fasttok._core.io.json_records import MAX_DEPTH, scan_json_lines
 from fasttok.errors import InputError
+from support.corpus import read, small_blocks  # noqa: F401
 
 SPLINTERS = [
     *(bytes([byte]) for byte in b'{}[]",:\\ \t\r0-.eE+u\x00\x1f\x7f\x80\xc3\xed\xff'),

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import pytest
 
-from fasttok._core._json import scan_json_array
-from fasttok._core._records import scan_csv, scan_lines, scan_paragraphs, scan_separated
+from fasttok._core.io.json_records import scan_json_array
+from fasttok._core.io.records import scan_csv, scan_lines, scan_paragraphs, scan_separated
 
 
 def samples(pieces):

@@ -10,9 +10,10 @@ import pytest
 
 import fasttok
 import support
-from fasttok import _pipeline, models, pre_tokenizers
-from fasttok._ragged import PackedTexts
-from fasttok._threads import count_threads, run_tasks
+from fasttok import models, pre_tokenizers
+from fasttok._base.ragged import PackedTexts
+from fasttok._base.threads import count_threads, run_tasks
+from fasttok._pipeline import encoding
 
 BYTE_LEVEL = ["gpt2", "roberta", "whisper", "smollm2", "llama3", "qwen2.5", "deepseek-v3", "glm-4", "tekken"]
 OTHERS = ["llama2", "phi-3", "gemma-3", "bert", "mpnet", "t5", "xlmr"]
@@ -40,7 +41,7 @@ def test_hard_text_matches_the_reference(name):
 
 @pytest.mark.parametrize("name", BYTE_LEVEL + OTHERS)
 def test_a_long_text_is_cut_without_changing_its_ids(name, monkeypatch):
-    monkeypatch.setattr(_pipeline, "TASK_UNITS", 16)
+    monkeypatch.setattr(encoding, "TASK_UNITS", 16)
     tokenizer = support.load(name)
     text = " the end ".join(hard_texts(name, 300))
     assert tokenizer._pipeline.find_cut(np.frombuffer(text.encode(), np.uint8), 100) is not None
@@ -113,7 +114,7 @@ def test_the_cache_stays_right_when_it_grows_and_is_emptied():
 
 
 def test_more_ids_than_characters_overflow_the_reserved_result(monkeypatch):
-    monkeypatch.setattr(_pipeline, "TASK_UNITS", 200)
+    monkeypatch.setattr(encoding, "TASK_UNITS", 200)
     texts = ["plain words " * 20, "𠀀𠀁" * 100] * 10
     assert support.load("gpt2").encode_batch(texts, threads=2).tolist() == reference_ids("gpt2", texts)
 
@@ -128,7 +129,7 @@ def test_more_ids_than_characters_overflow_the_reserved_result(monkeypatch):
     ],
 )
 def test_a_long_text_of_known_words_needs_no_unknown_token(model, monkeypatch):
-    monkeypatch.setattr(_pipeline, "TASK_UNITS", 16)
+    monkeypatch.setattr(encoding, "TASK_UNITS", 16)
     tokenizer = fasttok.Tokenizer(model, pre_tokenizer=pre_tokenizers.WhitespaceSplit())
     assert tokenizer.encode("ab " * 100) == [0] * 100
 
@@ -181,5 +182,5 @@ def test_the_portable_path_gives_the_same_ids():
     environment = {**os.environ, "FASTTOK_SIMD": "off", "PYTHONSAFEPATH": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
-    probe = "from fasttok._core._utf8 import USES_SIMD; print(USES_SIMD)"
+    probe = "from fasttok._core.common.utf8 import USES_SIMD; print(USES_SIMD)"
     assert subprocess.check_output([sys.executable, "-c", probe], env=environment, text=True) == "False\n"

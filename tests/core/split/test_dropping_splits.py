@@ -1,11 +1,11 @@
 import random
 
 import tokenizers
-from splitting_support import twin
 
 import fasttok
 import support
 from fasttok import Regex, pre_tokenizers
+from support.splitting import twin
 
 CLIP = r"'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 

@@ -4,14 +4,14 @@ import subprocess
 import sys
 
 import pytest
-from splitting_support import BEHAVIORS, GPT2, LLAMA3, REAL, isolating, random_pattern, small_text
 
 import support
 from fasttok import Regex
 from fasttok import pre_tokenizers as pre
-from fasttok._compile.dfa import classes_of
+from fasttok._compile.patterns.dfa import classes_of
 from fasttok._compile.splits import compile_marker, table_marker
 from fasttok._compile.step import compile_steps
+from support.splitting import BEHAVIORS, GPT2, LLAMA3, REAL, isolating, random_pattern, small_text
 
 KERNELS = {
     "gpt2": "Gpt2Marker", "r50k": "Gpt2Marker", "llama3": "Llama3Marker", "qwen": "Llama3Marker",

@@ -3,11 +3,11 @@
 import random
 
 import pytest
-from models_support import scored_paths, splits
 
 from fasttok import models
-from fasttok._core._sampling import best_segmentations
+from fasttok._core.unigram.sampling import best_segmentations
 from fasttok.models._variants import with_segmentation
+from support.models import scored_paths, splits
 
 
 def draw_text(rng, max_chars):

@@ -6,16 +6,16 @@ from dataclasses import replace
 import pytest
 import sentencepiece
 import tokenizers
-from pieces_support import REAL, draw_model, draw_text, message_of, real
 
 import fasttok
 from fasttok import models, normalizers, pre_tokenizers
-from fasttok._added_tokens import AddedToken
 from fasttok._formats import tokenizer_json
 from fasttok._formats.sentencepiece import Kind, build, portable, read, to_portable, write
-from fasttok._spec import Spec
+from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.spec import Spec
 from fasttok.errors import InexactWarning
 from support import CORPORA, corpus_sample, load, reference
+from support.pieces import REAL, draw_model, draw_text, message_of, real
 
 PIECES = [
     ("<unk>", 0, Kind.UNKNOWN),

@@ -5,14 +5,14 @@ import random
 
 import pytest
 import sentencepiece
-from normalizers_support import TRICKY
-from pieces_support import REAL, both, draw_model, draw_text, message_of, real
 
 import fasttok
 from fasttok._formats import fingerprint
 from fasttok._formats.sentencepiece import Kind, build, read
 from fasttok.errors import TokenizerFileError
 from support import CORPORA, corpus_sample, hard_text
+from support.normalizers import TRICKY
+from support.pieces import REAL, both, draw_model, draw_text, message_of, real
 
 MODEL_TYPES = {"unigram": 1, "bpe": 2, "word": 3, "char": 4}
 PLAIN = [("<unk>", 0, Kind.UNKNOWN), ("<s>", 0, Kind.CONTROL), ("▁", -1, Kind.NORMAL), ("a", -1, Kind.NORMAL)]

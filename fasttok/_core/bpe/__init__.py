@@ -1,0 +1,1 @@
+"""Byte-pair encoding. Start with `merge`, the priority-queue merger."""

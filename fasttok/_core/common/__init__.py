@@ -1,0 +1,1 @@
+"""What kernels of every kind share: buffers, UTF-8, tables, tries, and the base types."""

@@ -1,0 +1,1 @@
+"""Kernels that scan records, and that move whole rows of ids."""

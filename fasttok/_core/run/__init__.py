@@ -1,0 +1,1 @@
+"""The loops that drive the other kernels. Start with `encoder`."""

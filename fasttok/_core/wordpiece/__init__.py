@@ -1,0 +1,1 @@
+"""WordPiece. Start with `longest_match`, the matcher on a trie."""

@@ -1,0 +1,1 @@
+"""A spec, compiled and run: from text to ids, and back."""

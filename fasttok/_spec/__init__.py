@@ -1,0 +1,1 @@
+"""A tokenizer as immutable values: its `spec`, its `added_tokens` and its `config`."""
