@@ -51,7 +51,7 @@ class Normalizer(ABC):
         >>> Sequence([NFKC(), Lowercase()]).normalize_str("Ⅲ ＡＢＣ")
         'iii abc'
         """
-        return "".join(piece for piece, _ in _compile(self).apply(sequence, spans=False))
+        return "".join(fragment for fragment, _ in _compile(self).apply(sequence, spans=False))
 
 
 @functools.lru_cache(maxsize=16)

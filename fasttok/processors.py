@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from fasttok._base.frozen import frozen
-from fasttok._compile.assembly import SPECIAL, Layout, Slot
+from fasttok._compile.assembly import SPECIAL, Assembly, Slot
 
 __all__ = [
     "BertProcessing",
@@ -28,12 +28,12 @@ class PostProcessor(ABC):
     __slots__ = ()
 
     @abstractmethod
-    def _arrange(self, parts: list[Layout], add_special_tokens: bool) -> list[Layout]:
+    def _arrange(self, parts: list[Assembly], add_special_tokens: bool) -> list[Assembly]:
         """Turn the parts of an input, at first one per text, into new ones."""
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
         """Return how many tokens this adds to one text, or to a pair."""
-        return layout_of(self, is_pair, True).n_special
+        return assembly_of(self, is_pair, True).n_special
 
 
 class Piece(NamedTuple):
@@ -90,7 +90,7 @@ class TemplateProcessing(PostProcessor):
         if any(piece[:2] == ("Sequence", "B") for piece in self.single):
             raise ValueError("the template for a single text cannot hold $B")
 
-    def _arrange(self, parts: list[Layout], add_special_tokens: bool) -> list[Layout]:
+    def _arrange(self, parts: list[Assembly], add_special_tokens: bool) -> list[Assembly]:
         if len(parts) not in (1, 2):
             raise ValueError(f"a template takes one or two parts; the step before it gives {len(parts)}")
         by_name = {token.id: token for token in self.special_tokens}
@@ -102,7 +102,7 @@ class TemplateProcessing(PostProcessor):
                 arranged.append(parts[index].with_type(type_id, in_overflow=False).as_sequence(index))
             elif add_special_tokens:
                 tokens = zip(by_name[name].tokens, by_name[name].ids, strict=True)
-                arranged.append(Layout(tuple(Slot.special(token, id, type_id) for token, id in tokens)))
+                arranged.append(Assembly(tuple(Slot.special(token, id, type_id) for token, id in tokens)))
             else:
                 continue
             n_slots += len(arranged[-1].slots)
@@ -132,7 +132,7 @@ class BertProcessing(PostProcessor):
         object.__setattr__(self, "sep", _token_and_id(sep))
         object.__setattr__(self, "cls", _token_and_id(cls_token))
 
-    def _arrange(self, parts: list[Layout], add_special_tokens: bool) -> list[Layout]:
+    def _arrange(self, parts: list[Assembly], add_special_tokens: bool) -> list[Assembly]:
         if not add_special_tokens:
             return parts
         first = (Slot.special(*self.cls, 0),)
@@ -176,7 +176,7 @@ class RobertaProcessing(PostProcessor):
         object.__setattr__(self, "trim_offsets", bool(trim_offsets))
         object.__setattr__(self, "add_prefix_space", bool(add_prefix_space))
 
-    def _arrange(self, parts: list[Layout], add_special_tokens: bool) -> list[Layout]:
+    def _arrange(self, parts: list[Assembly], add_special_tokens: bool) -> list[Assembly]:
         if self.trim_offsets:
             parts = [part.trimmed(self.add_prefix_space) for part in parts]
         parts = [part.with_type(0, in_overflow=add_special_tokens) for part in parts]
@@ -214,7 +214,7 @@ class ByteLevel(PostProcessor):
             if getattr(self, name) is None:  # The default in the signature of `tokenizers`.
                 object.__setattr__(self, name, True)
 
-    def _arrange(self, parts: list[Layout], add_special_tokens: bool) -> list[Layout]:
+    def _arrange(self, parts: list[Assembly], add_special_tokens: bool) -> list[Assembly]:
         if self.trim_offsets:
             parts = [part.trimmed(self.add_prefix_space) for part in parts]
         return [part.as_sequence(i) for i, part in enumerate(parts)]
@@ -241,7 +241,7 @@ class Sequence(PostProcessor):
     def __getitem__(self, index: int) -> PostProcessor:
         return self.processors[index]
 
-    def _arrange(self, parts: list[Layout], add_special_tokens: bool) -> list[Layout]:
+    def _arrange(self, parts: list[Assembly], add_special_tokens: bool) -> list[Assembly]:
         for processor in self.processors:
             parts = processor._arrange(parts, add_special_tokens)
             _check_size(sum(len(part.slots) for part in parts))
@@ -249,10 +249,10 @@ class Sequence(PostProcessor):
 
 
 @functools.lru_cache(maxsize=64)
-def layout_of(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Layout:
+def assembly_of(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Assembly:
     """Compile a post-processor for one kind of input."""
-    parts = [Layout.of_text(index) for index in range(1 + is_pair)]
-    return Layout.join(parts if processor is None else processor._arrange(parts, add_special_tokens))
+    parts = [Assembly.of_text(index) for index in range(1 + is_pair)]
+    return Assembly.join(parts if processor is None else processor._arrange(parts, add_special_tokens))
 
 
 def single_frame(processor: PostProcessor | None) -> tuple[tuple[int, ...], ...]:
@@ -262,7 +262,7 @@ def single_frame(processor: PostProcessor | None) -> tuple[tuple[int, ...], ...]
     (((101,), (102,)), ((), ()))
     """
     runs: list[list[int]] = [[]]
-    for slot in layout_of(processor, False, True).slots:
+    for slot in assembly_of(processor, False, True).slots:
         if slot.source == SPECIAL:
             runs[-1].append(slot.id)
         else:

@@ -37,19 +37,19 @@ class Slot:
 
 
 @frozen(slots=True)
-class Layout:
+class Assembly:
     """Slots in order, and for each sequence id the half-open range of slots that has it."""
 
     slots: tuple[Slot, ...]
     sequences: tuple[tuple[int, tuple[int, int]], ...] = ()
 
     @classmethod
-    def of_text(cls, index: int) -> Layout:
+    def of_text(cls, index: int) -> Assembly:
         return cls((Slot(index, index, index),)).as_sequence(index)
 
     @classmethod
-    def join(cls, parts: Iterable[Layout]) -> Layout:
-        """Put layouts end to end. Of two ranges with one sequence id, the later is kept."""
+    def join(cls, parts: Iterable[Assembly]) -> Assembly:
+        """Put assemblies end to end. Of two ranges with one sequence id, the later is kept."""
         slots: list[Slot] = []
         sequences = {}
         for part in parts:
@@ -58,26 +58,26 @@ class Layout:
             slots += part.slots
         return cls(tuple(slots), tuple(sequences.items()))
 
-    def as_sequence(self, index: int) -> Layout:
+    def as_sequence(self, index: int) -> Assembly:
         sequences = {**dict(self.sequences), index: (0, len(self.slots))}
         return replace(self, sequences=tuple(sequences.items()))
 
-    def with_type(self, type_id: int, *, in_overflow: bool) -> Layout:
+    def with_type(self, type_id: int, *, in_overflow: bool) -> Assembly:
         change = {"type_id": type_id, "overflow_type_id": type_id} if in_overflow else {"type_id": type_id}
         return replace(self, slots=tuple(replace(slot, **change) for slot in self.slots))  # type: ignore[arg-type]
 
-    def trimmed(self, keeps_prefix_space: bool) -> Layout:
+    def trimmed(self, keeps_prefix_space: bool) -> Assembly:
         slots = (
             replace(slot, trims=(*slot.trims, Trim(keeps_prefix_space, text_is_first=position == 0)))
             for position, slot in enumerate(self.slots)
         )
         return replace(self, slots=tuple(slots))
 
-    def between(self, before: tuple[Slot, ...], after: Slot, sequence: int) -> Layout:
+    def between(self, before: tuple[Slot, ...], after: Slot, sequence: int) -> Assembly:
         """Make these slots one sequence, with special tokens around it."""
         inner = (replace(slot, masked=False) for slot in self.slots)
         span = len(before), len(before) + len(self.slots)
-        return Layout((*before, *inner, after), ((sequence, span),))
+        return Assembly((*before, *inner, after), ((sequence, span),))
 
     @property
     def n_special(self) -> int:

@@ -35,7 +35,7 @@ class Plan(NamedTuple):
 
 
 class Words(NamedTuple):
-    """How text becomes words: the pieces of `front`, cut by `marker`, and each then run through `back`."""
+    """How text becomes words: the fragments of `front`, cut by `marker`, and each then run through `back`."""
 
     front: Sequence[Step]
     marker: Marker | None
@@ -49,7 +49,7 @@ def plan_ids(steps: Sequence[Step], model: BpeRules | Segmenter) -> Plan:
     if folded:
         steps, (segmenter, junctions) = folded
         words = plan_marked_words(steps)
-        # No marker can drop text, and word after word as a piece of its own is ten times slower.
+        # No marker can drop text, and word after word as a fragment of its own is ten times slower.
         if any(map(_drops_text, words.front)) and segmenter.uses_cache:
             words = _plan_cached_words(steps)
     else:
@@ -117,7 +117,7 @@ def plan_cuts(steps: Sequence[Step], after: list[Seam]) -> SeamMarker | None:
 
 
 def needs_spans(steps: Sequence[Step]) -> bool:
-    """Tell whether a step asks where a piece came from, after one that may have moved it."""
+    """Tell whether a step asks where a fragment came from, after one that may have moved it."""
     moved = False
     for step in steps:
         if step.needs_spans and moved:

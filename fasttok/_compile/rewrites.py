@@ -91,7 +91,7 @@ class ToByteChars(Step):
 
 @frozen(slots=True)
 class Prepend(Step):
-    """Put `text` before each piece; or only before those that lack it, or that begin the whole text."""
+    """Put `text` before each fragment; or only before those that lack it, or that begin the whole text."""
 
     text: str
     unless_present: bool = False
@@ -116,7 +116,7 @@ class Prepend(Step):
 
 @frozen(slots=True)
 class StripSpace(Step):
-    """Drop the whitespace at the ends of each piece."""
+    """Drop the whitespace at the ends of each fragment."""
 
     left: bool
     right: bool

@@ -12,7 +12,7 @@ def prove_seams(dfa: Dfa, rule: Rule, after: list[Seam], alone: bool) -> list[Se
     """Return the seams of a split whose pattern neither matches empty text nor looks behind.
 
     Where every scan stops as it would at the end of the text, the halves have the matches of the
-    whole. Such a place is a seam if the rule is sure to cut or drop there. Otherwise one piece may
+    whole. Such a place is a seam if the rule is sure to cut or drop there. Otherwise one fragment may
     lie across it, and it is a seam only if it is one for the later steps too.
     """
     n_classes = dfa.classes.n_classes
@@ -30,7 +30,7 @@ def prove_seams(dfa: Dfa, rule: Rule, after: list[Seam], alone: bool) -> list[Se
                 right_kinds = _kinds(sure[right], dfa.targets[dfa.starts[0]][right] != DEAD)
                 spans = {rule.joins[a][b] and not rule.drops[a] for a in left_kinds for b in right_kinds}
                 own[left] |= (True not in spans) << right
-                # Unless the halves stand alone, the last character must tell whether a piece spans the cut.
+                # Unless the halves stand alone, the last character must tell if a fragment spans the cut.
                 passed[left] |= (alone or len(spans) == 1) << right
     seams = _rectangles(dfa, own)
     for undisturbed in _rectangles(dfa, passed) if after else []:

@@ -27,7 +27,7 @@ MAX_CHAINED_SPLITS = 8
 
 
 class SplitStep(Step):
-    """A step that only moves the edges of pieces."""
+    """A step that only moves the edges of fragments."""
 
     __slots__ = ()
 

@@ -29,7 +29,7 @@ class Step(ABC):
     def seams(self, after: list[Seam], alone: bool) -> list[Seam]:
         """Return seams of this step's input, given the seams of its output.
 
-        Let F be this step with everything after it, as a function from one piece of text to ids. A
+        Let F be this step with everything after it, as a function from one fragment of text to ids. A
         seam promises, for every A that ends in ``left`` and B that starts in ``right``, that
         F(A + B) = F(A) + G(B). With `alone`, G is F: the halves are texts of their own, and the word
         cache can be keyed on them. Without it, G may depend on A's last character, but on no other:
@@ -41,7 +41,7 @@ class Step(ABC):
 
     @property
     def needs_spans(self) -> bool:
-        """Whether the stage asks where in the original text a piece starts.
+        """Whether the stage asks where in the original text a fragment starts.
 
         On a sheet without spans it takes position 0 of the sheet for the start of the text, so
         spans are turned on if an earlier step can rewrite the text.
@@ -50,7 +50,7 @@ class Step(ABC):
 
     @property
     def rewrites(self) -> bool:
-        """Whether the stage may change characters, and not only the pieces' edges."""
+        """Whether the stage may change characters, and not only the fragments' edges."""
         return True
 
 

@@ -86,7 +86,7 @@ class DocumentEncoder:
         as_text = self.options.special_text != "match"
         if len(block.texts) and (block.continues or block.is_unfinished):
             data = block.texts.data
-            ids, held = self._pipe.encode_part(
+            ids, held = self._pipe.encode_slice(
                 data, continues=block.continues, split_special=as_text, threads=1
             )
             return RaggedIds(ids, np.array([0, len(ids)])), np.zeros(int(held and as_text), np.int64)

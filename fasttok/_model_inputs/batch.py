@@ -10,22 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._base.wording import counted
-from fasttok._compile.assembly import SPECIAL, Layout
+from fasttok._compile.assembly import SPECIAL, Assembly
 from fasttok._core.run.pad import Grid, cut_windows
 from fasttok._model_inputs.batch_encoding import BatchEncoding
 from fasttok._model_inputs.encoding import Encoding
 from fasttok._model_inputs.options import Options, Truncation
 from fasttok._model_inputs.tensors import to_tensor
 from fasttok._model_inputs.tokens import Tokens, TokenTable, count_per_row
-from fasttok.processors import PostProcessor, layout_of
+from fasttok.processors import PostProcessor, assembly_of
 
 Flat = NDArray[np.int64]  # one value per token of a batch, rows end to end
 
 
 class Template(NamedTuple):
-    """A layout as the arrays that a Grid takes; each but `sources` has its two constants per slot."""
+    """An assembly as the arrays that a Grid takes; each but `sources` has its two constants per slot."""
 
-    layout: Layout
+    assembly: Assembly
     n_special: int
     second_leads: bool
     sources: Flat
@@ -39,8 +39,8 @@ class Template(NamedTuple):
 
 @functools.lru_cache(maxsize=64)
 def _template(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Template:
-    layout = layout_of(processor, is_pair, add_special_tokens)
-    texts = [slot.source for slot in layout.slots if slot.source != SPECIAL]
+    assembly = assembly_of(processor, is_pair, add_special_tokens)
+    texts = [slot.source for slot in assembly.slots if slot.source != SPECIAL]
     constants = [
         [
             (slot.id,) * 2,
@@ -50,11 +50,11 @@ def _template(processor: PostProcessor | None, is_pair: bool, add_special_tokens
             (1, 1),
             (-2 - i,) * 2,
         ]
-        for i, slot in enumerate(layout.slots)
+        for i, slot in enumerate(assembly.slots)
     ]
     by_kind = np.array(constants, np.int64).reshape(-1, 6, 2).transpose(1, 0, 2).copy()
-    sources = np.array([slot.source for slot in layout.slots], np.int64)
-    return Template(layout, layout.n_special, texts[:1] == [1], sources, *by_kind)
+    sources = np.array([slot.source for slot in assembly.slots], np.int64)
+    return Template(assembly, assembly.n_special, texts[:1] == [1], sources, *by_kind)
 
 
 class Batch(Sequence[Encoding]):
@@ -120,7 +120,7 @@ class Batch(Sequence[Encoding]):
     def _offsets(self) -> Flat:
         trace = self._tokens.trace()
         offsets = self._grid.fill(trace.offsets, self._template.zeros, 0)
-        slots = enumerate(self._template.layout.slots)
+        slots = enumerate(self._template.assembly.slots)
         trims = [(i, trim) for i, slot in slots if slot.source != SPECIAL for trim in slot.trims]
         if trims:
             spaces = self._table.count_spaces(trace).astype(np.int64)
@@ -169,7 +169,7 @@ class Batch(Sequence[Encoding]):
         origins, words, ids, offsets, *masks = (column[start:end].tolist() for column in columns)
         position = self._grid.position
         sequences = {
-            i: range(position(row, a), position(row, b)) for i, (a, b) in self._template.layout.sequences
+            i: range(position(row, a), position(row, b)) for i, (a, b) in self._template.assembly.sequences
         }
         word_ids = [None if word < 0 else word for word in words]
         return Encoding(
@@ -178,7 +178,7 @@ class Batch(Sequence[Encoding]):
 
     def _spell(self, ids: list[int], origins: list[int]) -> list[str]:
         """Return the tokens' text; an origin is a position among the texts' tokens, or a slot's code."""
-        slots = self._template.layout.slots
+        slots = self._template.assembly.slots
         known = {-2 - i: slot.token for i, slot in enumerate(slots)} | {-1: self._options.padding.token}
         surfaces, token_of = self._tokens.trace().surfaces, self._table.token_of
         return [

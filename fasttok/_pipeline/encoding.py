@@ -18,7 +18,7 @@ from fasttok._compile.plan import Plan, ends_in_byte_chars, plan_cuts, plan_ids
 from fasttok._compile.step import Step, compile_steps
 from fasttok._core.common.segmenter import Segmenter
 from fasttok._core.run.encoder import Encoder
-from fasttok._core.run.slices import Parts, find_cut
+from fasttok._core.run.slices import Slices, find_cut
 from fasttok._core.run.tracer import Tracer
 from fasttok._core.split.seams import SeamMarker
 from fasttok._pipeline.gather import Gatherer
@@ -142,7 +142,7 @@ class Pipeline:
         first_row: int | None = None,
     ) -> RaggedIds:
         """Encode many texts. `first_row` fixes the random stream of a sampling model."""
-        return self._encode(_parts_of(texts), add_special_tokens, split_special, threads, first_row)[0]
+        return self._encode(_slices_of(texts), add_special_tokens, split_special, threads, first_row)[0]
 
     def encode_plain_rows(
         self,
@@ -153,7 +153,7 @@ class Pipeline:
         first_row: int | None = None,
     ) -> tuple[RaggedIds, NDArray[np.int64]]:
         """Encode with special-token text left as text, and return the rows that held some too."""
-        return self._encode(_parts_of(texts), add_special_tokens, True, threads, first_row)
+        return self._encode(_slices_of(texts), add_special_tokens, True, threads, first_row)
 
     def count_rows(
         self,
@@ -164,7 +164,7 @@ class Pipeline:
         threads: int | None = None,
     ) -> NDArray[np.int64]:
         """Count each text's tokens, without keeping them."""
-        counts = np.diff(self._gather(_parts_of(texts), False, split_special, threads, None, False).bounds())
+        counts = np.diff(self._gather(_slices_of(texts), False, split_special, threads, None, False).bounds())
         counts *= len(self.frame) - 1
         counts += sum(map(len, self.frame)) if add_special_tokens else 0
         return counts
@@ -173,26 +173,26 @@ class Pipeline:
         """Return the first byte at or after `start` where UTF-8 text can be cut exactly, or None."""
         return find_cut(self._cuts, data, start) if self._cuts else None
 
-    def encode_part(
+    def encode_slice(
         self, data: NDArray[np.uint8], *, continues: bool, split_special: bool, threads: int | None = None
     ) -> tuple[NDArray[np.uint32], bool]:
         """Encode a stretch between cuts, and tell whether it held special-token text.
 
         With `continues`, `data` starts with the one character before its cut.
         """
-        parts = Parts.from_utf8(data, [0, len(data)], continues)
-        rows, held = self._encode(parts, False, split_special, threads, None)
+        slices = Slices.from_utf8(data, [0, len(data)], continues)
+        rows, held = self._encode(slices, False, split_special, threads, None)
         return rows.ids, len(held) > 0
 
     def trace_rows(self, texts: Texts, *, split_special: bool = False, threads: int | None = None) -> Trace:
         """Encode many texts, and record where each token came from."""
-        parts, tracer = _parts_of(texts), self._tracer
-        stream = self._draw(self.segmenter, parts.n_rows, None)
-        edges = parts.tasks(TASK_UNITS // 8)
+        slices, tracer = _slices_of(texts), self._tracer
+        stream = self._draw(self.segmenter, slices.n_rows, None)
+        edges = slices.tasks(TASK_UNITS // 8)
         results = {}
 
         def run(task: int, _: int) -> None:
-            results[task] = tracer.trace_parts(parts, edges[task], edges[task + 1], split_special, *stream)
+            results[task] = tracer.trace_slices(slices, edges[task], edges[task + 1], split_special, *stream)
 
         run_tasks(run, len(edges) - 1, count_threads(threads))
         ids, ends, offsets, word_ids, surfaces = zip(
@@ -216,9 +216,9 @@ class Pipeline:
         return self._tracer.words(text, split_special)
 
     def _encode(
-        self, parts: Parts, framed: bool, split_special: bool, threads: int | None, first_row: int | None
+        self, slices: Slices, framed: bool, split_special: bool, threads: int | None, first_row: int | None
     ) -> tuple[RaggedIds, NDArray[np.int64]]:
-        gathered = self._gather(parts, framed, split_special, threads, first_row, True)
+        gathered = self._gather(slices, framed, split_special, threads, first_row, True)
         rows = RaggedIds(gathered.ids(), gathered.bounds())
         if len(self.frame) != 2:
             rows = _repeat_in_frame(rows, self.frame if framed else ((),) * len(self.frame))
@@ -226,7 +226,7 @@ class Pipeline:
 
     def _gather(
         self,
-        parts: Parts,
+        slices: Slices,
         framed: bool,
         split_special: bool,
         threads: int | None,
@@ -234,20 +234,20 @@ class Pipeline:
         keeps_ids: bool,
     ) -> Gatherer:
         encoder, n_threads = self._encoder, count_threads(threads)
-        options = framed, split_special, *self._draw(self.plan.segmenter, parts.n_rows, first_row)
-        if parts.longest > LONG_TEXT_UNITS and self._cuts:
-            parts.cut(self._cuts, TASK_UNITS)
-        n_expected = min(parts.max_bytes + parts.n_rows * sum(map(len, self.frame)), MAX_RESERVED_IDS)
+        options = framed, split_special, *self._draw(self.plan.segmenter, slices.n_rows, first_row)
+        if slices.longest > LONG_TEXT_UNITS and self._cuts:
+            slices.cut(self._cuts, TASK_UNITS)
+        n_expected = min(slices.max_bytes + slices.n_rows * sum(map(len, self.frame)), MAX_RESERVED_IDS)
         if n_threads == 1 and keeps_ids:  # One task, whose ids are the result.
             gatherer = Gatherer(0, keeps_ids)
-            n_reserved = n_expected if parts.n_units > COPIED_UNITS else 0
-            gatherer.add(0, *encoder.encode_parts(parts, 0, len(parts), *options, n_reserved))
+            n_reserved = n_expected if slices.n_units > COPIED_UNITS else 0
+            gatherer.add(0, *encoder.encode_slices(slices, 0, len(slices), *options, n_reserved))
             return gatherer
-        edges = parts.tasks(TASK_UNITS)
+        edges = slices.tasks(TASK_UNITS)
         gatherer = Gatherer(n_expected if keeps_ids and len(edges) > 2 else 0, keeps_ids)
 
         def run(task: int, _: int) -> None:
-            gatherer.add(task, *encoder.encode_parts(parts, edges[task], edges[task + 1], *options))
+            gatherer.add(task, *encoder.encode_slices(slices, edges[task], edges[task + 1], *options))
 
         run_tasks(run, len(edges) - 1, n_threads)
         return gatherer
@@ -264,10 +264,10 @@ class Pipeline:
         return self._seed % 2**64, first_row
 
 
-def _parts_of(texts: Texts) -> Parts:
+def _slices_of(texts: Texts) -> Slices:
     if isinstance(texts, PackedTexts):
-        return Parts.from_utf8(texts.data, texts.bounds)
-    return Parts.from_strings(texts)
+        return Slices.from_utf8(texts.data, texts.bounds)
+    return Slices.from_strings(texts)
 
 
 def _repeat_in_frame(rows: RaggedIds, frame: tuple[tuple[int, ...], ...]) -> RaggedIds:

@@ -12,7 +12,7 @@ from fasttok._model_inputs.tensors import to_python
 from fasttok._spec.added_tokens import AddedToken
 from fasttok._spec.config import ROLES, named_templates, read_max_length
 from fasttok._tokenizer.base import TokenizerBase
-from fasttok.processors import layout_of
+from fasttok.processors import assembly_of
 
 T = TypeVar("T")
 Token = str | AddedToken
@@ -278,7 +278,7 @@ class ConfiguredTokenizer(TokenizerBase):
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
         """Return how many tokens the post-processor adds to one text, or to a pair."""
-        return layout_of(self._spec.post_processor, bool(pair), True).n_special
+        return assembly_of(self._spec.post_processor, bool(pair), True).n_special
 
     def get_special_tokens_mask(
         self, token_ids_0: Any, token_ids_1: Any = None, already_has_special_tokens: bool = False
@@ -290,5 +290,5 @@ class ConfiguredTokenizer(TokenizerBase):
             special = set(self.all_special_ids)
             return [int(id in special) for id in to_python(token_ids_0)]
         texts = token_ids_0, token_ids_1
-        slots = layout_of(self._spec.post_processor, token_ids_1 is not None, True).slots
+        slots = assembly_of(self._spec.post_processor, token_ids_1 is not None, True).slots
         return [flag for s in slots for flag in ([1] if s.source == SPECIAL else [0] * len(texts[s.source]))]

@@ -20,7 +20,8 @@ from fasttok._core.common.buffer cimport (
     Array, Buffer, append, as_array, claim, new_array, release, reuse, swap,
 )
 from fasttok._core.common.stage cimport (
-    NO_TOKEN, Marker, Piece, Sheet, StageList, count_pieces, mask_words, open_sheet, piece_at, release_sheet,
+    NO_TOKEN, Fragment, Marker, Sheet, StageList, count_fragments, fragment_at, mask_words, open_sheet,
+    release_sheet,
 )
 
 cdef enum:
@@ -204,7 +205,7 @@ cdef tuple gather(Record** records, size_t n_words, size_t n_bytes):
 
 @cython.final
 cdef class WordCounter:
-    """One thread's way into a WordTable. The words are the stages' pieces, cut further by the marker."""
+    """One thread's way into a WordTable. The words are the stages' fragments, cut further by the marker."""
 
     cdef WordTable table
     cdef StageList stages
@@ -261,18 +262,18 @@ cdef class WordCounter:
                 self.table.drain(i, &self.spills[i])
 
     cdef int add_sheet(self, int64_t weight) except -1 nogil:
-        cdef Piece piece
+        cdef Fragment fragment
         cdef size_t i
         open_sheet(&self.sheet, self.needs_spans)
         self.stages.run(&self.sheet)
-        for i in range(count_pieces(&self.sheet)):
-            piece = piece_at(&self.sheet, i)
-            if piece.token != NO_TOKEN and self.token_word.size:
+        for i in range(count_fragments(&self.sheet)):
+            fragment = fragment_at(&self.sheet, i)
+            if fragment.token != NO_TOKEN and self.token_word.size:
                 self.add_word(self.token_word.data, self.token_word.size, weight)
-            elif self.marker is None or piece.token != NO_TOKEN:
-                self.add_word(self.sheet.text.data + piece.start, piece.end - piece.start, weight)
+            elif self.marker is None or fragment.token != NO_TOKEN:
+                self.add_word(self.sheet.text.data + fragment.start, fragment.end - fragment.start, weight)
             else:
-                self.add_marked(self.sheet.text.data + piece.start, piece.end - piece.start, weight)
+                self.add_marked(self.sheet.text.data + fragment.start, fragment.end - fragment.start, weight)
         return 0
 
     cdef int add_marked(self, const uint8_t* text, size_t n_bytes, int64_t weight) except -1 nogil:

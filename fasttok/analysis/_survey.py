@@ -170,7 +170,7 @@ def _count_tokens(tokenizer: Tokenizer, block: Block, total: NDArray[np.int64], 
     pipe, texts = tokenizer._pipeline, block.texts
     every: NDArray[Any]
     if block.continues:
-        every = pipe.encode_part(texts.data, continues=True, split_special=True, threads=threads)[0]
+        every = pipe.encode_slice(texts.data, continues=True, split_special=True, threads=threads)[0]
     else:
         every = pipe.encode_rows(texts, add_special_tokens=False, split_special=True, threads=threads).ids
     for ids in _slices(every):

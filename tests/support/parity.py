@@ -240,7 +240,7 @@ def encode_in_parts(tokenizer, text, split_special):
     while start < len(data):
         end = tokenizer._pipeline.find_cut(data, start + 1) or len(data)
         part = data[start - context : end]
-        ids += tokenizer._pipeline.encode_part(part, continues=start > 0, split_special=split_special)[
+        ids += tokenizer._pipeline.encode_slice(part, continues=start > 0, split_special=split_special)[
             0
         ].tolist()
         start, context = end, len(part.tobytes().decode()[-1].encode())

@@ -1,1 +1,1 @@
-"""From a regular expression to a table: `parser`, `tree`, `dfa`, then `bimachine` or one of the `families`."""
+"""From a regular expression to a table: `parser`, `tree`, `dfa`, then `bimachine` or `families`."""

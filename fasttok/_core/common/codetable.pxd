@@ -17,7 +17,7 @@ cdef struct CodeView:
     Buffer pages               # rows of 256 values
     uint16_t page_of[N_PAGES]  # code point >> 8 -> row
 
-cdef struct Scan:    # a pass over one piece, which only moves forward
+cdef struct Scan:    # a pass over one fragment, which only moves forward
     const CodeView* view
     const uint8_t* text
     size_t end

@@ -19,9 +19,9 @@ cdef int open_sheet(Sheet* sheet, bint has_spans) except -1 nogil:
     cdef size_t n_bytes = sheet.text.size, start = 0, end, i
     cdef Span* spans
     sheet.has_spans = has_spans
-    sheet.next_pieces.size = 0
-    add_piece(sheet, 0, n_bytes, NO_TOKEN)
-    commit_pieces(sheet)
+    sheet.next_fragments.size = 0
+    add_fragment(sheet, 0, n_bytes, NO_TOKEN)
+    commit_fragments(sheet)
     if has_spans:
         spans = <Span*>reuse(&sheet.spans, n_bytes * sizeof(Span))
         while start < n_bytes:
@@ -35,20 +35,20 @@ cdef int open_sheet(Sheet* sheet, bint has_spans) except -1 nogil:
 cdef void release_sheet(Sheet* sheet) noexcept nogil:
     cdef size_t i
     release(&sheet.text)
-    release(&sheet.pieces)
+    release(&sheet.fragments)
     release(&sheet.spans)
     release(&sheet.next_text)
     release(&sheet.next_spans)
-    release(&sheet.next_pieces)
+    release(&sheet.next_fragments)
     for i in range(sizeof(sheet.scratch) // sizeof(Buffer)):
         release(&sheet.scratch[i])
 
 
 cdef size_t sheet_capacity(const Sheet* sheet) noexcept nogil:
-    cdef size_t i, n_bytes = sheet.text.capacity + sheet.pieces.capacity + sheet.spans.capacity
+    cdef size_t i, n_bytes = sheet.text.capacity + sheet.fragments.capacity + sheet.spans.capacity
     for i in range(sizeof(sheet.scratch) // sizeof(Buffer)):
         n_bytes += sheet.scratch[i].capacity
-    return n_bytes + sheet.next_text.capacity + sheet.next_pieces.capacity + sheet.next_spans.capacity
+    return n_bytes + sheet.next_text.capacity + sheet.next_fragments.capacity + sheet.next_spans.capacity
 
 
 cdef int refuse_growth() except -1 nogil:
@@ -57,7 +57,7 @@ cdef int refuse_growth() except -1 nogil:
 
 
 cdef class Stage:
-    """Rewrites or splits the pieces of a sheet."""
+    """Rewrites or splits the fragments of a sheet."""
 
     cdef int run(self, Sheet* sheet) except -1 nogil:
         with gil:
@@ -65,22 +65,22 @@ cdef class Stage:
 
 
 cdef class Splitter(Stage):
-    """Splits each piece that is not an added token."""
+    """Splits each fragment that is not an added token."""
 
     cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
         with gil:
             raise NotImplementedError(type(self).__name__)
 
     cdef int run(self, Sheet* sheet) except -1 nogil:
-        cdef Piece piece
+        cdef Fragment fragment
         cdef size_t i
-        for i in range(count_pieces(sheet)):
-            piece = piece_at(sheet, i)
-            if piece.token == NO_TOKEN:
-                self.split(sheet, piece.start, piece.end)
+        for i in range(count_fragments(sheet)):
+            fragment = fragment_at(sheet, i)
+            if fragment.token == NO_TOKEN:
+                self.split(sheet, fragment.start, fragment.end)
             else:
-                add_piece(sheet, piece.start, piece.end, piece.token)
-        commit_pieces(sheet)
+                add_fragment(sheet, fragment.start, fragment.end, fragment.token)
+        commit_fragments(sheet)
         return 0
 
 
@@ -137,27 +137,27 @@ cdef class StageList:
         cdef size_t i
         sheet.max_bytes = GROWTH_FACTOR * sheet.text.size + GROWTH_ALLOWANCE
         for i in range(self.n_stages):
-            sheet.next_text.size = sheet.next_spans.size = sheet.next_pieces.size = 0
+            sheet.next_text.size = sheet.next_spans.size = sheet.next_fragments.size = 0
             reserve(&sheet.next_text, 0)
             (<Stage>(<void**>self._pointers.data)[i]).run(sheet)
             check_growth(sheet, sheet.text.size)
         return 0
 
     def apply(self, text, bint spans=True):
-        """Return each piece of one text with the byte range that it came from, or (0, 0) without `spans`."""
+        """Return each fragment of one text with the byte range that it came from, or (0, 0) without `spans`."""
         cdef OwnedSheet owner = OwnedSheet()
         cdef Sheet* sheet = &owner.sheet
-        cdef Piece piece
+        cdef Fragment fragment
         cdef Span source = Span(0, 0)
         append_str(&sheet.text, text)
         with nogil:
             open_sheet(sheet, spans)
             self.run(sheet)
-        pieces = []
-        for i in range(count_pieces(sheet)):
-            piece = piece_at(sheet, i)
+        fragments = []
+        for i in range(count_fragments(sheet)):
+            fragment = fragment_at(sheet, i)
             if spans:
-                source.start = (<Span*>sheet.spans.data)[piece.start].start
-                source.end = (<Span*>sheet.spans.data)[piece.end - 1].end
-            pieces.append((sheet.text.data[piece.start:piece.end].decode(), (source.start, source.end)))
-        return pieces
+                source.start = (<Span*>sheet.spans.data)[fragment.start].start
+                source.end = (<Span*>sheet.spans.data)[fragment.end - 1].end
+            fragments.append((sheet.text.data[fragment.start:fragment.end].decode(), (source.start, source.end)))
+        return fragments

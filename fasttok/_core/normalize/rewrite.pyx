@@ -6,7 +6,7 @@ from fasttok._core.common.bits cimport choose_simd
 from fasttok._core.common.buffer cimport Array, OwnedBuffer, as_array, reserve
 from fasttok._core.common.codetable cimport CodeTable, Hit, Scan, next_hit, open_scan, value_at
 from fasttok._core.common.stage cimport (
-    NO_TOKEN, Piece, add_piece, commit_pieces, commit_text, count_pieces, piece_at,
+    NO_TOKEN, Fragment, add_fragment, commit_fragments, commit_text, count_fragments, fragment_at,
 )
 from fasttok._core.common.utf8 cimport append_str, char_length, char_start, write_char
 
@@ -19,24 +19,24 @@ cdef enum:
 
 
 cdef class Rewriter(Stage):
-    """Passes each piece to `rewrite`, and moves the pieces along with the edits."""
+    """Passes each fragment to `rewrite`, and moves the fragments along with the edits."""
 
     cdef int run(self, Sheet* sheet) except -1 nogil:
         cdef Editor editor = Editor(sheet, sheet.text.data, 0, 0, False)
         cdef size_t reached = 0, new_start, i
-        cdef Piece piece
-        for i in range(count_pieces(sheet)):
-            piece = piece_at(sheet, i)
-            if unlikely(piece.start < (reached if piece.token == NO_TOKEN else editor.done)):
-                # An added token overlaps this piece and must keep its text, so each gets a copy.
+        cdef Fragment fragment
+        for i in range(count_fragments(sheet)):
+            fragment = fragment_at(sheet, i)
+            if unlikely(fragment.start < (reached if fragment.token == NO_TOKEN else editor.done)):
+                # An added token overlaps this fragment and must keep its text, so each gets a copy.
                 keep_until(&editor, reached)
-                editor.done = reached = piece.start
-            new_start = new_position(&editor, piece.start)
-            if piece.token == NO_TOKEN:
-                editor.piece = i
-                self.rewrite(&editor, piece.start, piece.end)
-            add_piece(sheet, new_start, new_position(&editor, piece.end), piece.token)
-            reached = max(reached, piece.end)
+                editor.done = reached = fragment.start
+            new_start = new_position(&editor, fragment.start)
+            if fragment.token == NO_TOKEN:
+                editor.fragment = i
+                self.rewrite(&editor, fragment.start, fragment.end)
+            add_fragment(sheet, new_start, new_position(&editor, fragment.end), fragment.token)
+            reached = max(reached, fragment.end)
         if editor.has_edits:
             keep_until(&editor, reached)
             commit_text(sheet)
@@ -51,18 +51,18 @@ cdef inline size_t new_position(const Editor* editor, size_t position) noexcept 
     return editor.sheet.next_text.size + position - editor.done
 
 
-cdef Span piece_origin(const Editor* editor) noexcept nogil:
-    """Return the empty span at which the piece began in the input, before anything was stripped from it."""
+cdef Span fragment_origin(const Editor* editor) noexcept nogil:
+    """Return the empty span at which the fragment began in the input, before anything was stripped from it."""
     cdef const Span* spans = <const Span*>editor.sheet.spans.data
     cdef size_t origin = 0
-    if editor.piece:
-        origin = min(spans[piece_at(editor.sheet, editor.piece - 1).end - 1].end,
-                     spans[piece_at(editor.sheet, editor.piece).start].start)
+    if editor.fragment:
+        origin = min(spans[fragment_at(editor.sheet, editor.fragment - 1).end - 1].end,
+                     spans[fragment_at(editor.sheet, editor.fragment).start].start)
     return Span(origin, origin)
 
 
 cdef int borrow_span(Editor* editor, size_t n_bytes, Py_ssize_t source) except -1 nogil:
-    cdef Span span = (<const Span*>editor.sheet.spans.data)[source] if source >= 0 else piece_origin(editor)
+    cdef Span span = (<const Span*>editor.sheet.spans.data)[source] if source >= 0 else fragment_origin(editor)
     cdef Span* out = <Span*>claim(&editor.sheet.next_spans, n_bytes * sizeof(Span))
     cdef size_t i
     for i in range(n_bytes):
@@ -73,7 +73,7 @@ cdef int borrow_span(Editor* editor, size_t n_bytes, Py_ssize_t source) except -
 cdef int apply_changes(Editor* editor, size_t start, size_t end, const Buffer* changes) except -1 nogil:
     cdef const Change* items = <const Change*>changes.data
     cdef size_t n_changes = changes.size // sizeof(Change), position = start, length, i
-    cdef Py_ssize_t first = piece_at(editor.sheet, editor.piece).start, source
+    cdef Py_ssize_t first = fragment_at(editor.sheet, editor.fragment).start, source
     cdef Buffer* out = &editor.sheet.next_text
     cdef int32_t n_consumed
     remove(editor, start, end)
@@ -163,7 +163,7 @@ cdef class ByteMapper(Rewriter):
 
 @cython.final
 cdef class Prefixer(Rewriter):
-    """Puts a text before each piece."""
+    """Puts a text before each fragment."""
 
     cdef OwnedBuffer prefix
     cdef bint unless_present, only_first
@@ -190,7 +190,7 @@ cdef class Prefixer(Rewriter):
 
 @cython.final
 cdef class Stripper(Stage):
-    """Moves the edges of each piece past the characters of a set."""
+    """Moves the edges of each fragment past the characters of a set."""
 
     cdef CodeTable table
     cdef bint left, right
@@ -203,19 +203,19 @@ cdef class Stripper(Stage):
     cdef int run(self, Sheet* sheet) except -1 nogil:
         cdef const uint8_t* text = sheet.text.data
         cdef size_t last, i
-        cdef Piece piece
-        for i in range(count_pieces(sheet)):
-            piece = piece_at(sheet, i)
-            if piece.token == NO_TOKEN:
-                while self.left and piece.start < piece.end:
-                    if not value_at(&self.table.view, text + piece.start):
+        cdef Fragment fragment
+        for i in range(count_fragments(sheet)):
+            fragment = fragment_at(sheet, i)
+            if fragment.token == NO_TOKEN:
+                while self.left and fragment.start < fragment.end:
+                    if not value_at(&self.table.view, text + fragment.start):
                         break
-                    piece.start += char_length(text[piece.start])
-                while self.right and piece.start < piece.end:
-                    last = char_start(text, piece.end - 1)
+                    fragment.start += char_length(text[fragment.start])
+                while self.right and fragment.start < fragment.end:
+                    last = char_start(text, fragment.end - 1)
                     if not value_at(&self.table.view, text + last):
                         break
-                    piece.end = last
-            add_piece(sheet, piece.start, piece.end, piece.token)
-        commit_pieces(sheet)
+                    fragment.end = last
+            add_fragment(sheet, fragment.start, fragment.end, fragment.token)
+        commit_fragments(sheet)
         return 0

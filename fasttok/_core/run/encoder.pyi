@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttok._core.common.segmenter import Segmenter
 from fasttok._core.common.stage import Marker, StageList
-from fasttok._core.run.slices import Parts
+from fasttok._core.run.slices import Slices
 
 @final
 class Workspace: ...
@@ -24,9 +24,9 @@ class Encoder:
         suffix: ArrayLike,
     ) -> Self: ...
     def encode(self, text: str, framed: bool, split_special: bool) -> list[int]: ...
-    def encode_parts(
+    def encode_slices(
         self,
-        parts: Parts,
+        slices: Slices,
         start: int,
         stop: int,
         framed: bool,

@@ -14,8 +14,8 @@ from fasttok._core.common.buffer cimport (
 )
 from fasttok._core.common.segmenter cimport Segmenter, Tokens, count_tokens, release_tokens, tokens_capacity
 from fasttok._core.common.stage cimport (
-    NO_TOKEN, Marker, Piece, Sheet, StageList, count_pieces, mask_words, open_sheet, piece_at, refuse_growth,
-    release_sheet, sheet_capacity,
+    NO_TOKEN, Fragment, Marker, Sheet, StageList, count_fragments, fragment_at, mask_words, open_sheet,
+    refuse_growth, release_sheet, sheet_capacity,
 )
 from fasttok._core.common.utf8 cimport append_str
 from fasttok._core.run.cache cimport (
@@ -23,7 +23,7 @@ from fasttok._core.run.cache cimport (
     release_cache, short_key, tidy, unused_bytes,
 )
 from fasttok._core.run.misses cimport Misses, Resolver, put_off
-from fasttok._core.run.slices cimport Part, Parts
+from fasttok._core.run.slices cimport Slice, Slices
 
 cdef enum:
     BLOCK_WORDS = 16            # of the mask: words are looked up per kilobyte of text
@@ -54,7 +54,7 @@ cdef struct Work:
     Misses misses
     Buffer starts        # the mask of words
     Buffer cuts          # the same, with the cuts inside words
-    const uint8_t* text  # the piece that the masks describe, or NULL
+    const uint8_t* text  # the fragment that the masks describe, or NULL
 
 
 @cython.final
@@ -83,7 +83,7 @@ cdef class Workspace:
 
 @cython.final
 cdef class Encoder:
-    """Runs a plan; see `_compile.plan.Plan` for the parts. Threads share one.
+    """Runs a plan; see `_compile.plan.Plan` for the slices. Threads share one.
 
     Caches belong to workspaces, which a call borrows: warmth outlives short-lived threads, and no lock
     is held across a fork.
@@ -135,33 +135,33 @@ cdef class Encoder:
         self.give_back(space)
         return ids
 
-    def encode_parts(self, Parts parts not None, size_t start, size_t stop, bint framed, bint split_special,
+    def encode_slices(self, Slices slices not None, size_t start, size_t stop, bint framed, bint split_special,
                      uint64_t seed, uint64_t first_row, size_t n_reserved=0):
-        """Encode a run of parts.
+        """Encode a run of slices.
 
         With `n_reserved`, the ids are written straight into a result of that first size, and not copied.
 
         Returns the ids; for each row that ends in the run, the count of ids up to its end; and the rows
         that held special-token text.
         """
-        parts.check_range(start, stop)
+        slices.check_range(start, stop)
         cdef Workspace space = self.borrow(split_special)
         cdef Work* work = &space.work
         cdef Array ends = new_array(stop - start, np.int64), held = new_array(stop - start, np.int64)
         cdef size_t index, n_ends = 0, n_held = 0, n_unheard = 0
-        cdef const Part* part
+        cdef const Slice* slice
         with nogil:
-            expect_text(&work.cache, parts.n_units if self.uses_cache else 0)
+            expect_text(&work.cache, slices.n_units if self.uses_cache else 0)
             reserve(&work.tokens.ids, n_reserved * sizeof(uint32_t))
             for index in range(start, stop):
-                part = parts.at(index)
-                work.tokens.random = mix(seed, first_row + part.row)
-                self.encode_part(work, parts, part, framed)
+                slice = slices.at(index)
+                work.tokens.random = mix(seed, first_row + slice.row)
+                self.encode_slice(work, slices, slice, framed)
                 (<int64_t*>ends.data)[n_ends] = count_tokens(&work.tokens)
-                (<int64_t*>held.data)[n_held] = part.row
-                n_ends += part.is_last
+                (<int64_t*>held.data)[n_held] = slice.row
+                n_ends += slice.is_last
                 n_held += work.sheet.saw_special
-                n_unheard += part.view.n_units + 1
+                n_unheard += slice.view.n_units + 1
                 if n_unheard > SIGNAL_UNITS:
                     n_unheard = 0
                     with gil:
@@ -191,28 +191,28 @@ cdef class Encoder:
         self.idle.append(space)
         return 0
 
-    cdef int encode_part(self, Work* work, Parts parts, const Part* part, bint framed) except -1 nogil:
+    cdef int encode_slice(self, Work* work, Slices slices, const Slice* slice, bint framed) except -1 nogil:
         cdef Buffer* ids = &work.tokens.ids
         cdef size_t start = ids.size, n_context_bytes = 0
-        if part.n_context:
+        if slice.n_context:
             # The character before a seam shows the stages that the text does not start here. Its own
-            # ids belong to the part before.
-            parts.read(part, part.n_context, &work.sheet.text)
+            # ids belong to the slice before.
+            slices.read(slice, slice.n_context, &work.sheet.text)
             self.encode_sheet(work)
             n_context_bytes, ids.size = ids.size - start, start
         elif framed:
             append(ids, self.prefix.data, 4 * self.prefix.size)
-        parts.read(part, part.view.n_units, &work.sheet.text)
+        slices.read(slice, slice.view.n_units, &work.sheet.text)
         self.encode_sheet(work)
         if n_context_bytes:
             ids.size -= min(n_context_bytes, ids.size - start)
             memmove(ids.data + start, ids.data + start + n_context_bytes, ids.size - start)
-        if framed and part.is_last:
+        if framed and slice.is_last:
             append(ids, self.suffix.data, 4 * self.suffix.size)
         return 0
 
     cdef int encode_sheet(self, Work* work) except -1 nogil:
-        cdef Piece piece
+        cdef Fragment fragment
         cdef const uint8_t* text
         cdef size_t i, n_bytes
         work.sheet.saw_special = work.misses.sheet.saw_special = False
@@ -220,13 +220,13 @@ cdef class Encoder:
         self.front.run(&work.sheet)
         # The stages behind the cache see a word once, so the limit on growth must hold for its ids too.
         work.misses.max_id_bytes = work.tokens.ids.size + sizeof(uint32_t) * work.sheet.max_bytes
-        for i in range(count_pieces(&work.sheet)):
-            piece = piece_at(&work.sheet, i)
-            text = work.sheet.text.data + piece.start
-            n_bytes = piece.end - piece.start
+        for i in range(count_fragments(&work.sheet)):
+            fragment = fragment_at(&work.sheet, i)
+            text = work.sheet.text.data + fragment.start
+            n_bytes = fragment.end - fragment.start
             work.text = NULL
-            if piece.token != NO_TOKEN:
-                append_u32(&work.tokens.ids, piece.token)
+            if fragment.token != NO_TOKEN:
+                append_u32(&work.tokens.ids, fragment.token)
             elif self.has_marker or self.has_junctions:
                 self.encode_marked(work, text, n_bytes)
             else:

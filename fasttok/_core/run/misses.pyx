@@ -7,7 +7,7 @@ from fasttok._core.common.bits cimport hash_bytes
 from fasttok._core.common.buffer cimport append, append_u32, claim, reserve, reuse
 from fasttok._core.common.segmenter cimport count_tokens
 from fasttok._core.common.stage cimport (
-    NO_TOKEN, Piece, add_piece, commit_pieces, count_pieces, piece_at, refuse_growth,
+    NO_TOKEN, Fragment, add_fragment, commit_fragments, count_fragments, fragment_at, refuse_growth,
 )
 from fasttok._core.common.vocabulary cimport ID_LIMIT
 from fasttok._core.run.cache cimport remember
@@ -65,26 +65,26 @@ cdef class Resolver:
         cdef Request* requests = misses.requests
         cdef bint saw_special = sheet.saw_special
         cdef size_t i, index = 0, first
-        cdef Piece piece
-        sheet.text.size = sheet.next_pieces.size = 0
+        cdef Fragment fragment
+        sheet.text.size = sheet.next_fragments.size = 0
         for i in range(misses.n_requests):
-            add_piece(sheet, sheet.text.size, sheet.text.size + requests[i].n_bytes, NO_TOKEN)
+            add_fragment(sheet, sheet.text.size, sheet.text.size + requests[i].n_bytes, NO_TOKEN)
             append(&sheet.text, requests[i].word, requests[i].n_bytes)
-            add_piece(sheet, sheet.text.size, sheet.text.size + 1, END_OF_WORD)
+            add_fragment(sheet, sheet.text.size, sheet.text.size + 1, END_OF_WORD)
             append(&sheet.text, b"|", 1)
-        commit_pieces(sheet)
+        commit_fragments(sheet)
         sheet.saw_special = False
         self.stages.run(sheet)
-        cdef const Request* word = segment_pieces(self.segmenter, sheet, found)
+        cdef const Request* word = segment_fragments(self.segmenter, sheet, found)
         first = count_tokens(found)
-        for i in range(count_pieces(sheet)):
-            piece = piece_at(sheet, i)
-            if piece.token == NO_TOKEN:
+        for i in range(count_fragments(sheet)):
+            fragment = fragment_at(sheet, i)
+            if fragment.token == NO_TOKEN:
                 reserve(&found.ids, 4 * word.n_tokens)  # first, since the source lies in the same buffer
                 append(&found.ids, found.ids.data + 4 * word.first, 4 * word.n_tokens)
                 word += 1
-            elif piece.token != END_OF_WORD:
-                append_u32(&found.ids, piece.token)
+            elif fragment.token != END_OF_WORD:
+                append_u32(&found.ids, fragment.token)
             else:
                 requests[index].first, requests[index].n_tokens = first, count_tokens(found) - first
                 requests[index].is_volatile = sheet.saw_special  # Its ids depend on split_special.
@@ -94,15 +94,15 @@ cdef class Resolver:
         return 0
 
 
-cdef const Request* segment_pieces(Segmenter segmenter, Sheet* sheet, Tokens* out) except NULL nogil:
-    # Return the answer for each piece that is no token.
-    cdef Request* words = <Request*>reuse(sheet.scratch, count_pieces(sheet) * sizeof(Request))
+cdef const Request* segment_fragments(Segmenter segmenter, Sheet* sheet, Tokens* out) except NULL nogil:
+    # Return the answer for each fragment that is no token.
+    cdef Request* words = <Request*>reuse(sheet.scratch, count_fragments(sheet) * sizeof(Request))
     cdef size_t i, n_words = 0
-    cdef Piece piece
-    for i in range(count_pieces(sheet)):
-        piece = piece_at(sheet, i)
-        words[n_words] = Request(sheet.text.data + piece.start, piece.end - piece.start, False, False, 0, 0)
-        n_words += piece.token == NO_TOKEN
+    cdef Fragment fragment
+    for i in range(count_fragments(sheet)):
+        fragment = fragment_at(sheet, i)
+        words[n_words] = Request(sheet.text.data + fragment.start, fragment.end - fragment.start, False, False, 0, 0)
+        n_words += fragment.token == NO_TOKEN
     i = 0
     while i < n_words:
         segmenter.segment_all(words + i, min(n_words - i, <size_t>MAX_REQUESTS), out)

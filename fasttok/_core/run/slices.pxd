@@ -4,7 +4,7 @@ from fasttok._core.common.buffer cimport Buffer
 from fasttok._core.common.utf8 cimport StrView
 from fasttok._core.split.seams cimport SeamMarker
 
-cdef struct Part:     # a text, or a stretch of a long one between two seams
+cdef struct Slice:     # a text, or a stretch of a long one between two seams
     StrView view
     size_t row
     size_t offset     # of the view in its row, in the view's units
@@ -13,16 +13,16 @@ cdef struct Part:     # a text, or a stretch of a long one between two seams
 
 
 @cython.final
-cdef class Parts:
+cdef class Slices:
     cdef object _owner  # keeps alive what the views point into
-    cdef Buffer _parts
+    cdef Buffer _slices
     cdef readonly size_t n_rows
     cdef readonly size_t n_units
     cdef readonly size_t max_bytes  # an upper bound on all the rows in UTF-8
     cdef readonly size_t longest  # units in the longest row
-    cdef const Part* at(self, size_t index) noexcept nogil
+    cdef const Slice* at(self, size_t index) noexcept nogil
     cdef int check_range(self, size_t start, size_t stop) except -1
-    # Replace the content of `out` with the UTF-8 of the first `n_units` of a part.
-    cdef int read(self, const Part* part, size_t n_units, Buffer* out) except -1 nogil
+    # Replace the content of `out` with the UTF-8 of the first `n_units` of a slice.
+    cdef int read(self, const Slice* slice, size_t n_units, Buffer* out) except -1 nogil
     cdef int _add(self, StrView view) except -1
-    cdef int _refuse(self, const Part* part, size_t position) except -1
+    cdef int _refuse(self, const Slice* slice, size_t position) except -1

@@ -12,19 +12,19 @@ from fasttok._core.split.seams cimport is_seam
 from fasttok._core.common.utf8 import describe_surrogate
 
 cdef enum:
-    PART_COST = 32  # an empty text takes about as long as this many characters
+    SLICE_COST = 32  # an empty text takes about as long as this many characters
 
 
 @cython.final
-cdef class Parts:
-    """Views of texts. Long ones can be cut into several parts, and parts are grouped into tasks."""
+cdef class Slices:
+    """Views of texts. Long ones can be cut into several slices, and slices are grouped into tasks."""
 
     def __dealloc__(self):
-        release(&self._parts)
+        release(&self._slices)
 
     @staticmethod
     def from_strings(texts):
-        cdef Parts self = Parts()
+        cdef Slices self = Slices()
         cdef StrView view
         self._owner = tuple(texts)
         for text in <tuple>self._owner:
@@ -40,7 +40,7 @@ cdef class Parts:
 
         With `continues`, the first text starts with the character before a seam, which gives no ids.
         """
-        cdef Parts self = Parts()
+        cdef Slices self = Slices()
         cdef Array text = as_array(data, np.uint8), edges = as_array(bounds, np.int64)
         cdef const int64_t* edge = <const int64_t*>edges.data
         cdef uint32_t code
@@ -51,11 +51,11 @@ cdef class Parts:
                 raise ValueError(f"the bounds of text {i - 1} lie outside the data")
             self._add(StrView(<uint8_t*>text.data + edge[i - 1], edge[i] - edge[i - 1], 0))
         if continues and self.n_rows and edge[1] > edge[0]:
-            (<Part*>self._parts.data).n_context = read_char(<uint8_t*>text.data + edge[0], &code)
+            (<Slice*>self._slices.data).n_context = read_char(<uint8_t*>text.data + edge[0], &code)
         return self
 
     cdef int _add(self, StrView view) except -1:
-        (<Part*>claim(&self._parts, sizeof(Part)))[0] = Part(view, self.n_rows, 0, 0, True)
+        (<Slice*>claim(&self._slices, sizeof(Slice)))[0] = Slice(view, self.n_rows, 0, 0, True)
         self.n_rows += 1
         self.n_units += view.n_units
         self.max_bytes += view.n_units * min(view.unit_bytes + 1, 4)
@@ -63,34 +63,34 @@ cdef class Parts:
         return 0
 
     def __len__(self):
-        return self._parts.size // sizeof(Part)
+        return self._slices.size // sizeof(Slice)
 
-    cdef const Part* at(self, size_t index) noexcept nogil:
-        return <const Part*>self._parts.data + index
+    cdef const Slice* at(self, size_t index) noexcept nogil:
+        return <const Slice*>self._slices.data + index
 
     cdef int check_range(self, size_t start, size_t stop) except -1:
         if not start <= stop <= len(self):
-            raise IndexError(f"parts {start} to {stop} are out of range")
+            raise IndexError(f"slices {start} to {stop} are out of range")
         return 0
 
-    cdef int read(self, const Part* part, size_t n_units, Buffer* out) except -1 nogil:
-        cdef StrView view = StrView(part.view.units, n_units, part.view.unit_bytes)
+    cdef int read(self, const Slice* slice, size_t n_units, Buffer* out) except -1 nogil:
+        cdef StrView view = StrView(slice.view.units, n_units, slice.view.unit_bytes)
         out.size = 0
         cdef Py_ssize_t position = append_view(out, &view)
         if position >= 0:
             with gil:
-                self._refuse(part, part.offset + position)
+                self._refuse(slice, slice.offset + position)
         return 0
 
-    cdef int _refuse(self, const Part* part, size_t position) except -1:
-        cause = describe_surrogate(self._owner[part.row], position)
-        raise ValueError(cause if self.n_rows == 1 else f"text {part.row} of the batch: {cause}")
+    cdef int _refuse(self, const Slice* slice, size_t position) except -1:
+        cause = describe_surrogate(self._owner[slice.row], position)
+        raise ValueError(cause if self.n_rows == 1 else f"text {slice.row} of the batch: {cause}")
 
     def cut(self, SeamMarker seams not None, size_t n_units):
-        """Cut each part at the first seam past every `n_units` of it."""
+        """Cut each slice at the first seam past every `n_units` of it."""
         cdef OwnedBuffer result = OwnedBuffer()
-        cdef Part rest
-        cdef Part* head
+        cdef Slice rest
+        cdef Slice* head
         cdef size_t i, position, context_start
         for i in range(len(self)):
             rest = self.at(i)[0]
@@ -98,26 +98,26 @@ cdef class Parts:
                 position = find_seam(&seams.classes.view, &rest.view, n_units + 8, &context_start)
                 if position == rest.view.n_units:
                     break
-                head = <Part*>claim(&result.buffer, sizeof(Part))
+                head = <Slice*>claim(&result.buffer, sizeof(Slice))
                 head[0] = rest
                 head.view.n_units, head.is_last = position, False
                 rest.view.units = <const char*>rest.view.units + context_start * max(rest.view.unit_bytes, 1)
                 rest.view.n_units -= context_start
                 rest.offset += context_start
                 rest.n_context = position - context_start
-            (<Part*>claim(&result.buffer, sizeof(Part)))[0] = rest
-        swap(&self._parts, &result.buffer)
+            (<Slice*>claim(&result.buffer, sizeof(Slice)))[0] = rest
+        swap(&self._slices, &result.buffer)
 
     def tasks(self, size_t n_units):
-        """Return the edges of runs of parts that hold about `n_units` each."""
-        cdef size_t i, load = 0, n_parts = len(self)
+        """Return the edges of runs of slices that hold about `n_units` each."""
+        cdef size_t i, load = 0, n_slices = len(self)
         edges = [0]
-        for i in range(n_parts):
-            load += self.at(i).view.n_units + PART_COST
-            if load >= n_units and i + 1 < n_parts:
+        for i in range(n_slices):
+            load += self.at(i).view.n_units + SLICE_COST
+            if load >= n_units and i + 1 < n_slices:
                 edges.append(i + 1)
                 load = 0
-        edges.append(n_parts)
+        edges.append(n_slices)
         return edges
 
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from fasttok._core.common.segmenter import Segmenter
 from fasttok._core.common.stage import StageList
-from fasttok._core.run.slices import Parts
+from fasttok._core.run.slices import Slices
 
 @final
 class Record: ...
@@ -13,8 +13,8 @@ class Record: ...
 @final
 class Tracer:
     def __new__(cls, stages: StageList, segmenter: Segmenter) -> Self: ...
-    def trace_parts(
-        self, parts: Parts, start: int, stop: int, split_special: bool, seed: int, first_row: int
+    def trace_slices(
+        self, slices: Slices, start: int, stop: int, split_special: bool, seed: int, first_row: int
     ) -> tuple[
         NDArray[np.uint32], NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], dict[int, str]
     ]: ...

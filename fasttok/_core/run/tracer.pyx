@@ -8,10 +8,10 @@ from fasttok._core.common.bits cimport mix
 from fasttok._core.common.buffer cimport Buffer, append_i64, release, reserve, reuse, take_array
 from fasttok._core.common.segmenter cimport Segmenter, Tokens, add_token, count_tokens, release_tokens
 from fasttok._core.common.stage cimport (
-    NO_TOKEN, Piece, Sheet, Span, StageList, count_pieces, open_sheet, piece_at, release_sheet,
+    NO_TOKEN, Fragment, Sheet, Span, StageList, count_fragments, fragment_at, open_sheet, release_sheet,
 )
 from fasttok._core.common.utf8 cimport append_str, is_continuation
-from fasttok._core.run.slices cimport Part, Parts
+from fasttok._core.run.slices cimport Slice, Slices
 
 
 @cython.final
@@ -40,14 +40,14 @@ cdef class Record:
             characters[i] = count - 1
         return 0
 
-    cdef int add_position(self, Piece piece, Span span, size_t word_id) except -1 nogil:
+    cdef int add_position(self, Fragment fragment, Span span, size_t word_id) except -1 nogil:
         # Follows the reference: a span that it cannot map to the text is passed on as it is.
-        cdef const Span* sources = <const Span*>self.sheet.spans.data + piece.start
+        cdef const Span* sources = <const Span*>self.sheet.spans.data + fragment.start
         cdef const size_t* characters = <const size_t*>self.characters.data
         cdef size_t n_bytes = self.characters.size // sizeof(size_t)
         if span.start == span.end:
             span = Span(sources[0].start + span.start, sources[0].start + span.end)
-        elif span.end <= piece.end - piece.start:
+        elif span.end <= fragment.end - fragment.start:
             span = Span(sources[span.start].start, sources[span.end - 1].end)
         if span.start < n_bytes:
             span.start = characters[span.start]
@@ -77,12 +77,12 @@ cdef class Tracer:
         self.segmenter = segmenter
         self.unknown_id = -1 if segmenter.unknown_id is None else segmenter.unknown_id
 
-    def trace_parts(self, Parts parts not None, size_t start, size_t stop, bint split_special, uint64_t seed,
+    def trace_slices(self, Slices slices not None, size_t start, size_t stop, bint split_special, uint64_t seed,
                     uint64_t first_row):
-        """Return the ids, each row's end, offsets, word ids and surfaces of a run of uncut parts."""
-        parts.check_range(start, stop)
+        """Return the ids, each row's end, offsets, word ids and surfaces of a run of uncut slices."""
+        slices.check_range(start, stop)
         cdef Record record = Record()
-        cdef const Part* part
+        cdef const Slice* slice
         cdef size_t index
         record.surfaces = {}
         record.sheet.split_special = split_special
@@ -91,9 +91,9 @@ cdef class Tracer:
         reserve(&record.tokens.spans, 0)
         with nogil:
             for index in range(start, stop):
-                part = parts.at(index)
-                parts.read(part, part.view.n_units, &record.sheet.text)
-                record.tokens.random = mix(seed, first_row + part.row)
+                slice = slices.at(index)
+                slices.read(slice, slice.view.n_units, &record.sheet.text)
+                record.tokens.random = mix(seed, first_row + slice.row)
                 self.trace_sheet(record)
                 append_i64(&record.ends, count_tokens(&record.tokens))
         return (
@@ -107,41 +107,41 @@ cdef class Tracer:
     def words(self, text, bint split_special):
         """Return the words that the model would see, and the id of each added token between them."""
         cdef Record record = Record()
-        cdef Piece piece
+        cdef Fragment fragment
         record.sheet.split_special = split_special
         append_str(&record.sheet.text, text)
         open_sheet(&record.sheet, True)
         self.stages.run(&record.sheet)
         words = []
-        for i in range(count_pieces(&record.sheet)):
-            piece = piece_at(&record.sheet, i)
-            if piece.token == NO_TOKEN:
-                words.append(record.sheet.text.data[piece.start:piece.end].decode())
+        for i in range(count_fragments(&record.sheet)):
+            fragment = fragment_at(&record.sheet, i)
+            if fragment.token == NO_TOKEN:
+                words.append(record.sheet.text.data[fragment.start:fragment.end].decode())
             else:
-                words.append(piece.token)
+                words.append(fragment.token)
         return words
 
     cdef int trace_sheet(self, Record record) except -1 nogil:
         cdef Tokens* tokens = &record.tokens
         cdef size_t word_id, first, index
         cdef const uint8_t* word
-        cdef Piece piece
+        cdef Fragment fragment
         cdef Span span
         record.index_characters()
         open_sheet(&record.sheet, True)
         self.stages.run(&record.sheet)
-        for word_id in range(count_pieces(&record.sheet)):
-            piece = piece_at(&record.sheet, word_id)
-            word = record.sheet.text.data + piece.start
+        for word_id in range(count_fragments(&record.sheet)):
+            fragment = fragment_at(&record.sheet, word_id)
+            word = record.sheet.text.data + fragment.start
             first = count_tokens(tokens)
             tokens.spans.size = 0
-            if piece.token == NO_TOKEN:
-                self.segmenter.segment(word, piece.end - piece.start, tokens)
+            if fragment.token == NO_TOKEN:
+                self.segmenter.segment(word, fragment.end - fragment.start, tokens)
             else:
-                add_token(tokens, piece.token, 0, piece.end - piece.start)
+                add_token(tokens, fragment.token, 0, fragment.end - fragment.start)
             for index in range(first, count_tokens(tokens)):
                 span = (<const Span*>tokens.spans.data)[index - first]
-                record.add_position(piece, span, word_id)
-                if piece.token != NO_TOKEN or (<const uint32_t*>tokens.ids.data)[index] == self.unknown_id:
+                record.add_position(fragment, span, word_id)
+                if fragment.token != NO_TOKEN or (<const uint32_t*>tokens.ids.data)[index] == self.unknown_id:
                     record.add_surface(index, word + span.start, span.end - span.start)
         return 0

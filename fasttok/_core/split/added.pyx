@@ -9,7 +9,7 @@ from fasttok._core.common.bits cimport choose_simd, load64, lowest_bit, set_bit,
 from fasttok._core.common.buffer cimport Array, as_array
 from fasttok._core.common.byte_sets cimport ByteSets, add_set, first_bits, match_sets
 from fasttok._core.common.classes cimport ClassTable, class_of
-from fasttok._core.common.stage cimport NO_TOKEN, Sheet, Span, Splitter, add_piece
+from fasttok._core.common.stage cimport NO_TOKEN, Sheet, Span, Splitter, add_fragment
 from fasttok._core.common.trie cimport Trie, match_longest
 from fasttok._core.common.utf8 cimport char_start, read_char
 from fasttok._core.common.vocabulary cimport ID_LIMIT, Vocabulary
@@ -32,7 +32,7 @@ cdef enum:
     FILTER_BITS = 20
 
 cdef struct Search:
-    Span piece
+    Span fragment
     size_t emitted     # the text before this is in the result
     size_t resume      # the end of the last match, accepted or not
     size_t spaces_end  # the end of the last whitespace that rstrip walked
@@ -121,7 +121,7 @@ cdef class AddedMatcher(Splitter):
                         search.resume = at + length
                         self.accept(sheet, &search, at, index)
             block += 64
-        return add_piece(sheet, search.emitted, end, NO_TOKEN)
+        return add_fragment(sheet, search.emitted, end, NO_TOKEN)
 
     cdef int accept(self, Sheet* sheet, Search* search, size_t start, size_t index) except -1 nogil:
         # As in the reference, a refused match is still consumed, and rstrip does not move the search on.
@@ -134,9 +134,9 @@ cdef class AddedMatcher(Splitter):
             if sheet.split_special:
                 return 0
         if flags & SINGLE_WORD:
-            if start > search.piece.start and self.class_at(text + char_start(text, start - 1)) == WORD:
+            if start > search.fragment.start and self.class_at(text + char_start(text, start - 1)) == WORD:
                 return 0
-            if end < search.piece.end and self.class_at(text + end) == WORD:
+            if end < search.fragment.end and self.class_at(text + end) == WORD:
                 return 0
         if flags & LSTRIP:
             while start > search.emitted and self.class_at(text + char_start(text, start - 1)) == SPACE:
@@ -144,12 +144,12 @@ cdef class AddedMatcher(Splitter):
             start = max(start, search.emitted)
         if flags & RSTRIP:
             end = max(end, search.spaces_end)
-            while end < search.piece.end and self.class_at(text + end) == SPACE:
+            while end < search.fragment.end and self.class_at(text + end) == SPACE:
                 end += read_char(text + end, &code)
             search.spaces_end = end
-        add_piece(sheet, search.emitted, start, NO_TOKEN)
+        add_fragment(sheet, search.emitted, start, NO_TOKEN)
         search.emitted = end
-        return add_piece(sheet, start, end, (<const uint32_t*>self.ids.data)[index])
+        return add_fragment(sheet, start, end, (<const uint32_t*>self.ids.data)[index])
 
     cdef inline uint8_t class_at(self, const uint8_t* text) noexcept nogil:
         cdef uint32_t code

@@ -248,7 +248,7 @@ cdef class DeepSeekMarker(ClassMarker):
             mark_before(marks + k, now.letter & after_stray & ~edges)
             sort_newlines(&now, &last)
             mark_white(kinds + 64 * k, marks + k, &now, &last)
-            # Before digits and CJK, blanks are at the end of their piece, and stay together.
+            # Before digits and CJK, blanks are at the end of their fragment, and stay together.
             mark_before(marks + k, ~(now.white | now.digit | now.cjk) & after(now.blank, last.blank))
             last, last_lone_signs = now, lone_signs
         return 0

@@ -1,4 +1,4 @@
-"""The stages that cut pieces into smaller ones."""
+"""The stages that cut fragments into smaller ones."""
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
@@ -7,16 +7,16 @@ from fasttok._core.common.buffer cimport Buffer
 from fasttok._core.common.byte_sets cimport ByteSets, add_member, add_set, first_bits, match_sets
 from fasttok._core.common.classes cimport ClassTable, class_of
 from fasttok._core.common.finder cimport Finder
-from fasttok._core.common.stage cimport NO_TOKEN, Sheet, Span, Splitter, add_piece
+from fasttok._core.common.stage cimport NO_TOKEN, Sheet, Span, Splitter, add_fragment
 from fasttok._core.common.utf8 cimport char_length, read_char, write_char
 
 choose_simd()
 
-cdef struct Rule:  # what becomes of the segments of a piece: 1 is a match, 0 a gap between matches
+cdef struct Rule:  # what becomes of the segments of a fragment: 1 is a match, 0 a gap between matches
     bint joins[2][2]  # by the left and the right segment
     bint drops[2]
 
-cdef struct Word:  # the output piece that is still growing
+cdef struct Word:  # the output fragment that is still growing
     size_t start
     bint last  # the kind of its last segment
 
@@ -31,7 +31,7 @@ cdef int read_rule(Rule* rule, joins, drops) except -1:
 
 cdef inline int end_word(Sheet* sheet, const Rule* rule, Word* word, size_t end) except -1 nogil:
     if not rule.drops[word.last]:
-        add_piece(sheet, word.start, end, NO_TOKEN)
+        add_fragment(sheet, word.start, end, NO_TOKEN)
     word.start = end
     return 0
 
@@ -133,10 +133,10 @@ cdef class ScriptSplitter(Splitter):
             length = read_char(sheet.text.data + start, &code)
             script = class_of(&self.scripts.view, code)
             if script != 0 and script != last:
-                add_piece(sheet, word_start, start, NO_TOKEN)
+                add_fragment(sheet, word_start, start, NO_TOKEN)
                 word_start, last = start, script
             start += length
-        return add_piece(sheet, word_start, end, NO_TOKEN)
+        return add_fragment(sheet, word_start, end, NO_TOKEN)
 
 
 @cython.final
@@ -147,7 +147,7 @@ cdef class LengthSplitter(Splitter):
 
     def __cinit__(self, size_t n_chars):
         if n_chars == 0:
-            raise ValueError("pieces cannot be empty")
+            raise ValueError("fragments cannot be empty")
         self.n_chars = n_chars
 
     cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
@@ -156,6 +156,6 @@ cdef class LengthSplitter(Splitter):
             position += char_length(sheet.text.data[position])
             n_taken += 1
             if n_taken == self.n_chars:
-                add_piece(sheet, start, position, NO_TOKEN)
+                add_fragment(sheet, start, position, NO_TOKEN)
                 start, n_taken = position, 0
-        return add_piece(sheet, start, end, NO_TOKEN)
+        return add_fragment(sheet, start, end, NO_TOKEN)
