@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from fasttok._spec.spec import Spec
-from fasttok.processors import layout_of
+from fasttok.processors import assembly_of
 
 VARIANT_IS_LOST = "its sampling or rule of segmentation is not stored"
 
@@ -38,7 +38,7 @@ def between(spec: Spec, stored: Spec) -> list[str]:
 
 
 def _frames(spec: Spec) -> list[list[tuple[int, int]]]:
-    layouts = [layout_of(spec.post_processor, is_pair, True) for is_pair in (False, True)]
+    layouts = [assembly_of(spec.post_processor, is_pair, True) for is_pair in (False, True)]
     return [[(slot.source, slot.id) for slot in layout.slots] for layout in layouts]
 
 

@@ -12,7 +12,7 @@ from fasttok._model_inputs.options import Options, read_options
 from fasttok._model_inputs.tokens import Texts, Tokens, TokenTable, gather_texts
 from fasttok._pipeline.encoding import Pipeline, Trace
 from fasttok._spec.config import Config
-from fasttok.processors import layout_of
+from fasttok.processors import assembly_of
 
 _PLAIN_KEYWORDS = frozenset(["add_special_tokens", "truncation", "max_length", "return_tensors"])
 
@@ -25,7 +25,7 @@ class InputMaker:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._table = TokenTable(pipeline.spec)
-        slots = layout_of(pipeline.spec.post_processor, False, True).slots
+        slots = assembly_of(pipeline.spec.post_processor, False, True).slots
         self._is_plain = pipeline.is_plain and not any(slot.type_id for slot in slots)
 
     def batch(self, text: Any, text_pair: Any, options: Options, traced: bool = False) -> Batch:

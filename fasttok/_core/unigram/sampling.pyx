@@ -9,7 +9,7 @@ from fasttok._core.common.buffer cimport Buffer, append, append_u32, claim, rele
 from fasttok._core.common.char_trie cimport Letter, first_step, step
 from fasttok._core.common.double_array cimport Slot
 from fasttok._core.common.segmenter cimport Segmenter, Tokens, count_tokens, release_tokens
-from fasttok._core.common.stage cimport NO_TOKEN, Piece
+from fasttok._core.common.stage cimport NO_TOKEN, Fragment
 from fasttok._core.common.utf8 cimport append_str
 from fasttok._core.unigram.lattice cimport GAP, Cell, UnigramSegmenter, id_of, make_link, open_cells, start_of
 
@@ -197,7 +197,7 @@ cdef class Ranking:
 
     cdef UnigramSegmenter lattice
     cdef Buffer text, letters, cells, edges, paths
-    cdef Buffer pieces  # Piece[]: the range of letters of each word
+    cdef Buffer fragments  # Fragment[]: the range of letters of each word
     cdef Tokens tokens
 
     def __dealloc__(self):
@@ -206,28 +206,28 @@ cdef class Ranking:
         release(&self.cells)
         release(&self.edges)
         release(&self.paths)
-        release(&self.pieces)
+        release(&self.fragments)
         release_tokens(&self.tokens)
 
     cdef int add(self, str word, int32_t token) except -1:
         cdef size_t first_byte = self.text.size, first_letter = self.letters.size // sizeof(Letter)
         append_str(&self.text, word)
         self.lattice.trie.spell(self.text.data, first_byte, self.text.size, &self.letters)
-        cdef Piece piece = Piece(first_letter, self.letters.size // sizeof(Letter) - 1, token)
-        return append(&self.pieces, &piece, sizeof(Piece))
+        cdef Fragment fragment = Fragment(first_letter, self.letters.size // sizeof(Letter) - 1, token)
+        return append(&self.fragments, &fragment, sizeof(Fragment))
 
     cdef Py_ssize_t search(self, size_t n_wanted) except -1 nogil:
-        cdef const Piece* pieces = <const Piece*>self.pieces.data
+        cdef const Fragment* fragments = <const Fragment*>self.fragments.data
         cdef const Letter* letters = <const Letter*>self.letters.data
         cdef size_t i, n_letters = max(self.letters.size // sizeof(Letter), 1) - 1
         cdef Cell* cells = open_cells(&self.cells, n_letters)
-        for i in range(self.pieces.size // sizeof(Piece)):
-            self.lattice.search(letters, cells, pieces[i].start, pieces[i].end)
+        for i in range(self.fragments.size // sizeof(Fragment)):
+            self.lattice.search(letters, cells, fragments[i].start, fragments[i].end)
         find_edges(self.lattice, letters, n_letters, &self.edges)
         return rank_paths(self.lattice, cells, n_letters, &self.edges, &self.paths, n_wanted)
 
     cdef list ids_of(self, size_t rank):
-        cdef const Piece* pieces = <const Piece*>self.pieces.data
+        cdef const Fragment* fragments = <const Fragment*>self.fragments.data
         cdef Tokens* out = &self.tokens
         cdef const Letter* letters = <const Letter*>self.letters.data
         cdef Cell* cells = <Cell*>reuse(out.scratch, self.cells.size)
@@ -235,9 +235,9 @@ cdef class Ranking:
         memcpy(cells, self.cells.data, self.cells.size)
         take_path(cells, <const Path*>self.paths.data, rank)
         out.ids.size = 0
-        for i in range(self.pieces.size // sizeof(Piece)):
-            if pieces[i].token == NO_TOKEN:
-                self.lattice.emit(self.text.data, letters, cells, pieces[i].start, pieces[i].end, out)
+        for i in range(self.fragments.size // sizeof(Fragment)):
+            if fragments[i].token == NO_TOKEN:
+                self.lattice.emit(self.text.data, letters, cells, fragments[i].start, fragments[i].end, out)
             else:
-                append_u32(&out.ids, pieces[i].token)
+                append_u32(&out.ids, fragments[i].token)
         return [(<const uint32_t*>out.ids.data)[i] for i in range(count_tokens(out))]
