@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from fasttok._base.checks import PREPEND_SCHEMES, check_character, check_choice
+from fasttok._base.checks import PREPEND_SCHEMES, check_character, check_choice, whole_number
 from fasttok._base.frozen import frozen
 from fasttok._compile import decode_steps as steps
 from fasttok._compile.decode_steps import MARK, DecodeStep, Rewrite, swap
@@ -203,10 +203,8 @@ class Strip(Decoder):
 
     def __post_init__(self) -> None:
         check_character("content", self.content)
-        if not all(isinstance(count, int) and 0 <= count < 2**64 for count in (self.left, self.right)):
-            raise ValueError(
-                f"left and right must be whole numbers from 0; got {self.left!r}, {self.right!r}"
-            )
+        for name in ("left", "right"):
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), most=2**64 - 1))
 
     def _steps(self) -> tuple[DecodeStep, ...]:
         return (Rewrite(steps.Trim(self.content.encode(), self.left, self.right)),)

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from fasttok._base.checks import whole_number
 from fasttok._base.frozen import frozen
 from fasttok._compile.assembly import SPECIAL, Assembly, Slot
 
@@ -276,9 +277,7 @@ def _check_size(n_slots: int) -> None:
 
 
 def _uint32(value: object, what: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < 2**32:
-        raise ValueError(f"{what} must be a whole number from 0 to 2**32 - 1; got {value!r}")
-    return value
+    return whole_number(what, value, most=2**32 - 1)
 
 
 def _token_and_id(value: object) -> tuple[str, int]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.checks import whole_number
 from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._spec.added_tokens import AddedToken
 from fasttok._spec.spec import Spec
@@ -19,7 +20,6 @@ from fasttok._training.alphabet import Characters
 from fasttok._training.base import (
     Trainer,
     as_special,
-    check_count,
     check_size,
     require_model,
     warn_if_short,
@@ -53,9 +53,9 @@ class _MergeTrainer(Trainer):
 
     def __post_init__(self) -> None:
         check_vocab_size(self.vocab_size, by_merges=True, n_merges=self.n_merges)
-        check_count("min_frequency", self.min_frequency)
+        whole_number("min_frequency", self.min_frequency)
         if self.limit_alphabet is not None:
-            check_count("limit_alphabet", self.limit_alphabet, 1)
+            whole_number("limit_alphabet", self.limit_alphabet, 1)
         for name in ("continuing_subword_prefix", "end_of_word_suffix"):
             if not isinstance(getattr(self, name), str | None):
                 raise TypeError(f"{name} must be a str or None; got {getattr(self, name)!r}")
@@ -121,7 +121,7 @@ class BpeTrainer(_MergeTrainer):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.max_token_length is not None:
-            check_count("max_token_length", self.max_token_length, 1)
+            whole_number("max_token_length", self.max_token_length, 1)
         if self.progress_format not in ("indicatif", "silent"):
             raise ValueError(f"progress_format must be 'indicatif' or 'silent'; got {self.progress_format!r}")
         if self.progress_format == "silent":
@@ -279,7 +279,7 @@ class WordLevelTrainer(Trainer):
 
     def __post_init__(self) -> None:
         check_vocab_size(self.vocab_size, by_merges=False)
-        check_count("min_frequency", self.min_frequency)
+        whole_number("min_frequency", self.min_frequency)
         object.__setattr__(self, "special_tokens", as_special(self.special_tokens))
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:

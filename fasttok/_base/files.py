@@ -46,7 +46,7 @@ def open_output(path: StrPath) -> AbstractContextManager[BinaryIO]:
 
 @contextmanager
 def _write_through(path: StrPath) -> Iterator[BinaryIO]:
-    with _naming(path), open(path, "wb") as file:
+    with naming(path), open(path, "wb") as file:
         yield file
 
 
@@ -60,7 +60,7 @@ def replace_file(path: StrPath) -> Iterator[BinaryIO]:
     folder, name = os.path.split(os.fspath(path).rstrip(os.sep))
     partial = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.partial")
     try:
-        with _naming(path, partial):
+        with naming(path, partial):
             with open(partial, "xb") as file:
                 yield file
                 file.flush()
@@ -72,11 +72,12 @@ def replace_file(path: StrPath) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _naming(path: StrPath, stand_in: str | None = None) -> Iterator[None]:
-    """Make a system error that names no file, or `stand_in`, name `path`."""
+def naming(path: StrPath, stand_in: StrPath | None = None) -> Iterator[None]:
+    """Make a system error name `path`, if it names no file or a name that begins with `stand_in`."""
     try:
         yield
     except OSError as error:
-        if error.filename in (None, stand_in) and error.errno is not None:
-            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        is_hidden = stand_in is not None and str(error.filename).startswith(os.fspath(stand_in))
+        if error.errno is not None and (error.filename is None or is_hidden):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise

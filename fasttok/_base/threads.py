@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from typing import TypeVar
 
+from fasttok._base.checks import whole_number
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -16,13 +18,9 @@ Result = TypeVar("Result")
 def count_threads(requested: int | None) -> int:
     """Resolve a ``threads`` argument: None means FASTTOK_THREADS, else the cores that are ours."""
     if requested is not None:
-        if isinstance(requested, bool) or not isinstance(requested, int) or requested < 1:
-            raise ValueError(f"threads must be a whole number of at least 1, or None; got {requested!r}")
-        return requested
+        return whole_number("threads", requested, 1)
     if setting := os.environ.get("FASTTOK_THREADS"):
-        if not setting.isdecimal() or int(setting) < 1:
-            raise ValueError(f"FASTTOK_THREADS must be a whole number of at least 1; got {setting!r}")
-        return int(setting)
+        return whole_number("FASTTOK_THREADS", int(setting) if setting.isdecimal() else setting, 1)
     if _in_worker():
         return 1
     if hasattr(os, "sched_getaffinity"):

@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from fasttok._base.lazy import cached_property
 from fasttok._chat.markers import Markers
 from fasttok._chat.messages import REASONING_FIELDS, plain, read_messages
 from fasttok._chat.template import ChatTemplate, Message, Rendering, Span

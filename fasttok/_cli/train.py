@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fasttok._base.checks import whole_number
 from fasttok._base.wording import counted
 from fasttok._cli.options import add_input_arguments, add_output_arguments, positive_int, training_options
 from fasttok._cli.terminal import UsageError, say
 from fasttok._compile.charsmap import BUILTIN_NAMES
 from fasttok._training.api import train
-from fasttok._training.base import check_count
 from fasttok._training.morphs import DAMPENINGS
 from fasttok._training.recipes import MODELS, make_recipe, options_of
 from fasttok._training.unigram import LOG
@@ -123,7 +123,7 @@ def run(args: argparse.Namespace) -> None:
     if foreign := [name for name in options if name not in options_of(args.model)]:
         raise UsageError(f"{_flag(foreign[0])} does not apply to --model {args.model}")
     try:
-        check_count("--seed", args.seed)
+        whole_number("--seed", args.seed)
         make_recipe(args.model, args.vocab_size, args.progress, **options)
     except ValueError as error:
         raise UsageError(str(error)) from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from fasttok import _unicode
 from fasttok._base.frozen import frozen
+from fasttok._base.lazy import cached_property
 from fasttok._compile.patterns.partition import table_of_flags
 from fasttok._compile.step import Seam, Step
 from fasttok._core.common.stage import Stage

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.lazy import cached_property
 from fasttok._compile.step import Seam
 from fasttok._core.bpe.junctions import JunctionMarker
 from fasttok._core.bpe.pairs import PairTable

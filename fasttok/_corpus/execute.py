@@ -17,7 +17,7 @@ from fasttok._corpus.encoder import DocumentEncoder, make_encoder
 from fasttok._corpus.finish import stage_result, total_tally
 from fasttok._corpus.manifest import Manifest, read_manifest
 from fasttok._corpus.names import OutputNames
-from fasttok._corpus.options import JobOptions, whole_number
+from fasttok._corpus.options import JobOptions, job_number
 from fasttok._corpus.part import Part, PartState
 from fasttok._corpus.plan import Unit, plan_units, share_of
 from fasttok._corpus.runner import run_shared_unit, run_unit
@@ -58,9 +58,7 @@ class RunOptions(NamedTuple):
         if (self.rank is None) != (self.world_size is None):
             raise ValueError("rank and world_size go together")
         if self.world_size is not None:
-            whole_number(
-                "rank", self.rank, 0, whole_number("world_size", self.world_size, 1, MAX_WORLD_SIZE) - 1
-            )
+            job_number("rank", self.rank, 0, job_number("world_size", self.world_size, 1, MAX_WORLD_SIZE) - 1)
         if sum(value is not None for value in (self.scheduler, self.client, self.rank)) > 1:
             raise ValueError("give only one of scheduler, client and rank")
 

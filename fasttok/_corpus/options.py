@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttok._base.checks import check_choice
+from fasttok._base.checks import check_choice, whole_number
 from fasttok._sources.blocks import ReadOptions
 
 MAX_SEQ_LEN = 1 << 24
@@ -94,7 +94,7 @@ class JobOptions(NamedTuple):
             dtype=dtype,
             eos=self.eos or self.eos_token is not None,
             val_fraction=float(self.val_fraction),
-            seed=whole_number("seed", self.seed, 0, (1 << 64) - 1),
+            seed=job_number("seed", self.seed, 0, (1 << 64) - 1),
             shard_tokens=_optional("shard_tokens", self.shard_tokens, 1 << 62),
             seq_len=_optional("seq_len", self.seq_len, MAX_SEQ_LEN),
         )
@@ -131,12 +131,12 @@ class JobOptions(NamedTuple):
         return dtype
 
 
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    is_whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())
-    if not is_whole or isinstance(value, bool) or not least <= value <= most:
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}; got {value!r}")
-    return int(value)
+def job_number(name: str, value: Any, least: int, most: int) -> int:
+    """Check a whole number that may be spelled like ``1e8``."""
+    return whole_number(
+        name, int(value) if isinstance(value, float) and value.is_integer() else value, least, most
+    )
 
 
 def _optional(name: str, value: Any, most: int) -> int | None:
-    return None if value is None else whole_number(name, value, 1, most)
+    return None if value is None else job_number(name, value, 1, most)

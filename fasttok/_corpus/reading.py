@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fasttok._base.files import StrPath
 from fasttok._base.wording import counted
 from fasttok._corpus.manifest import find_manifest, read_manifest
-from fasttok._corpus.options import whole_number
+from fasttok._corpus.options import job_number
 from fasttok._corpus.stored import NPY_HEADER_BYTES
 from fasttok.errors import InputError
 
@@ -144,9 +144,9 @@ class Corpus:
         """
         if length is None and not self._seq_len:
             raise ValueError("windows needs a length, since the corpus was stored without seq_len")
-        length = whole_number("length", self._seq_len if length is None else length, 1, 1 << 62)
+        length = job_number("length", self._seq_len if length is None else length, 1, 1 << 62)
         return Windows(
-            self, length, whole_number("stride", length if stride is None else stride, 1, 1 << 62), details
+            self, length, job_number("stride", length if stride is None else stride, 1, 1 << 62), details
         )
 
     def _span(self, index: SupportsIndex) -> tuple[int, int]:

@@ -9,6 +9,7 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 from fasttok import decoders
+from fasttok._base.checks import whole_number
 from fasttok._formats.files import blame, decode_text, to_utf8
 from fasttok._formats.folders import Folder
 from fasttok._formats.json_values import parse_object
@@ -215,9 +216,7 @@ def _special_tokens(settings: Mapping[str, Any]) -> tuple[dict[str, AddedToken],
 
 
 def _sentinels(count: int) -> list[str]:
-    if not isinstance(count, int) or not 0 <= count <= MAX_SENTINELS:
-        raise ValueError(f"extra_ids must be a whole number from 0 to {MAX_SENTINELS:,}; got {count!r}")
-    return [f"<extra_id_{i}>" for i in range(count)]
+    return [f"<extra_id_{i}>" for i in range(whole_number("extra_ids", count, most=MAX_SENTINELS))]
 
 
 def _listed_tokens(

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import operator
 import warnings
 from typing import Any, NamedTuple
 
+from fasttok._base.checks import whole_number
 from fasttok._core.run.pad import STRATEGIES
 from fasttok._model_inputs.tensors import check_tensor_type
 from fasttok._spec.config import Config, check_side
@@ -171,8 +171,4 @@ def _limit(config: Config, max_length: int | None) -> int | None:
 
 
 def _count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a whole number; got {value!r}")
-    if value < 0:
-        raise ValueError(f"{name} must be at least 0; got {value}")
-    return min(operator.index(value), 1 << 62)
+    return min(whole_number(name, value, most=None), 1 << 62)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.lazy import cached_property
 from fasttok._base.ragged import PackedTexts
 from fasttok._base.wording import counted
 from fasttok._core.common.utf8 import describe_surrogate

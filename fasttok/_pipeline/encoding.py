@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.lazy import cached_property
 from fasttok._base.ragged import PackedTexts, RaggedIds
 from fasttok._base.threads import count_threads, run_tasks
 from fasttok._compile.added import MatchAdded, Pattern

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Any
 
+from fasttok._base.checks import whole_number
 from fasttok._base.frozen import frozen
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
@@ -34,9 +35,7 @@ class Config:
     def __post_init__(self) -> None:
         check_side("padding_side", self.padding_side)
         check_side("truncation_side", self.truncation_side)
-        length = self.model_max_length
-        if isinstance(length, bool) or not isinstance(length, int) or length < 0:
-            raise ValueError(f"model_max_length must be a whole number of at least 0; got {length!r}")
+        whole_number("model_max_length", self.model_max_length, most=None)
         if not isinstance(self.split_special_tokens, bool):
             raise ValueError(f"split_special_tokens must be true or false; got {self.split_special_tokens!r}")
         for name in ("model_input_names", "extra_special_tokens"):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._base.files import StrPath
+from fasttok._base.lazy import cached_property
 from fasttok._base.ragged import RaggedIds
 from fasttok._base.wording import counted
 from fasttok._model_inputs.tensors import as_rows

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from fasttok._base.checks import whole_number
 from fasttok._base.files import StrPath
 from fasttok._base.threads import count_threads
 from fasttok._formats import tokenizer_json
@@ -15,7 +16,7 @@ from fasttok._sources import Inputs
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
-from fasttok._training.base import check_count, read_corpus
+from fasttok._training.base import read_corpus
 from fasttok._training.output import SENTENCEPIECE_FILE, VOCAB_FILE, check_folder, write_folder
 from fasttok._training.recipes import make_recipe, options_of
 from fasttok._training.sampling import sample_texts
@@ -84,9 +85,9 @@ def train(
     blocks = read_corpus(
         inputs, texts, keep_line_ends=recipe.keeps_line_ends, on_error=on_error, progress=progress, **reading
     )
-    check_count("seed", seed)
+    whole_number("seed", seed)
     if input_sentence_size is not None:
-        check_count("input_sentence_size", input_sentence_size, 1)
+        whole_number("input_sentence_size", input_sentence_size, 1)
         blocks = sample_texts(blocks, input_sentence_size, seed)
     spec = recipe.trainer._train(recipe.spec, blocks, n_threads)
 

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard, TypeVar
-
-import numpy as np
 
 from fasttok._base.progress import progress_bar
 from fasttok._base.ragged import PackedTexts
@@ -86,13 +83,6 @@ def require_words(words: WordCounts) -> WordCounts:
     if not len(words):
         raise ValueError("the corpus is empty: it holds no words, so no vocabulary size is feasible")
     return words
-
-
-def check_count(name: str, value: object, least: int = 0, most: int = sys.maxsize) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
-        names_most = most < sys.maxsize or (isinstance(value, int) and value > most)
-        allowed = f"from {least} to {most:,}" if names_most else f"of at least {least}"
-        raise ValueError(f"{name} must be a whole number {allowed}; got {value!r}")
 
 
 def check_size(vocab_size: int, smallest: int, largest: int | None = None) -> None:

@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.checks import whole_number
 from fasttok._training.alphabet import Characters
-from fasttok._training.base import check_count, require_words
+from fasttok._training.base import require_words
 from fasttok._training.merges import Merge, MergeRun
 from fasttok._training.words import WordCounts
 
@@ -89,7 +90,7 @@ def merges_to_least_redundancy(run: MergeRun, advance: Callable[[int], object]) 
 
 def trace_merges(words: WordCounts, n_merges: int) -> MergeTrace:
     """Run BPE for `n_merges`, or until no pair is left. A word's final piece is its own type."""
-    check_count("n_merges", n_merges)
+    whole_number("n_merges", n_merges)
     characters = Characters(require_words(words), suffix=END_OF_WORD)
     ids = {token: id for id, token in enumerate(characters.choose())}
     run = MergeRun(characters.spell(ids.get), list(ids))

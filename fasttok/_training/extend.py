@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fasttok import pre_tokenizers
+from fasttok._base.checks import whole_number
 from fasttok._base.files import StrPath
 from fasttok._base.progress import progress_bar
 from fasttok._base.ragged import PackedTexts
@@ -19,7 +20,7 @@ from fasttok._tokenizer import Tokenizer
 from fasttok._training._spelling import Spelling
 from fasttok._training.adapting import check_arguments, count_for, editable, fallback_tokens
 from fasttok._training.alphabet import Characters, most_frequent
-from fasttok._training.base import check_count, read_corpus, warn_if_short
+from fasttok._training.base import read_corpus, warn_if_short
 from fasttok._training.merges import MergeRun
 from fasttok._training.output import check_folder, write_folder
 from fasttok._training.words import WordCounts
@@ -71,8 +72,8 @@ def extend(
     model = spec.model
     if not isinstance(model, BPE):
         raise ValueError(f"only a BPE tokenizer can be extended, and this one is {type(model).__name__}")
-    check_count("vocab_size, which includes the old tokens,", vocab_size, spec.n_ids + 1)
-    check_count("min_frequency", min_frequency)
+    whole_number("vocab_size, which includes the old tokens,", vocab_size, spec.n_ids + 1)
+    whole_number("min_frequency", min_frequency)
     check_folder(output, overwrite=overwrite)
     words = count_for(spec, read_corpus(inputs, texts, progress=progress, **reading), threads)
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import errno
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fasttok._base.files import StrPath, refuse_streams
+from fasttok._base.files import StrPath, naming, refuse_streams
 from fasttok._formats.config_files import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER
 from fasttok._formats.pretrained import MAIN_FILES
 from fasttok._formats.saving import write_file
@@ -51,18 +50,6 @@ def check_folder(folder: StrPath | None, *, overwrite: bool) -> None:
         )
 
 
-@contextmanager
-def _staging_in(folder: Path) -> Iterator[str]:
-    """Give a hidden folder. An error in it names `folder`, which is what the user knows."""
-    try:
-        with tempfile.TemporaryDirectory(".partial", _STAGING_PREFIX, folder) as staging:
-            yield staging
-    except OSError as error:
-        if any(part.startswith(_STAGING_PREFIX) for part in Path(error.filename or "").parts):
-            raise OSError(error.errno, error.strerror, str(folder)) from None
-        raise
-
-
 def write_folder(folder: StrPath | None, tok: Tokenizer, side_files: Mapping[str, bytes]) -> None:
     """Put the tokenizer and the files that go with it in the place of any that the folder has.
 
@@ -72,7 +59,8 @@ def write_folder(folder: StrPath | None, tok: Tokenizer, side_files: Mapping[str
         return
     path = Path(folder)
     path.mkdir(parents=True, exist_ok=True)
-    with _staging_in(path) as staging:
+    hidden = path.absolute() / _STAGING_PREFIX
+    with naming(path, hidden), tempfile.TemporaryDirectory(".partial", hidden.name, hidden.parent) as staging:
         for name, data in side_files.items():
             write_file(Path(staging, name), data)
         # A reader looks for the first of these, so it comes last.

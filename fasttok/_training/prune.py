@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.checks import whole_number
 from fasttok._base.files import StrPath
 from fasttok._base.ragged import PackedTexts
 from fasttok._core.common.vocabulary import Vocabulary
@@ -24,7 +25,7 @@ from fasttok._training.adapting import (
     named_tokens,
     renumber,
 )
-from fasttok._training.base import check_count, read_corpus
+from fasttok._training.base import read_corpus
 from fasttok._training.output import ID_MAP_FILE, check_folder, write_folder
 from fasttok._unicode.byte_alphabet import BYTE_CHARS
 from fasttok.models import BPE, Model, Unigram, WordLevel, WordPiece
@@ -73,7 +74,7 @@ def prune(
     check_arguments("prune", tok, reading)
     spec = editable(tok._spec)
     if vocab_size is not None:
-        check_count("vocab_size", vocab_size, 1)
+        whole_number("vocab_size", vocab_size, 1)
     check_folder(output, overwrite=overwrite)
     uses = _count_uses(spec, read_corpus(inputs, texts, progress=progress, **reading), threads)
     is_kept = _choose(spec, tok.all_special_tokens, uses, vocab_size)

@@ -5,14 +5,15 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from fasttok import pre_tokenizers
+from fasttok._base.checks import whole_number
 from fasttok._base.files import StrPath
+from fasttok._base.lazy import cached_property
 from fasttok._compile import charsmap
 from fasttok._compile.added import MatchAdded, Pattern
 from fasttok._compile.step import compile_steps
@@ -25,7 +26,7 @@ from fasttok._spec.spec import Spec
 from fasttok._training._scripts import ALONE, FIRST_SCRIPT, INHERITS, JOINS_ANY, STARTS, ScriptMarker
 from fasttok._training._spelling import Spelling
 from fasttok._training.alphabet import Characters, most_frequent
-from fasttok._training.base import Recipe, Trainer, check_count
+from fasttok._training.base import Recipe, Trainer
 from fasttok._training.merges import MergeRun
 from fasttok._training.sizes import DEFAULT_SIZE, check_vocab_size, learn_merges, resolve_size
 from fasttok._training.unigram import UnigramSettings, train_unigram
@@ -106,7 +107,7 @@ class SentencePieceTrainer(Trainer):
 
     def _roles(self) -> list[tuple[str, int, str]]:
         for role in _ROLES:
-            check_count(f"{role}_id", getattr(self, f"{role}_id"), 0 if role == "unk" else -1)
+            whole_number(f"{role}_id", getattr(self, f"{role}_id"), 0 if role == "unk" else -1)
         named = ((role, getattr(self, f"{role}_id"), getattr(self, f"{role}_piece")) for role in _ROLES)
         return [(role, id, text) for role, id, text in named if id >= 0]
 

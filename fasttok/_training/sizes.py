@@ -8,7 +8,8 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._training.base import MakeBar, check_count, check_size, warn_if_short
+from fasttok._base.checks import whole_number
+from fasttok._training.base import MakeBar, check_size, warn_if_short
 from fasttok._training.curve import merges_to_least_redundancy
 from fasttok._training.merges import MergeRun
 
@@ -20,9 +21,9 @@ _SHARE = re.compile(r"([0-9]{1,9}(\.[0-9]*)?|\.[0-9]+)x")
 def check_vocab_size(vocab_size: object, *, by_merges: bool, n_merges: int | None = None) -> None:
     """Refuse what is no count, no share such as "0.4x" and, for a model made `by_merges`, no stop rule."""
     if n_merges is not None:
-        check_count("n_merges", n_merges)
+        whole_number("n_merges", n_merges)
     if not isinstance(vocab_size, str):
-        check_count("vocab_size", vocab_size, 1)
+        whole_number("vocab_size", vocab_size, 1)
     elif not _SHARE.fullmatch(vocab_size) and not (by_merges and vocab_size == MIN_REDUNDANCY):
         rule = f", or {MIN_REDUNDANCY!r}" * by_merges
         raise ValueError(

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.checks import whole_number
 from fasttok._base.threads import count_threads, run_tasks
 from fasttok._training._lattice import Lattice
 from fasttok._training._seeds import SeedFinder
 from fasttok._training._spelling import Spelling
-from fasttok._training.base import MakeBar, check_count, check_size, warn_if_short
+from fasttok._training.base import MakeBar, check_size, warn_if_short
 
 LOG = logging.getLogger("fasttok.train")
 
@@ -39,9 +40,9 @@ class UnigramSettings:
     n_sub_iterations: int = 2
 
     def __post_init__(self) -> None:
-        check_count("the longest piece's length", self.max_piece_length, 1, MAX_PIECE_LENGTH)
-        check_count("the number of seed pieces", self.seed_size, 1)
-        check_count("the number of sub-iterations", self.n_sub_iterations, 1, MAX_SUB_ITERATIONS)
+        whole_number("the longest piece's length", self.max_piece_length, 1, MAX_PIECE_LENGTH)
+        whole_number("the number of seed pieces", self.seed_size, 1)
+        whole_number("the number of sub-iterations", self.n_sub_iterations, 1, MAX_SUB_ITERATIONS)
         if not 0 < self.shrinking_factor <= MAX_SHRINKING_FACTOR:
             raise ValueError(
                 f"shrinking_factor must be above 0 and at most {MAX_SHRINKING_FACTOR}; "
