@@ -11,6 +11,7 @@ MOVED = {
     "fasttok._added_tokens": "fasttok._spec.added_tokens",
     "fasttok._compile.pattern": "fasttok._compile.patterns.pattern",
     "fasttok._core._vocabulary": "fasttok._core.common.vocabulary",
+    "fasttok._corpus.reading": "fasttok._corpus.read.corpus",
     "fasttok._inputs": "fasttok._model_inputs",
     "fasttok._inputs.batch_encoding": "fasttok._model_inputs.batch_encoding",
     "fasttok._inputs.encoding": "fasttok._model_inputs.encoding",

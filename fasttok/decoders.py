@@ -204,7 +204,8 @@ class Strip(Decoder):
     def __post_init__(self) -> None:
         check_character("content", self.content)
         for name in ("left", "right"):
-            object.__setattr__(self, name, whole_number(name, getattr(self, name), most=2**64 - 1))
+            count = int(given) if isinstance(given := getattr(self, name), bool) else given
+            object.__setattr__(self, name, whole_number(name, count, most=2**64 - 1))
 
     def _steps(self) -> tuple[DecodeStep, ...]:
         return (Rewrite(steps.Trim(self.content.encode(), self.left, self.right)),)

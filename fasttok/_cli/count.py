@@ -8,8 +8,8 @@ import time
 
 from fasttok._cli.jobs import add_document_arguments, job_options, report
 from fasttok._cli.options import load_tokenizer
-from fasttok._corpus.execute import count_corpus
 from fasttok._corpus.summary import Tally
+from fasttok._corpus.write.execute import count_corpus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

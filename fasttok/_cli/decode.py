@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import UsageError, input_lines, write_line
-from fasttok._corpus.names import split_name
-from fasttok._corpus.reading import open_corpus
-from fasttok._corpus.verify import require_same_tokenizer
+from fasttok._corpus.layout.names import split_name
+from fasttok._corpus.read.corpus import open_corpus
+from fasttok._corpus.read.verify import require_same_tokenizer
 from fasttok.errors import InputError
 
 if TYPE_CHECKING:

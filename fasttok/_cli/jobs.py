@@ -8,9 +8,9 @@ from typing import Any
 from fasttok._base.wording import counted
 from fasttok._cli.options import add_input_arguments, add_special_tokens_argument, add_tokenizer_arguments
 from fasttok._cli.terminal import UsageError, say
-from fasttok._corpus.execute import RunOptions
 from fasttok._corpus.options import CHAT_DATE, EOS_POSITIONS, SPECIAL_TEXT, JobOptions
 from fasttok._corpus.summary import CorpusSummary
+from fasttok._corpus.write.execute import RunOptions
 
 
 def add_document_arguments(parser: argparse.ArgumentParser) -> None:

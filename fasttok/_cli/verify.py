@@ -7,8 +7,8 @@ import argparse
 from fasttok._base.wording import counted
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import say
-from fasttok._corpus.manifest import find_manifest, read_manifest
-from fasttok._corpus.verify import find_problems, require_same_tokenizer
+from fasttok._corpus.layout.manifest import find_manifest, read_manifest
+from fasttok._corpus.read.verify import find_problems, require_same_tokenizer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ import pytest
 import fasttok
 import support
 from fasttok._cli import main
-from fasttok._corpus.workspace import Workspace
+from fasttok._corpus.write.work_folder import Workspace
 from fasttok.errors import InputError
 from support.corpus import BLOCK, contents, documents, small_blocks, write_jsonl  # noqa: F401
 
@@ -80,7 +80,7 @@ def prepare_workers(client, last_words=None):
     """Give the workers small blocks too. With a path, the first to append a block leaves it and is killed."""
 
     def prepare(block=BLOCK):
-        from fasttok._corpus.part import PartWriter
+        from fasttok._corpus.write.part import PartWriter
         from fasttok._sources import blocks
 
         def append_and_die(*arguments, append=PartWriter.append):

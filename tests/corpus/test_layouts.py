@@ -10,8 +10,8 @@ import pytest
 import fasttok
 import support
 from fasttok._core.io.rows import best_fit, hash_rows, permutation
-from fasttok._corpus.manifest import find_manifest, read_manifest
-from fasttok._corpus.verify import find_problems
+from fasttok._corpus.layout.manifest import find_manifest, read_manifest
+from fasttok._corpus.read.verify import find_problems
 from fasttok.errors import InputError
 from support.corpus import END, documents, expected_ids, flat, stored
 
@@ -20,8 +20,8 @@ TEXTS = ["", *documents(200), "long " * 300, ""]
 
 @pytest.fixture(autouse=True)
 def small_windows(monkeypatch):
-    monkeypatch.setattr("fasttok._corpus.shards._WINDOW_IDS", 257)
-    monkeypatch.setattr("fasttok._corpus.arrange._BATCH_DOCUMENTS", 50)
+    monkeypatch.setattr("fasttok._corpus.write.shards._WINDOW_IDS", 257)
+    monkeypatch.setattr("fasttok._corpus.write.arrange._BATCH_DOCUMENTS", 50)
 
 
 @pytest.fixture(scope="module")

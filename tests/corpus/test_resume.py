@@ -10,8 +10,8 @@ import pytest
 
 import fasttok
 import support
-from fasttok._corpus import execute, runner, workspace
-from fasttok._corpus.encoder import DocumentEncoder
+from fasttok._corpus.write import execute, runner, work_folder
+from fasttok._corpus.write.encoder import DocumentEncoder
 from fasttok.errors import InputError
 from support.corpus import contents, documents, small_blocks, write_jsonl  # noqa: F401
 
@@ -179,7 +179,7 @@ def test_resuming_refuses_any_change(tmp_path, job, is_finished):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("bad_file", ["b.jsonl.gz", "d.txt"])
 def test_a_job_that_met_a_bad_record_goes_on_by_skipping(tmp_path, job, monkeypatch, layout, bad_file):
-    monkeypatch.setattr(workspace, "MIN_KEPT_BYTES", 0)
+    monkeypatch.setattr(work_folder, "MIN_KEPT_BYTES", 0)
     if bad_file == "d.txt":
         (tmp_path / "in" / "b.jsonl.gz").unlink()
     job("unbroken", **LAYOUTS[layout])
@@ -192,7 +192,7 @@ def test_a_job_that_met_a_bad_record_goes_on_by_skipping(tmp_path, job, monkeypa
 
 
 def test_a_job_that_met_a_bad_file_goes_on_once_it_is_mended(tmp_path, job, monkeypatch):
-    monkeypatch.setattr(workspace, "MIN_KEPT_BYTES", 0)
+    monkeypatch.setattr(work_folder, "MIN_KEPT_BYTES", 0)
     inputs = tmp_path / "in"
     with pytest.raises(InputError, match=r"b\.jsonl\.gz"):
         job("out", on_error="fail")

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._corpus.layout.files import NPY_HEADER_BYTES, npy_header
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.stored import NPY_HEADER_BYTES, npy_header
 
 MAX_INT32 = (1 << 31) - 1
 _LLMC_HEADER_BYTES = 1024

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fasttok._base.files import StrPath
-from fasttok._corpus.names import MANIFEST_SUFFIX, split_name
+from fasttok._corpus.layout.names import MANIFEST_SUFFIX, split_name
 from fasttok._corpus.options import DTYPES, FORMATS
 from fasttok._corpus.summary import Tally
 from fasttok.errors import InputError

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from fasttok._base.files import StrPath
 from fasttok._base.wording import counted
-from fasttok._corpus.manifest import find_manifest, read_manifest
+from fasttok._corpus.layout.files import NPY_HEADER_BYTES
+from fasttok._corpus.layout.manifest import find_manifest, read_manifest
 from fasttok._corpus.options import job_number
-from fasttok._corpus.stored import NPY_HEADER_BYTES
 from fasttok.errors import InputError
 
 _MAX_OPEN_MAPS = 64  # each holds a file descriptor

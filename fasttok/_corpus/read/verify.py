@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fasttok._base.progress import progress_bar
-from fasttok._corpus.manifest import Manifest
-from fasttok._corpus.reading import Corpus
-from fasttok._corpus.stored import Mark, mark_of_file
+from fasttok._corpus.layout.files import Mark, mark_of_file
+from fasttok._corpus.layout.manifest import Manifest
+from fasttok._corpus.read.corpus import Corpus
 from fasttok._formats import fingerprint
 
 if TYPE_CHECKING:

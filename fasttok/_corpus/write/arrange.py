@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._core.io.rows import best_fit, permutation, read_ranges
+from fasttok._corpus.layout.files import NPY_HEADER_BYTES
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.part import BOUNDS, IS_VAL, Part
-from fasttok._corpus.stored import NPY_HEADER_BYTES
+from fasttok._corpus.write.part import BOUNDS, IS_VAL, Part
 
 Ints = NDArray[np.int64]
 _BATCH_DOCUMENTS = 1 << 18

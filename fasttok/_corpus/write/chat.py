@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from fasttok._base.ragged import RaggedIds
 from fasttok._chat import ConversationError, encode_conversations
-from fasttok._corpus.encoder import SPECIAL_TEXT_CAUSE, DocumentEncoder, Encoded, without_rows
 from fasttok._corpus.options import JobOptions
+from fasttok._corpus.write.encoder import SPECIAL_TEXT_CAUSE, DocumentEncoder, Encoded, without_rows
 from fasttok._sources.blocks import BadRecord, Block
 from fasttok._sources.fields import describe_type, encode_text, find_keys, pick
 from fasttok._sources.iterables import pack

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fasttok._base.ragged import PackedTexts, RaggedIds
 from fasttok._core.io.rows import frame_rows, hash_rows
-from fasttok._corpus.frame import choose_frame
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import Tally
+from fasttok._corpus.write.frame import choose_frame
 from fasttok._sources.blocks import Block, Reject
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ def without_rows(block: Block, causes: dict[int, str]) -> Block:
 
 def make_encoder(tok: Tokenizer, options: JobOptions) -> DocumentEncoder:
     if options.chat:
-        from fasttok._corpus.chat import ChatEncoder
+        from fasttok._corpus.write.chat import ChatEncoder
 
         return ChatEncoder(tok, options)
     return DocumentEncoder(tok, options)

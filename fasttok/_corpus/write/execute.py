@@ -13,16 +13,16 @@ from fasttok._base.files import StrPath
 from fasttok._base.progress import progress_bar
 from fasttok._base.threads import count_threads
 from fasttok._base.wording import counted
-from fasttok._corpus.encoder import DocumentEncoder, make_encoder
-from fasttok._corpus.finish import stage_result, total_tally
-from fasttok._corpus.manifest import Manifest, read_manifest
-from fasttok._corpus.names import OutputNames
+from fasttok._corpus.layout.manifest import Manifest, read_manifest
+from fasttok._corpus.layout.names import OutputNames
 from fasttok._corpus.options import JobOptions, job_number
-from fasttok._corpus.part import Part, PartState
-from fasttok._corpus.plan import Unit, plan_units, share_of
-from fasttok._corpus.runner import run_shared_unit, run_unit
 from fasttok._corpus.summary import CorpusSummary
-from fasttok._corpus.workspace import Workspace
+from fasttok._corpus.write.encoder import DocumentEncoder, make_encoder
+from fasttok._corpus.write.finish import stage_result, total_tally
+from fasttok._corpus.write.part import Part, PartState
+from fasttok._corpus.write.plan import Unit, plan_units, share_of
+from fasttok._corpus.write.runner import run_shared_unit, run_unit
+from fasttok._corpus.write.work_folder import WorkFolder
 from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.reader import total_size, warn_of_idle_options
 from fasttok.errors import InputError
@@ -88,7 +88,7 @@ def run_job(
         "options": options._asdict(),
         "inputs": [source.identity() for source in sources],
     }
-    work = Workspace(names, job)
+    work = WorkFolder(names, job)
     try:
         if not names.folder.exists():
             names.folder.mkdir(parents=True, exist_ok=True)
@@ -152,7 +152,7 @@ def _warn_of_end_ids(summary: CorpusSummary, encoder: DocumentEncoder) -> None:
 
 class _Job:
     def __init__(
-        self, work: Workspace, encoder: DocumentEncoder, sources: list[Source], run: RunOptions
+        self, work: WorkFolder, encoder: DocumentEncoder, sources: list[Source], run: RunOptions
     ) -> None:
         self._work, self._encoder, self._sources, self._run = work, encoder, sources, run
         self._n_threads = count_threads(run.threads)
@@ -211,7 +211,7 @@ class _Job:
         tasks = {work.part_folder(n): units[n] for n in share if not work.part_folder(n).exists()}
         with progress_bar(run.progress, "encoding", sum(unit.size for unit in tasks.values())) as advance:
             if run.uses_dask:
-                from fasttok._corpus.cluster import connected, run_on_dask
+                from fasttok._corpus.write.cluster import connected, run_on_dask
 
                 with connected(run.client, run.scheduler) as client:
                     run_on_dask(client, self._encoder, tasks, run.threads, advance)

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from fasttok._base.progress import progress_bar
-from fasttok._corpus.arrange import PartStore, arrange
-from fasttok._corpus.encoder import DocumentEncoder
-from fasttok._corpus.manifest import KIND, VERSION
-from fasttok._corpus.part import BOUNDS, IDS, MASK, REJECTS, Part
-from fasttok._corpus.plan import Unit
-from fasttok._corpus.shards import SplitWriter, Staging, shard_entry, split_entry
-from fasttok._corpus.stored import NPY_HEADER_BYTES, Appender, npy_header
+from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, npy_header
+from fasttok._corpus.layout.manifest import KIND, VERSION
 from fasttok._corpus.summary import Tally
-from fasttok._corpus.workspace import Workspace
+from fasttok._corpus.write.arrange import PartStore, arrange
+from fasttok._corpus.write.encoder import DocumentEncoder
+from fasttok._corpus.write.part import BOUNDS, IDS, MASK, REJECTS, Part
+from fasttok._corpus.write.plan import Unit
+from fasttok._corpus.write.shards import SplitWriter, Staging, shard_entry, split_entry
+from fasttok._corpus.write.work_folder import WorkFolder
 
 
 def total_tally(parts: list[Part]) -> Tally:
@@ -26,7 +26,7 @@ def total_tally(parts: list[Part]) -> Tally:
 
 
 def stage_result(
-    work: Workspace, encoder: DocumentEncoder, units: list[Unit], parts: list[Part], progress: bool | None
+    work: WorkFolder, encoder: DocumentEncoder, units: list[Unit], parts: list[Part], progress: bool | None
 ) -> None:
     """Write the result inside the workspace. The parts stay usable, so a killed pass can start again."""
     options, tally = encoder.options, total_tally(parts)

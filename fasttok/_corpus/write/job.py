@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from fasttok._base.files import StrPath
-from fasttok._corpus.execute import RunOptions, run_job
-from fasttok._corpus.names import guess_format
+from fasttok._corpus.layout.names import guess_format
 from fasttok._corpus.options import CHAT_DATE, JobOptions
 from fasttok._corpus.summary import CorpusSummary
+from fasttok._corpus.write.execute import RunOptions, run_job
 from fasttok._sources import Inputs
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fasttok._corpus.encoder import Encoded
+from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, Mark, load_json, save_json
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.stored import NPY_HEADER_BYTES, Appender, Mark, load_json, save_json
 from fasttok._corpus.summary import Tally
+from fasttok._corpus.write.encoder import Encoded
 
 CHECKPOINT = "checkpoint.json"
 # Each has room for a header, so that the plain job ends by renaming them and copies nothing.

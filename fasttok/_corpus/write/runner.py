@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from fasttok._base.threads import map_in_order
-from fasttok._corpus.encoder import DocumentEncoder, Encoded
-from fasttok._corpus.part import Cursor, PartState, PartWriter
-from fasttok._corpus.plan import Unit
+from fasttok._corpus.write.encoder import DocumentEncoder, Encoded
+from fasttok._corpus.write.part import Cursor, PartState, PartWriter
+from fasttok._corpus.write.plan import Unit
 from fasttok._sources.blocks import BadRecord, Chunk
 from fasttok._sources.reader import fatal_error, read_chunks
 from fasttok._sources.stream import BadFile

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._corpus import layouts
-from fasttok._corpus.arrange import Batch, Ints, PartStore
-from fasttok._corpus.encoder import DocumentEncoder
-from fasttok._corpus.names import OutputNames
+from fasttok._corpus.layout import formats as layouts
+from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, Mark, npy_header
+from fasttok._corpus.layout.names import OutputNames
 from fasttok._corpus.options import FORMATS
-from fasttok._corpus.part import IDS, MASK
-from fasttok._corpus.runner import Advance
-from fasttok._corpus.stored import NPY_HEADER_BYTES, Appender, Mark, npy_header
+from fasttok._corpus.write.arrange import Batch, Ints, PartStore
+from fasttok._corpus.write.encoder import DocumentEncoder
+from fasttok._corpus.write.part import IDS, MASK
+from fasttok._corpus.write.runner import Advance
 
 _WINDOW_IDS = 1 << 22
 

@@ -16,17 +16,17 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from fasttok._corpus.locks import locked
-from fasttok._corpus.manifest import VERSION, Manifest, read_manifest
-from fasttok._corpus.names import OutputNames
-from fasttok._corpus.part import CHECKPOINT, IDS, forget_last_source
-from fasttok._corpus.stored import load_json, save_json, sync_folder
+from fasttok._corpus.layout.files import load_json, save_json, sync_folder
+from fasttok._corpus.layout.manifest import VERSION, Manifest, read_manifest
+from fasttok._corpus.layout.names import OutputNames
+from fasttok._corpus.write.locks import locked
+from fasttok._corpus.write.part import CHECKPOINT, IDS, forget_last_source
 
 MIN_KEPT_BYTES = 256 << 20  # of ids; fewer are made again in seconds
 Job = dict[str, Any]  # the manifest's "output", "tokenizer", "options" and "inputs"
 
 
-class Workspace:
+class WorkFolder:
     def __init__(self, names: OutputNames, job: Job) -> None:
         self.names = names
         self.job = job

@@ -1,0 +1,1 @@
+"""What a stored corpus consists of: its formats, names and manifest."""
