@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fasttok._base import compression
 from fasttok._base.progress import progress_bar
 from fasttok._base.ragged import PackedTexts
 from fasttok._base.wording import counted
-from fasttok._sources import compression
 from fasttok._sources.blocks import BadRecord, Block, Chunk, ReadOptions, Reject
 from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.json_records import read_json_array, read_json_lines
@@ -70,11 +70,15 @@ def _choose_format(stream: Stream, source: Source, options: ReadOptions) -> str:
 
 
 def _is_tar(head: bytes) -> bool:
-    """Go by the first header's checksum, since the oldest kind of archive has no magic number."""
-    stored = re.fullmatch(rb" *([0-7]+)[ \0]+", head[148:156])
-    if stored is None or len(head) < 512 or 0 not in head[:512]:
+    if 0 not in head[:512]:  # spares text the import
         return False
-    return int(stored[1], 8) == sum(head[:148] + b" " * 8 + head[156:512])
+    import tarfile
+
+    try:
+        tarfile.TarInfo.frombuf(head[:512], "utf-8", "replace")
+    except tarfile.HeaderError:
+        return False
+    return True
 
 
 def _format_by_content(head: bytes, options: ReadOptions) -> str:

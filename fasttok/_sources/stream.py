@@ -6,27 +6,43 @@ import codecs
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from fasttok._sources import blocks, compression
+from fasttok._base import compression
+from fasttok._base.text import marked_encoding
+from fasttok._sources import blocks
 from fasttok._sources.blocks import Bytes
-from fasttok._sources.compression import Pieces
 
 _SNIFF_BYTES = 64
-_WIDE_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 class BadFile(ValueError):
     """Nothing more can be read from a file. Whoever catches this knows its name."""
+
+
+class IterableFile(io.RawIOBase):
+    """A file that reads from an iterator of bytes."""
+
+    def __init__(self, parts: Iterator[bytes]) -> None:
+        self._parts = filter(None, parts)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._rest:
+            try:
+                self._rest = memoryview(next(self._parts, b""))
+            except compression.DamagedData as error:
+                raise BadFile(str(error)) from None
+        n_bytes = min(len(buffer), len(self._rest))
+        memoryview(buffer)[:n_bytes] = self._rest[:n_bytes]
+        self._rest = self._rest[n_bytes:]
+        return n_bytes
 
 
 class Stream:
@@ -36,32 +52,31 @@ class Stream:
         self.position = 0
         self._stored = file
         self._file: Any = file
-        self._damage: tuple[type[Exception], ...] = ()
         self._ahead = b""
         self._origin = 0
         if not file.seekable() and hasattr(file, "read1"):
             # A buffered read would wait for a stalled pipe without looking for Ctrl-C between pieces.
-            self._file = io.BufferedReader(Pieces(iter(partial(file.read1, 1 << 18), b"")))
+            self._file = io.BufferedReader(IterableFile(iter(partial(file.read1, 1 << 18), b"")))
         self._decompress(name)
         self._transcode()
         self.can_seek = self._file is file and file.seekable()
 
     def _decompress(self, name: str) -> None:
         self.compression = compression.detect(self.peek(_SNIFF_BYTES))
-        if self.compression == "zip":
+        if self.peek(4) == b"PK\x03\x04":
             raise BadFile("this is a zip archive or a spreadsheet; unpack it, or save it as CSV")
         if self.compression:
-            self._file, errors = compression.decompress(self.rewound(), self.compression)
-            self._file = io.BufferedReader(self._file)
-            self._damage = (EOFError, OSError, *errors)
+            self._file = io.BufferedReader(
+                IterableFile(compression.decompress(self.rewound(), self.compression))
+            )
         elif named := compression.SUFFIXES.get(os.path.splitext(name)[1].lower()):
             raise BadFile(f"the name says {named}, but the file is cut off or is not {named} data")
 
     def _transcode(self) -> None:
         head = self.peek(_SNIFF_BYTES)
-        if encoding := next((name for mark, name in _WIDE_MARKS.items() if head.startswith(mark)), None):
-            self._file = io.BufferedReader(Pieces(_as_utf8(self.rewound(), encoding)))
-        elif head.startswith(codecs.BOM_UTF8):
+        if (encoding := marked_encoding(head)) in ("utf-16", "utf-32"):
+            self._file = io.BufferedReader(IterableFile(_as_utf8(self.rewound(), encoding)))
+        elif encoding == "utf-8-sig":
             self._origin = len(codecs.BOM_UTF8)
             self._ahead = self._ahead[self._origin :]
         elif len(head) >= 8:
@@ -78,16 +93,7 @@ class Stream:
             while piece := file.read(1 << 18):
                 yield piece
 
-        return io.BufferedReader(Pieces(pieces()))
-
-    @contextmanager
-    def _reporting_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except self._damage as error:
-            if isinstance(error, OSError) and error.errno is not None:
-                raise
-            raise BadFile(f"the {self.compression} data is cut off or damaged: {error}") from None
+        return io.BufferedReader(IterableFile(pieces()))
 
     @property
     def stored_position(self) -> int:
@@ -96,9 +102,8 @@ class Stream:
 
     def peek(self, n_bytes: int) -> bytes:
         """Return the next bytes without moving; fewer only at the end of the file."""
-        with self._reporting_damage():
-            while len(self._ahead) < n_bytes and (more := self._file.read(n_bytes - len(self._ahead))):
-                self._ahead += more
+        while len(self._ahead) < n_bytes and (more := self._file.read(n_bytes - len(self._ahead))):
+            self._ahead += more
         return self._ahead[:n_bytes]
 
     def skip_to(self, position: int) -> None:
@@ -119,9 +124,8 @@ class Stream:
         size = min(n_bytes, len(self._ahead))
         data[:size] = np.frombuffer(self._ahead, np.uint8, size)
         self._ahead = self._ahead[size:]
-        with self._reporting_damage():
-            while size < n_bytes and (n_read := self._file.readinto(data.data[size:n_bytes])):
-                size += n_read
+        while size < n_bytes and (n_read := self._file.readinto(data.data[size:n_bytes])):
+            size += n_read
         rest = self._rest_of_line() if size == n_bytes and data[size - 1] != ord("\n") else b""
         self.position += size + len(rest)
         if len(rest) > spare:

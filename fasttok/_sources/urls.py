@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from fasttok._base.extras import import_extra
-from fasttok._sources.compression import Pieces
+from fasttok._sources.stream import IterableFile
 
 
 def is_web(url: str) -> bool:
@@ -53,7 +53,7 @@ def open_url(url: str, name: str) -> Iterator[BinaryIO]:
             yield file
             return
     with system.open(path, "rb", block_size=0) as stream:
-        yield io.BufferedReader(Pieces(iter(partial(stream.read, 1 << 18), b"")))
+        yield io.BufferedReader(IterableFile(iter(partial(stream.read, 1 << 18), b"")))
 
 
 def _can_seek(file: Any) -> bool:
