@@ -10,10 +10,10 @@ from typing import Any
 
 from fasttok import decoders
 from fasttok._base.checks import whole_number
-from fasttok._formats.files import blame, decode_text, to_utf8
 from fasttok._formats.folders import Folder
-from fasttok._formats.json_values import parse_object
 from fasttok._formats.model_classes import defaults_of
+from fasttok._parsing.files import blame, decode_text, to_utf8
+from fasttok._parsing.json_values import parse_object
 from fasttok._spec.added_tokens import AddedToken
 from fasttok._spec.config import ROLES, Config, named_templates, read_max_length
 from fasttok._spec.spec import Spec
@@ -33,7 +33,7 @@ def read(spec: Spec, folder: Folder) -> tuple[Spec, Config]:
     settings = read_object(folder, CONFIG_FILE)
     place = os.path.join(folder.label, CONFIG_FILE)
     added = {}
-    if "added_tokens_decoder" not in settings:  # the older layout
+    if "added_tokens_decoder" not in settings:  # as older versions save it
         older = read_object(folder, "special_tokens_map.json")
         added = read_object(folder, "added_tokens.json")
         settings |= older

@@ -14,7 +14,7 @@ def members(component: Any) -> list[Any]:
     """Return the components that run, with every Sequence opened."""
     for name in ("normalizers", "pretokenizers", "decoders"):
         if hasattr(component, name):
-            return [member for part in getattr(component, name) for member in members(part)]
+            return [member for inner in getattr(component, name) for member in members(inner)]
     return [] if component is None else [component]
 
 
@@ -38,8 +38,8 @@ def between(spec: Spec, stored: Spec) -> list[str]:
 
 
 def _frames(spec: Spec) -> list[list[tuple[int, int]]]:
-    layouts = [assembly_of(spec.post_processor, is_pair, True) for is_pair in (False, True)]
-    return [[(slot.source, slot.id) for slot in layout.slots] for layout in layouts]
+    assemblies = [assembly_of(spec.post_processor, is_pair, True) for is_pair in (False, True)]
+    return [[(slot.source, slot.id) for slot in assembly.slots] for assembly in assemblies]
 
 
 def _added(spec: Spec) -> set[tuple[Any, ...]]:

@@ -20,13 +20,13 @@ def fingerprint(spec: Spec) -> str:
     import hashlib
 
     digest = hashlib.sha256(b"fasttok tokenizer 1")
-    for part in _parts(spec):
-        digest.update(b"%d:" % len(part))
-        digest.update(part)
+    for string in _strings(spec):
+        digest.update(b"%d:" % len(string))
+        digest.update(string)
     return digest.hexdigest()
 
 
-def _parts(value: Any) -> Iterator[bytes]:
+def _strings(value: Any) -> Iterator[bytes]:
     """Yield a value as tagged strings of bytes, such that no two values give the same."""
     if value is None or isinstance(value, bool | int | float):
         yield repr(value).encode()
@@ -36,16 +36,16 @@ def _parts(value: Any) -> Iterator[bytes]:
         stored = value.astype(value.dtype.newbyteorder("<"), copy=False)
         yield from (stored.dtype.str.encode(), stored.tobytes())
     elif isinstance(value, Vocabulary):
-        yield from _parts(_by_id(value))
+        yield from _strings(_by_id(value))
     elif isinstance(value, tuple | list):
         yield b"[%d" % len(value)
         for item in value:
-            yield from _parts(item)
+            yield from _strings(item)
     elif isinstance(value, Mapping):
-        yield from _parts(sorted(value.items()))
+        yield from _strings(sorted(value.items()))
     else:
         yield b"<" + type(value).__name__.lstrip("_").encode()
-        yield from _parts(_state(value))
+        yield from _strings(_state(value))
 
 
 def _by_id(vocabulary: Vocabulary) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from typing import Any
 
-from fasttok._formats.files import PACKED_SUFFIXES, plain_name, read_bytes
+from fasttok._parsing.files import PACKED_SUFFIXES, plain_name, read_bytes
 
 _LOG_IN = "run `hf auth login` or set HF_TOKEN"
 

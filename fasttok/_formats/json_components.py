@@ -7,7 +7,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fasttok._formats.json_values import Fields, take
+from fasttok._parsing.json_values import Fields, take
 
 MAX_COMPONENTS = 4096  # under one key of the file
 
@@ -131,13 +131,15 @@ def _read(kind: Kind, stored: Any, place: str) -> Any:
         raise ValueError(f"{named}: {error}") from None
 
 
-def write(key: str, component: Any) -> dict[str, Any]:
+def write(key: str, component: Any) -> dict[str, Any] | None:
     """Return the JSON value of a component."""
+    if component is None:
+        return None
     kind, name = KINDS[key], type(component).__name__
     if not is_storable(key, component):
         raise ValueError(f"tokenizer.json cannot hold the {key} {name}")
     if name == "Sequence":
-        return {"type": name, kind.members: [write(key, part) for part in getattr(component, kind.members)]}
+        return {"type": name, kind.members: [write(key, each) for each in getattr(component, kind.members)]}
     stored = {"type": name}
     if (key, name) == ("decoder", "ByteLevel"):  # `tokenizers` asks for these, and uses none
         return stored | dict.fromkeys(_BYTE_LEVEL, True)
@@ -209,7 +211,7 @@ def _read_charsmap(stored: str) -> bytes:
         raise ValueError(f"`precompiled_charsmap` is not base64: {error}") from None
 
 
-def _read_piece(stored: Any) -> tuple[str, Any, Any]:
+def _read_item(stored: Any) -> tuple[str, Any, Any]:
     match stored:
         case {"Sequence": {"id": name, "type_id": type_id}}:
             return "Sequence", name, type_id
@@ -231,8 +233,8 @@ class _Codec(NamedTuple):
 
 
 _TEMPLATE = _Codec(
-    lambda stored: list(map(_read_piece, stored)),
-    lambda pieces: [{kind: {"id": name, "type_id": type_id}} for kind, name, type_id in pieces],
+    lambda stored: list(map(_read_item, stored)),
+    lambda items: [{kind: {"id": name, "type_id": type_id}} for kind, name, type_id in items],
 )
 _CODECS = {
     "pattern": _Codec(_read_pattern, _write_pattern),

@@ -7,8 +7,8 @@ import re
 from dataclasses import replace
 
 from fasttok._base.files import StrPath
-from fasttok._formats.files import PACKED_SUFFIXES, blame, plain_name, read_bytes, to_utf8
 from fasttok._formats.folders import Folder, HubFolder, LocalFolder
+from fasttok._parsing.files import PACKED_SUFFIXES, blame, plain_name, read_bytes, to_utf8
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
 from fasttok.errors import TokenizerFileError

@@ -7,7 +7,7 @@ import warnings
 from contextlib import ExitStack
 
 from fasttok._base.files import StrPath, open_output, refuse_streams, replace_file
-from fasttok._formats.files import pack, plain_name
+from fasttok._parsing.files import pack, plain_name
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
 from fasttok.errors import InexactWarning

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from fasttok._formats import ranks
-from fasttok._formats.json_values import parse
+from fasttok._parsing.json_values import parse
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
 

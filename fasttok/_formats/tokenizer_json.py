@@ -9,8 +9,8 @@ from fasttok import models
 from fasttok._core.io.json_tables import Tables
 from fasttok._formats import json_components
 from fasttok._formats.differences import VARIANT_IS_LOST
-from fasttok._formats.files import to_utf8
-from fasttok._formats.json_values import MAX_JSON_DEPTH, TOO_DEEP, parse, take
+from fasttok._parsing.files import to_utf8
+from fasttok._parsing.json_values import MAX_JSON_DEPTH, TOO_DEEP, parse, take
 from fasttok._spec.added_tokens import AddedToken, assign_ids
 from fasttok._spec.spec import Spec
 
@@ -117,16 +117,12 @@ def write(spec: Spec) -> bytes:
     import msgspec
 
     spec = to_storable(spec)[0]
-    components = {key: getattr(spec, key) for key in json_components.KINDS}
     file = {
         "version": "1.0",
         "truncation": spec.truncation,
         "padding": spec.padding,
         "added_tokens": [{"id": id, **asdict(token)} for id, token in spec.added_tokens],
-        **{
-            key: None if part is None else json_components.write(key, part)
-            for key, part in components.items()
-        },
+        **{key: json_components.write(key, getattr(spec, key)) for key in json_components.KINDS},
         "model": _write_model(spec),
     }
     return msgspec.json.format(msgspec.json.encode(file), indent=2) + b"\n"

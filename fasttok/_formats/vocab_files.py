@@ -12,27 +12,23 @@ from dataclasses import replace
 from typing import Any
 
 from fasttok import decoders, models, normalizers, pre_tokenizers, processors
-from fasttok._base.files import StrPath
 from fasttok._base.wording import counted
 from fasttok._compile.patterns.pattern import Regex
-from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._formats import config_files, differences
-from fasttok._formats.files import blame, plain_name, read_bytes, text_lines, to_utf8
 from fasttok._formats.folders import Folder
-from fasttok._formats.json_values import parse_object
 from fasttok._formats.known_ranks import END_OF_TEXT, QWEN_PATTERN
 from fasttok._formats.model_classes import defaults_of, family_of
+from fasttok._parsing.files import blame, plain_name
+from fasttok._parsing.vocabularies import SPACES, load_merges, load_vocabulary, parse_lines, parse_merges
 from fasttok._spec.added_tokens import AddedToken
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
-from fasttok._unicode.charsets import WHITESPACE
 
 Settings = dict[str, Any]
 
 _END_OF_WORD = "</w>"
 _MOST_UNMADE = 0.01  # of a vocabulary; tokens that were added by hand stay well under it
-_LONGEST_LEFT_PART = 64  # keeps the search linear in the length of a token
-_SPACES = "".join(chr(code) for start, end in WHITESPACE.ranges() for code in range(start, end))
+_LONGEST_LEFT = 64  # keeps the search linear in the length of a token
 _PARTNERS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
 # The classes of `transformers` whose pipeline we know. Others use the same two files in other ways.
 _GPT2_FAMILIES = {"", "gpt2", "gptj", "gptneo", "gptbigcode", "codegen", "pretrained"}
@@ -61,29 +57,9 @@ def _with_special(spec: Spec, roles: dict[str, str], lstrip: Iterable[str] = ())
     return spec.with_added(added), Config(special_tokens=roles)
 
 
-def _ids_by_line(data: bytes) -> dict[str, int]:
-    ids = {line.rstrip(_SPACES): id for id, line in enumerate(text_lines(data))}
-    if ids.get("") == 0:
-        raise ValueError("line 1 is blank, which would shift every id; remove it")
-    return ids
-
-
-def load_vocabulary(path: StrPath, *, is_json: bool) -> Vocabulary:
-    """Read a ``vocab.json`` or ``vocab.txt`` alone, for a model's constructor."""
-    with blame(path):
-        data = to_utf8(read_bytes(path))
-        return Vocabulary(parse_object(data) if is_json else _ids_by_line(data))
-
-
-def load_merges(path: StrPath) -> list[tuple[str, str]]:
-    """Read a ``merges.txt`` alone, for the constructor of `BPE`."""
-    with blame(path):
-        return _read_merges(to_utf8(read_bytes(path)))
-
-
 def read_wordpiece(data: bytes, settings: Settings) -> tuple[Spec, Config]:
-    """Parse a ``vocab.txt``: a token's line is its id."""
-    ids = _ids_by_line(data)
+    """Parse a ``vocab.txt``."""
+    ids = parse_lines(data)
     roles = _roles(defaults_of("bert") | settings, ids)
     if "unk_token" not in roles:
         raise ValueError(
@@ -137,7 +113,7 @@ def write_wordpiece(spec: Spec) -> tuple[bytes, list[str]]:
         )
     tokens = [model.id_to_token(id) for id in range(model._vocabulary.n_ids)]
     for id, token in enumerate(tokens):
-        if token is None or "\n" in token or token != token.rstrip(_SPACES):
+        if token is None or "\n" in token or token != token.rstrip(SPACES):
             raise ValueError(f"vocab.txt has one token a line, so it cannot hold id {id}, which is {token!r}")
     data = "".join(f"{token}\n" for token in tokens).encode()
     stored = read_wordpiece(data, {"unk_token": model.unk_token})[0]
@@ -163,13 +139,10 @@ def read_bpe(
         raise ValueError(
             f"this is no tokenizer, or only half of one that needs its {partners[0][1]} beside it"
         )
-    with blame(other_path):
-        other = to_utf8(read_bytes(other_path))
-    with blame(other_path if is_merges else path):
-        ids = parse_object(other if is_merges else data)
-        vocabulary = Vocabulary(ids)
-    with blame(merges_path := path if is_merges else other_path):
-        merges = _read_merges(data if is_merges else other)
+    vocabulary_path, merges_path = (other_path, path) if is_merges else (path, other_path)
+    vocabulary, merges = load_vocabulary(vocabulary_path, is_json=True), load_merges(merges_path)
+    ids = vocabulary.to_dict()
+    with blame(merges_path):
         loaded = _byte_level(models.BPE(vocabulary, merges), ids, settings)
         _check_whole(merges_path, merges, ids)
     return loaded
@@ -181,7 +154,7 @@ def _check_whole(path: str, merges: list[tuple[str, str]], ids: dict[str, int]) 
     Special and reserved tokens come from no merge either, but they are not two other tokens joined.
     """
     n_unmade = sum(
-        any(token[:n] in ids and token[n:] in ids for n in range(1, min(len(token), _LONGEST_LEFT_PART)))
+        any(token[:n] in ids and token[n:] in ids for n in range(1, min(len(token), _LONGEST_LEFT)))
         for token in ids.keys() - map("".join, merges)
     )
     if n_unmade <= _MOST_UNMADE * len(ids):
@@ -194,21 +167,6 @@ def _check_whole(path: str, merges: list[tuple[str, str]], ids: dict[str, int]) 
         f"{len(ids):,}, so ids may differ from the model's; {remedy}",
         stacklevel=1,
     )
-
-
-def _read_merges(data: bytes) -> list[tuple[str, str]]:
-    merges: list[tuple[str, str]] = []
-    for number, line in enumerate(text_lines(data), 1):
-        match [field for field in line.replace("\t", " ").split(" ") if field]:
-            case fields if not fields or (line.startswith("#version") and not merges):
-                continue
-            case [left, right]:
-                merges.append((left, right))
-            case [left, right, count] if count.isdecimal():  # fastBPE keeps each pair's count
-                merges.append((left, right))
-            case _:
-                raise ValueError(f"line {number:,} is not two tokens with a space between them: {line!r:.60}")
-    return merges
 
 
 def _byte_level(model: models.BPE, ids: dict[str, int], settings: Settings) -> tuple[Spec, Config]:
@@ -233,13 +191,13 @@ def _byte_level(model: models.BPE, ids: dict[str, int], settings: Settings) -> t
 
 def _read_codes(data: bytes) -> tuple[Spec, Config]:
     """Parse subword-nmt's codes. They hold no ids: ``<unk>`` is 0, then characters, then merged tokens."""
-    merges = list(dict.fromkeys(_read_merges(data)))  # of a pair listed twice, the first rank counts
+    merges = list(dict.fromkeys(parse_merges(data)))  # of a pair listed twice, the first rank counts
     if any(right == _END_OF_WORD for _, right in merges):
         raise ValueError("these codes are of version 0.1, where </w> stands alone; only 0.2 is supported")
-    parts = dict.fromkeys(token for pair in merges for token in (*pair, "".join(pair)))
-    characters = sorted({character for part in parts for character in part.removesuffix(_END_OF_WORD)})
+    tokens = dict.fromkeys(token for pair in merges for token in (*pair, "".join(pair)))
+    characters = sorted({character for token in tokens for character in token.removesuffix(_END_OF_WORD)})
     symbols = [character + end for character in characters for end in ("", _END_OF_WORD)]
-    ids = {token: id for id, token in enumerate(dict.fromkeys(["<unk>", *symbols, *parts]))}
+    ids = {token: id for id, token in enumerate(dict.fromkeys(["<unk>", *symbols, *tokens]))}
     spec = Spec(
         models.BPE(ids, merges, unk_token="<unk>", end_of_word_suffix=_END_OF_WORD),
         pre_tokenizer=pre_tokenizers.Split(Regex(r"[ \r\n]+"), "removed"),

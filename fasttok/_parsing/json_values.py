@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, get_args
 
-from fasttok._formats.files import decode_text
+from fasttok._parsing.files import decode_text
 
 MAX_JSON_DEPTH = 128  # as in `tokenizers`
 MAX_JSON_BYTES = 64_000_000  # as Python objects, it can take 25 times that

@@ -19,9 +19,9 @@ from fasttok._compile.added import MatchAdded, Pattern
 from fasttok._compile.step import compile_steps
 from fasttok._core.common.classes import ClassTable
 from fasttok._formats import sentencepiece
-from fasttok._formats.files import read_bytes
 from fasttok._formats.sentencepiece import Kind
 from fasttok._formats.sentencepiece.components import SPACE
+from fasttok._parsing.files import read_bytes
 from fasttok._spec.spec import Spec
 from fasttok._training._scripts import ALONE, FIRST_SCRIPT, INHERITS, JOINS_ANY, STARTS, ScriptMarker
 from fasttok._training._spelling import Spelling

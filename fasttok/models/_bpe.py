@@ -77,15 +77,15 @@ class BPE(Model):
         if dropout is not None and not 0 <= dropout <= 1:
             raise ValueError(f"dropout must lie between 0 and 1; got {dropout!r}")
         if isinstance(vocab, str | PathLike):
-            from fasttok._formats.vocab_files import load_vocabulary
+            from fasttok._parsing.vocabularies import load_vocabulary
 
             vocab = load_vocabulary(vocab, is_json=True)
-        if isinstance(merges, str | PathLike):
-            from fasttok._formats.vocab_files import load_merges
-
-            merges = load_merges(merges)
         if not isinstance(vocab, Vocabulary):
             vocab = Vocabulary(vocab if isinstance(vocab, dict) else dict(vocab or {}))
+        if isinstance(merges, str | PathLike):
+            from fasttok._parsing.vocabularies import load_merges
+
+            merges = load_merges(merges)
         if vocab.n_ids > MAX_BPE_ID + 1:
             raise ValueError(f"BPE takes ids up to {MAX_BPE_ID:,}; got {vocab.n_ids - 1:,}")
         self._vocabulary: Vocabulary

@@ -97,10 +97,10 @@ def _merges_of(pieces: Pieces, vocabulary: Vocabulary) -> tuple[NDArray[np.uint3
     rows = every_merge(vocabulary)
     is_result = np.zeros(len(vocabulary), bool)
     is_result[: len(pieces.vocabulary)] = pieces.are(Kind.NORMAL, Kind.UNUSED)
-    is_part = is_result.copy()
-    is_part[len(pieces.vocabulary) :] = True
-    is_part[list(_reserved_characters(pieces).values())] = True
-    rows = rows[is_part[rows[:, 0]] & is_part[rows[:, 1]] & is_result[rows[:, 2]]]
+    is_symbol = is_result.copy()
+    is_symbol[len(pieces.vocabulary) :] = True
+    is_symbol[list(_reserved_characters(pieces).values())] = True
+    rows = rows[is_symbol[rows[:, 0]] & is_symbol[rows[:, 1]] & is_result[rows[:, 2]]]
     return rows, -pieces.scores[rows[:, 2]]
 
 

@@ -25,7 +25,7 @@ class _LookupModel(Model):
     def __post_init__(self) -> None:
         vocab = {} if self.vocab is None else self.vocab
         if isinstance(vocab, str | PathLike):
-            from fasttok._formats.vocab_files import load_vocabulary
+            from fasttok._parsing.vocabularies import load_vocabulary
 
             vocab = load_vocabulary(vocab, is_json=isinstance(self, WordLevel))
         elif isinstance(vocab, Mapping):

@@ -14,7 +14,7 @@ import zstandard
 
 import support
 from fasttok import Tokenizer
-from fasttok._formats import files
+from fasttok._parsing import files
 from fasttok.errors import TokenizerFileError
 from support.formats import load_bytes, rank_file, toy_json
 
@@ -276,7 +276,7 @@ def test_each_kind_of_broken_side_file_is_named_by_its_path(short_folder, name, 
 
 
 def test_the_limit_on_json_holds_for_side_files(short_folder, monkeypatch):
-    monkeypatch.setattr("fasttok._formats.json_values.MAX_JSON_BYTES", 10_000)
+    monkeypatch.setattr("fasttok._parsing.json_values.MAX_JSON_BYTES", 10_000)
     (short_folder / "tokenizer_config.json").write_text("{}" + " " * 10_000)
     with pytest.raises(TokenizerFileError, match=r"tokenizer_config\.json: the JSON has more than"):
         Tokenizer.from_pretrained("tok")

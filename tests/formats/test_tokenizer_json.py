@@ -13,7 +13,8 @@ import fasttok
 import support
 from fasttok import Tokenizer, models
 from fasttok._core.io.json_tables import Tables
-from fasttok._formats import fingerprint, json_components, json_values, scores, tokenizer_json
+from fasttok._formats import fingerprint, json_components, scores, tokenizer_json
+from fasttok._parsing import json_values
 from fasttok.errors import InexactWarning, TokenizerFileError
 from support.formats import TOY, assert_same, hard_texts, load_bytes, open_reference, toy_json
 

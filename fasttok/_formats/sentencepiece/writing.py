@@ -62,10 +62,10 @@ def _store_settings(message: Any, settings: _Settings) -> None:
     if message.normalizer.charsmap != settings.charsmap:
         message.normalizer.name = b"user_defined" if settings.charsmap else b"identity"
     for name, value in vars(settings).items():
-        part = message.trainer if name == "treat_whitespace_as_suffix" else message.normalizer
+        owner = message.trainer if name == "treat_whitespace_as_suffix" else message.normalizer
         # Setting a field to its default would add it to the file.
-        if getattr(part, name) != value:
-            setattr(part, name, value)
+        if getattr(owner, name) != value:
+            setattr(owner, name, value)
 
 
 def _store_added_tokens(message: Any, spec: Spec) -> None:
@@ -81,22 +81,22 @@ def _store_added_tokens(message: Any, spec: Spec) -> None:
 
 def _settings(spec: Spec, problems: list[str]) -> _Settings:
     settings = _Settings()
-    for part in (*members(spec.normalizer), *members(spec.pre_tokenizer)):
-        if isinstance(part, pre_tokenizers.ByteLevel | normalizers.ByteLevel):
+    for step in (*members(spec.normalizer), *members(spec.pre_tokenizer)):
+        if isinstance(step, pre_tokenizers.ByteLevel | normalizers.ByteLevel):
             raise ValueError(
                 "a SentencePiece model cannot hold a byte-level tokenizer; save it as tokenizer.json"
             )
-        if not (_take_map(part, settings, problems) or _take_spaces(part, spec.model, settings, problems)):
-            problems.append(f"its {type(part).__name__} is left out")
+        if not (_take_map(step, settings, problems) or _take_spaces(step, spec.model, settings, problems)):
+            problems.append(f"its {type(step).__name__} is left out")
     return settings
 
 
-def _take_map(part: object, settings: _Settings, problems: list[str]) -> bool:
+def _take_map(step: object, settings: _Settings, problems: list[str]) -> bool:
     if settings != _Settings():  # A file's map comes before everything else.
         return False
-    match part:
+    match step:
         case PieceNormalizer():
-            vars(settings).update({name: getattr(part, name) for name in vars(settings)})
+            vars(settings).update({name: getattr(step, name) for name in vars(settings)})
         case normalizers.Precompiled(charsmap):
             settings.charsmap = charsmap
             problems.append(portable.MAP_DIFFERS)
@@ -110,8 +110,8 @@ def _take_map(part: object, settings: _Settings, problems: list[str]) -> bool:
     return True
 
 
-def _take_spaces(part: object, model: Model, settings: _Settings, problems: list[str]) -> bool:
-    match part:
+def _take_spaces(step: object, model: Model, settings: _Settings, problems: list[str]) -> bool:
+    match step:
         case normalizers.Prepend("▁" | " "):
             settings.add_dummy_prefix = True
         case normalizers.Replace(" ", "▁"):
@@ -132,7 +132,7 @@ def _take_spaces(part: object, model: Model, settings: _Settings, problems: list
             if split and any(SPACE in text[1:] for text in model._vocabulary.tokens()):
                 problems.append('the text is not cut at each "▁", so pieces that hold one inside can match')
         case _:
-            return isinstance(part, PieceSymbols)
+            return isinstance(step, PieceSymbols)
     return True
 
 
