@@ -1,6 +1,6 @@
 """Chat templates."""
 
 from fasttok._chat.api import apply_template, encode_conversations
-from fasttok._chat.tokens import ConversationError
+from fasttok._chat.encoding import ConversationError
 
 __all__ = ["ConversationError", "apply_template", "encode_conversations"]

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._base.ragged import RaggedIds
-from fasttok._chat.chat import Chat, Rendered
+from fasttok._chat.encoding import ConversationError, mask_of, trace_conversations
 from fasttok._chat.messages import read_tools
+from fasttok._chat.renderer import Chat, Rendered
 from fasttok._chat.template import compile_template
-from fasttok._chat.tokens import ConversationError, mask_of, trace_conversations
 from fasttok._model_inputs.batch_encoding import BatchEncoding
 from fasttok._model_inputs.tokens import Texts
 

@@ -70,7 +70,7 @@ def read_tools(tools: Any) -> list[Any] | None:
     schemas = []
     for number, tool in enumerate(tools):
         if inspect.isfunction(tool) or inspect.ismethod(tool):
-            from fasttok._chat.schema import describe_function
+            from fasttok._chat.tool_schema import describe_function
 
             tool = describe_function(tool)
         if not isinstance(tool, Mapping):

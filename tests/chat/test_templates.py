@@ -8,7 +8,7 @@ import pytest
 
 import fasttok
 from fasttok._chat import sandbox
-from fasttok._chat.schema import describe_function
+from fasttok._chat.tool_schema import describe_function
 from support.chat import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
 from support.transformers_twins import ours, theirs, trl_templates, twin
 

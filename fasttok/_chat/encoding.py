@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._chat.chat import Rendered
-from fasttok._chat.markers import Markers
+from fasttok._chat.control_tokens import Markers
+from fasttok._chat.renderer import Rendered
 from fasttok._core.common.utf8 import describe_surrogate
 from fasttok._model_inputs.tokens import count_per_row
 from fasttok._pipeline.encoding import Pipeline, Trace

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from fasttok._base.lazy import cached_property
-from fasttok._chat.markers import Markers
+from fasttok._chat.control_tokens import Markers
 from fasttok._chat.messages import REASONING_FIELDS, plain, read_messages
 from fasttok._chat.template import ChatTemplate, Message, Rendering, Span
 from fasttok._chat.turns import ASSISTANT_ROLES, Endings, assistant_spans
