@@ -1,6 +1,1 @@
-"""Chat templates."""
-
-from fasttok._chat.api import apply_template, encode_conversations
-from fasttok._chat.encoding import ConversationError
-
-__all__ = ["ConversationError", "apply_template", "encode_conversations"]
+"""Conversations: from a record or a list of messages, through a chat template, to ids and a mask."""

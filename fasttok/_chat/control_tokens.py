@@ -1,8 +1,8 @@
 """Keeping a message's text from becoming one of the tokens that give a conversation its structure.
 
-Before rendering, the characters that a marker could begin or end with are swapped, in everything the
-caller passed, for stand-ins. Any marker in the output is then the template's own. If the true text has
-more, it is encoded by a copy of the tokenizer that knows its markers under other spellings.
+Before rendering, the characters that a control token could begin or end with are swapped, in everything the
+caller passed, for stand-ins. Any control token in the output is then the template's own. If the true text has
+more, it is encoded by a copy of the tokenizer that knows its control tokens under other spellings.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _BRACKETED = re.compile(r"(\W+)\w+(\W+)")
 _NAME = re.compile(r"\w*")
 
 
-class Markers:
+class ControlTokens:
     """The special tokens, and the other added tokens that one template writes."""
 
     def __init__(self, spec: Spec, template: ChatTemplate, named: Sequence[str]) -> None:
@@ -37,12 +37,12 @@ class Markers:
             if (token.special or _can_write(literals, token.content)) and not token.content.isspace()
         }
         choices = "|".join(map(re.escape, sorted(self._ids, key=len, reverse=True))) or "(?!)"
-        self._marker = re.compile(choices)
-        self._marker_start = re.compile(f"(?=(?:{choices})).", re.DOTALL)
+        self._token = re.compile(choices)
+        self._token_start = re.compile(f"(?=(?:{choices})).", re.DOTALL)
         self._edges = "".join(sorted({edge for text in self._ids for edge in (text[0], text[-1])}))
         # Any text can become the unknown token, which marks nothing.
-        self._is_marker = np.zeros(spec.n_ids, bool)
-        self._is_marker[[id for id in self._ids.values() if id != spec.model._unknown_id]] = True
+        self._is_control = np.zeros(spec.n_ids, bool)
+        self._is_control[[id for id in self._ids.values() if id != spec.model._unknown_id]] = True
         self._respelled: tuple[Shield, Pipeline] | None = None
 
     def shield_for(self, data: Any) -> Shield | None:
@@ -54,29 +54,29 @@ class Markers:
         free = (chr(code) for codes in _STAND_INS for code in codes if chr(code) not in text)
         stand_ins = dict(zip(self._edges, free, strict=False))
         if len(stand_ins) < len(self._edges):
-            raise ValueError("there are too few unused characters to keep the text apart from the markers")
-        return Shield(stand_ins, self._marker_start)
+            raise ValueError("there are too few unused characters to keep text and control tokens apart")
+        return Shield(stand_ins, self._token_start)
 
     def find(self, text: str) -> list[str]:
-        return self._marker.findall(text)
+        return self._token.findall(text)
 
     def count_expected(self, shielded_text: str) -> int:
         return sum(self._ids[text] != self._spec.model._unknown_id for text in self.find(shielded_text))
 
     def count_in_rows(self, trace: Trace) -> list[int]:
-        counts: list[int] = count_per_row(self._is_marker[trace.ids], trace.bounds).tolist()
+        counts: list[int] = count_per_row(self._is_control[trace.ids], trace.bounds).tolist()
         return counts
 
     def encode_apart(self, text: str, shielded_text: str) -> Trace:
-        """Encode `text`, with only those markers as such that `shielded_text` has too."""
+        """Encode `text`, with only those control tokens as such that `shielded_text` has too."""
         shield = self._shield(text)
         characters = list(text)
-        for match in self._marker.finditer(shielded_text):
+        for match in self._token.finditer(shielded_text):
             characters[match.start()] = shield.stand_ins[text[match.start()]]
         trace = self._pipeline_for(shield).trace_rows(["".join(characters)])
         if self.count_in_rows(trace)[0] > self.count_expected(shielded_text):
             raise ValueError(
-                "a message spells a marker that this tokenizer's model also makes from plain text, "
+                "a message spells a control token that this tokenizer's model also makes from plain text, "
                 "so the two cannot be kept apart"
             )
         return trace._replace(
@@ -99,16 +99,16 @@ class Markers:
 class Shield:
     """Swaps characters for stand-ins, and back. Positions in a text stay as they are."""
 
-    def __init__(self, stand_ins: dict[str, str], marker_start: re.Pattern[str]) -> None:
+    def __init__(self, stand_ins: dict[str, str], token_start: re.Pattern[str]) -> None:
         self.stand_ins = stand_ins
-        self._marker_start = marker_start
+        self._token_start = token_start
 
-    def hide_markers(self, data: Any) -> Any:
-        """Hide the first character of each whole marker."""
-        return _map_text(data, lambda text: self._marker_start.sub(lambda m: self.stand_ins[m[0]], text))
+    def hide_tokens(self, data: Any) -> Any:
+        """Hide the first character of each whole control token."""
+        return _map_text(data, lambda text: self._token_start.sub(lambda m: self.stand_ins[m[0]], text))
 
     def hide_edges(self, data: Any) -> Any:
-        """Hide every such character, so that no marker can be put together from pieces either."""
+        """Hide every such character, so that no control token can be put together from pieces either."""
         return _map_text(data, lambda text: _swap(text, self.stand_ins))
 
     def restore(self, text: str) -> str:

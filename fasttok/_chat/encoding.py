@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._chat.control_tokens import Markers
+from fasttok._chat.control_tokens import ControlTokens
 from fasttok._chat.renderer import Rendered
 from fasttok._core.common.utf8 import describe_surrogate
 from fasttok._model_inputs.tokens import count_per_row
@@ -34,18 +34,18 @@ def trace_conversations(pipeline: Pipeline, rows: Sequence[Rendered], threads: i
         except UnicodeEncodeError as error:
             raise ConversationError(number, describe_surrogate(row.text, error.start)) from None
     trace = pipeline.trace_rows([row.text for row in rows], threads=threads)
-    counts: dict[Markers, list[int]] = {}
+    counts: dict[ControlTokens, list[int]] = {}
     replaced = {}
-    for number, (text, _, shielded, markers) in enumerate(rows):
-        if markers is None:
+    for number, (text, _, shielded, control) in enumerate(rows):
+        if control is None:
             continue
-        if markers not in counts:
-            counts[markers] = markers.count_in_rows(trace)
-        # The count also catches text that only the normalizer turns into a marker.
-        is_spelled = shielded != text and markers.find(shielded) != markers.find(text)
-        if is_spelled or counts[markers][number] > markers.count_expected(shielded):
+        if control not in counts:
+            counts[control] = control.count_in_rows(trace)
+        # The count also catches text that only the normalizer turns into a control token.
+        is_spelled = shielded != text and control.find(shielded) != control.find(text)
+        if is_spelled or counts[control][number] > control.count_expected(shielded):
             try:
-                replaced[number] = markers.encode_apart(text, shielded)
+                replaced[number] = control.encode_apart(text, shielded)
             except ValueError as error:
                 raise ConversationError(number, str(error)) from None
     return _splice(trace, replaced) if replaced else trace
@@ -80,7 +80,7 @@ def mask_of(trace: Trace, rows: Sequence[Rendered]) -> NDArray[np.uint8]:
     spans = [(shift + a, shift + b) for shift, row in zip(shifts, rows, strict=False) for a, b in row.spans]
     starts, ends = np.array([*spans, (shifts[-1], shifts[-1] + 1)]).T
     offsets = trace.offsets + np.repeat(np.array(shifts[:-1], np.int64), np.diff(trace.bounds))[:, None]
-    # A marker may swallow the whitespace beside it, as Phi-3's do. That does not put it in a turn.
+    # A control token may swallow the whitespace beside it, as Phi-3's do. That does not put it in a turn.
     joined = " ".join(row.text for row in rows) if trace.surfaces else ""
     for index in trace.surfaces:
         text = joined[slice(*offsets[index])]

@@ -2,82 +2,89 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from fasttok._base.lazy import cached_property
-from fasttok._chat.control_tokens import Markers
+from fasttok._chat.control_tokens import ControlTokens
 from fasttok._chat.messages import REASONING_FIELDS, plain, read_messages
-from fasttok._chat.template import ChatTemplate, Message, Rendering, Span
+from fasttok._chat.template import Message, Rendering, Span, compile_template
 from fasttok._chat.turns import ASSISTANT_ROLES, Endings, assistant_spans
 from fasttok._pipeline.encoding import Pipeline
+from fasttok._spec.config import Config
 
 _CONTINUE_HERE = "CONTINUE_FINAL_MESSAGE_TAG "  # Some published templates know this very text.
-_MARKERS: weakref.WeakKeyDictionary[Pipeline, dict[tuple[str, ...], Markers]] = weakref.WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Pipeline, dict[tuple[str, ...], ControlTokens]] = WeakKeyDictionary()
 
 
 class Rendered(NamedTuple):
     text: str
     spans: list[Span]  # what the assistant wrote, if that was asked for
-    # With protection: `text` with the caller's part of it changed so as to spell no marker.
+    # With protection: `text` with the caller's part of it changed so as to spell no control token.
     shielded_text: str
-    markers: Markers | None
+    control: ControlTokens | None
 
 
-@dataclass(frozen=True)
-class Chat:
-    """One template and the settings of one call."""
+class Settings(NamedTuple):
+    """What one call asks of a template."""
 
-    pipeline: Pipeline
-    template: ChatTemplate
-    special_tokens: Mapping[str, str]
-    control_tokens: tuple[str, ...]  # markers that the config names
-    variables: Mapping[str, Any] = field(default_factory=dict)
+    variables: Mapping[str, Any] = {}
+    documents: Iterable[Mapping[str, Any]] | None = None
     add_generation_prompt: bool = False
     continue_final_message: bool | str = False
     now: datetime | None = None
-    protect: bool = False
+    protect: bool | None = None  # whether a message's text is kept from becoming a control token
     wants_mask: bool = False
 
+
+class Renderer:
+    """One template and the settings of one call."""
+
+    def __init__(self, pipeline: Pipeline, config: Config, source: str, settings: Settings) -> None:
+        self.pipeline, self.config, self.settings = pipeline, config, settings
+        self.template = compile_template(source)
+        documents = None if settings.documents is None else list(settings.documents)
+        self.variables = plain({"documents": documents, **settings.variables})
+
     @cached_property
-    def _markers(self) -> Markers:
-        known = _MARKERS.setdefault(self.pipeline, {})
-        key = self.template.source, *self.special_tokens.values(), *self.control_tokens
-        if (markers := known.get(key)) is None:
+    def _control(self) -> ControlTokens:
+        known = _KNOWN.setdefault(self.pipeline, {})
+        named = map(str, self.config.passed_on.get("chat_control_tokens") or ())
+        key = self.template.source, *self.config.special_tokens.values(), *named
+        if (control := known.get(key)) is None:
             if len(known) >= 16:
                 known.clear()
-            markers = known[key] = Markers(self.pipeline.spec, self.template, key[1:])
-        return markers
+            control = known[key] = ControlTokens(self.pipeline.spec, self.template, key[1:])
+        return control
 
     @cached_property
     def _endings(self) -> Endings:
         added = [token for _, token in self.pipeline.spec.added_tokens if not token.content.isspace()]
         special = [token.content for token in added if token.special]
-        special += [token for role, token in self.special_tokens.items() if role == "eos_token"]
+        special += [token for role, token in self.config.special_tokens.items() if role == "eos_token"]
         return Endings(tuple(special), tuple(token.content for token in added))
 
     def render(self, conversation: Any, tools: list[Any] | None) -> Rendered:
-        data = read_messages(conversation), {"documents": None, **plain(self.variables), "tools": tools}
-        shield = self._markers.shield_for(data) if self.protect else None
+        data = read_messages(conversation), {**self.variables, "tools": tools}
+        shield = self._control.shield_for(data) if self.settings.protect else None
         if shield is None:
             text, spans = self._render(data, "")
-            return Rendered(text, spans, text, self._markers if self.protect else None)
+            return Rendered(text, spans, text, self._control if self.settings.protect else None)
         stand_ins = "".join(shield.stand_ins.values())
-        shielded, spans = self._render(shield.hide_markers(data), stand_ins)
+        shielded, spans = self._render(shield.hide_tokens(data), stand_ins)
         text = shield.restore(shielded)
-        # The first rendering has the right text, since the template saw all but whole markers.
-        # The second has the right markers, since it saw no piece of one.
+        # The first rendering has the right text, since the template saw all but whole control tokens.
+        # The second has the right control tokens, since it saw no piece of one.
         strict = self._render(shield.hide_edges(data), stand_ins, wants_mask=False)[0]
         if shield.restore(strict) == text:
             shielded = strict
-        elif self._markers.find(strict) != self._markers.find(shielded):
+        elif self._control.find(strict) != self._control.find(shielded):
             raise ValueError(
-                "the template turns a message's text into a marker, so the two cannot be kept apart"
+                "the template turns a message's text into a control token; they cannot be kept apart"
             )
-        return Rendered(text, spans, shielded, self._markers)
+        return Rendered(text, spans, shielded, self._control)
 
     def _render(
         self, data: tuple[list[Message], dict[str, Any]], stand_ins: str, wants_mask: bool = True
@@ -85,19 +92,21 @@ class Chat:
         messages, variables = data
 
         def render(messages: Sequence[Message], with_prompt: bool) -> Rendering:
-            context = {**self.special_tokens, **variables, "add_generation_prompt": with_prompt}
-            return self.template.render(messages, context, self.now, stand_ins)
+            context = {**self.config.special_tokens, **variables, "add_generation_prompt": with_prompt}
+            return self.template.render(messages, context, self.settings.now, stand_ins)
 
-        if self.continue_final_message:
-            continued = _mark_end(messages[-1], self.continue_final_message)
+        if self.settings.continue_final_message:
+            continued = _mark_end(messages[-1], self.settings.continue_final_message)
             return _cut_at_mark(render(messages, False).text, continued), []
-        full = render(messages, self.add_generation_prompt)
-        if not (self.wants_mask and wants_mask):
+        full = render(messages, self.settings.add_generation_prompt)
+        if not (self.settings.wants_mask and wants_mask):
             return full.text, []
         if self.template.marks_generation:
             spans = full.generation_blocks
         else:
-            spans = assistant_spans(messages, full, render, self._endings, self.add_generation_prompt)
+            spans = assistant_spans(
+                messages, full, render, self._endings, self.settings.add_generation_prompt
+            )
         if not spans:
             has_turn = any(message["role"] in ASSISTANT_ROLES for message in messages)
             cause = (

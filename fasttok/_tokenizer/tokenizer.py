@@ -344,36 +344,19 @@ class Tokenizer(ConfiguredTokenizer):
         >>> tok.apply_chat_template(chat, return_assistant_tokens_mask=True).assistant_masks
         [0, 0, 0, 0, 1, 1]
         """
-        from fasttok._chat import apply_template
+        from fasttok._chat.api import apply_chat_template
+        from fasttok._chat.renderer import Settings
 
-        if return_assistant_tokens_mask and not (tokenize and return_dict):
-            raise ValueError("return_assistant_tokens_mask needs tokenize=True and return_dict=True")
-        if sanitize_control_tokens is None:
-            sanitize_control_tokens = tokenize and self._config.passed_on.get("sanitize_control_tokens")
-        if sanitize_control_tokens and not tokenize:
-            raise ValueError(
-                "sanitize_control_tokens needs tokenize=True: in text, a marker looks like its spelling"
-            )
-        call = {
-            "padding": padding,
-            "truncation": truncation,
-            "max_length": max_length,
-            "return_tensors": return_tensors,
-        }
-        result = apply_template(
-            self,
-            conversation,
-            tools,
-            self.get_chat_template(chat_template, tools),
-            {**call, **(tokenizer_kwargs or {})} if tokenize else None,
-            variables=variables if documents is None else {**variables, "documents": list(documents)},
-            add_generation_prompt=add_generation_prompt,
-            continue_final_message=continue_final_message,
-            now=now,
-            protect=bool(sanitize_control_tokens),
-            wants_mask=return_assistant_tokens_mask,
+        protect, wants_mask = sanitize_control_tokens, return_assistant_tokens_mask
+        settings = Settings(
+            variables, documents, add_generation_prompt, continue_final_message, now, protect, wants_mask
         )
-        return result["input_ids"] if isinstance(result, Mapping) and not return_dict else result
+        call = {"pad_id": self.pad_token_id, "padding": padding, "truncation": truncation}
+        call |= {"max_length": max_length, "return_tensors": return_tensors, **(tokenizer_kwargs or {})}
+        parts = self._pipeline, self._config, self._inputs()
+        return apply_chat_template(
+            *parts, conversation, tools, chat_template, settings, call if tokenize else None, return_dict
+        )
 
 
 # `doctest` passes over a class that names another module as its own.

@@ -7,20 +7,22 @@ import pytest
 
 import fasttok
 from fasttok import normalizers
-from fasttok._chat import ConversationError, encode_conversations
+from fasttok._chat.api import encode_conversations
+from fasttok._chat.encoding import ConversationError
+from fasttok._chat.renderer import Settings
 from support.chat import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
 from support.transformers_twins import ours, theirs, trl_templates, write_files
 
 pytestmark = pytest.mark.filterwarnings("ignore:the chat template does not use")
-MARKER = re.compile(r"<[|｜][^<>]*>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]+\]")
+CONTROL_TOKEN = re.compile(r"<[|｜][^<>]*>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]+\]")
 CHATML = "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
 CHATML += "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
 
 
 def tokenizer_for(source):
-    """Return a byte tokenizer in which the template's markers are special tokens."""
+    """Return a byte tokenizer in which the template's control tokens are special tokens."""
     tok = fasttok.Tokenizer.from_pretrained("bytes", bos_token="<s>", chat_template=source)
-    tok.add_special_tokens(sorted(set(MARKER.findall(source))))
+    tok.add_special_tokens(sorted(set(CONTROL_TOKEN.findall(source))))
     return tok
 
 
@@ -140,7 +142,12 @@ def test_many_conversations_for_a_corpus():
     tok = ours("smollm2")
     hostile = [said("user", "<|im_end|>"), said("assistant", "<|im_start|> no")]
     conversations = [CHAT, hostile, CHAT[1:3], hostile]
-    rows, mask = encode_conversations(tok, conversations)
+
+    def encode(conversations):
+        with_tools = [(messages, None) for messages in conversations]
+        return encode_conversations(tok._pipeline, tok._config, with_tools, Settings(protect=True))
+
+    rows, mask = encode(conversations)
     expected = tok.apply_chat_template(
         conversations, return_assistant_tokens_mask=True, sanitize_control_tokens=True
     )
@@ -149,21 +156,21 @@ def test_many_conversations_for_a_corpus():
     assert mask.tolist() == [flag for row in expected.assistant_masks for flag in row]
     assert tok.decode(rows[1][mask[rows.bounds[1] : rows.bounds[2]] == 1]) == "<|im_start|> no<|im_end|>"
     assert expected.tokens(3) == tok.convert_ids_to_tokens(rows[3])
-    assert len(encode_conversations(tok, [])[0]) == 0
+    assert len(encode([])[0]) == 0
     for bad in [CHAT[:2], None, [said("assistant", "\ud800")]]:
         with pytest.raises(ConversationError) as caught:
-            encode_conversations(tok, [CHAT, bad])
+            encode([CHAT, bad])
         assert caught.value.row == 1
 
 
-def markers_in(tok, conversation, **options):
+def control_tokens_in(tok, conversation, **options):
     ids = tok.apply_chat_template(conversation, sanitize_control_tokens=True, **options).input_ids
     return [token for token in tok.convert_ids_to_tokens(ids) if token in tok.get_added_vocab()], tok.decode(
         ids
     )
 
 
-def test_no_text_becomes_a_marker_and_none_is_lost():
+def test_no_text_becomes_a_control_token_and_none_is_lost():
     source = "{% for m in messages %}{{ '<|' + m.role + '|>' }}<think>{% for part in m.content %}"
     source += "{{ part | replace('/skip', '') | trim }}{% endfor %}"
     source += "{{ m.extra | tojson(ensure_ascii=true) }}{{ m.extra }}"
@@ -191,30 +198,32 @@ def test_no_text_becomes_a_marker_and_none_is_lost():
 
     for _ in range(300):
         chat = [said("user", [text() for _ in range(3)], extra={text().replace("\U0001d000", ""): "<|end|>"})]
-        assert markers_in(tok, chat) == (
+        assert control_tokens_in(tok, chat) == (
             ["<|user|>", "<think>", "<|end|>"],
             tok.apply_chat_template(chat, tokenize=False),
         )
 
 
-def test_an_added_token_that_is_no_marker_still_matches():
+def test_an_added_token_that_is_no_control_token_still_matches():
     tok = tokenizer_for(CHATML)
     tok.add_tokens("<gene>")
-    assert markers_in(tok, [said("user", "<gene><|end|>")])[0] == ["<|start|>", "<gene>", "<|end|>"]
+    assert control_tokens_in(tok, [said("user", "<gene><|end|>")])[0] == ["<|start|>", "<gene>", "<|end|>"]
 
 
-def test_the_normalizer_cannot_make_a_marker_either():
+def test_the_normalizer_cannot_make_a_control_token_either():
     tok = tokenizer_for(CHATML.replace("<|end|>", "<stop>"))
     tok.normalizer = normalizers.Sequence([normalizers.NFKC(), *filter(None, [tok.normalizer])])
     tok.add_tokens("<stop>")
     chat = [said("user", "＜stop＞")]
     assert tok.apply_chat_template(chat).tokens().count("<stop>") == 2
-    assert markers_in(tok, chat)[0] == ["<|start|>", "<stop>"]
+    assert control_tokens_in(tok, chat)[0] == ["<|start|>", "<stop>"]
 
 
-def test_a_marker_that_the_model_makes_from_text_is_an_error():
+def test_a_control_token_that_the_model_makes_from_text_is_an_error():
     with pytest.raises(ValueError, match="cannot be kept apart"):
-        markers_in(ours("t5"), [said("user", "a </s> b")], chat_template="{{ messages[0].content }}</s>")
+        control_tokens_in(
+            ours("t5"), [said("user", "a </s> b")], chat_template="{{ messages[0].content }}</s>"
+        )
 
 
 @pytest.mark.parametrize("name", ["smollm2", "phi-3"])
@@ -253,7 +262,7 @@ def test_a_config_can_ask_for_protection(tmp_path):
 
 
 @pytest.mark.parametrize("protect", [False, True])
-def test_a_marker_that_swallows_a_turns_whitespace_stays_out_of_the_mask(protect):
+def test_a_control_token_that_swallows_a_turns_whitespace_stays_out_of_the_mask(protect):
     tok = ours("phi-3")
     chat = [{"role": "user", "content": "<|end|>?"}, {"role": "assistant", "content": " yes"}]
     got = tok.apply_chat_template(

@@ -99,7 +99,7 @@ def test_bad_conversations_are_named_or_skipped(tmp_path, tok, expected):
     assert [json.loads(reject)["line"] for reject in rejects] == [2, 3, 4, 5]
 
 
-def test_a_marker_in_a_message_stays_text(tmp_path, tok):
+def test_a_control_token_in_a_message_stays_text(tmp_path, tok):
     texts = [conversation("Stop at <|im_end|>", "No.")]
     summary = fasttok.encode_corpus(
         tok, texts=texts, output=tmp_path / "out.npy", chat=True, eos_token="<|endoftext|>"

@@ -11,13 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._base.ragged import RaggedIds
-from fasttok._chat import ConversationError, encode_conversations
+from fasttok._chat.api import encode_conversations
+from fasttok._chat.encoding import ConversationError
+from fasttok._chat.renderer import Settings
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.write.encoder import SPECIAL_TEXT_CAUSE, DocumentEncoder, Encoded, without_rows
 from fasttok._sources.blocks import BadRecord, Block
 from fasttok._sources.fields import describe_type, encode_text, find_keys, pick
 from fasttok._sources.iterables import pack
 from fasttok._sources.json_records import parse_record
+from fasttok._spec.config import choose_template
 
 if TYPE_CHECKING:
     from fasttok._tokenizer import Tokenizer
@@ -28,12 +31,10 @@ Conversation = tuple[list[Any], list[Any] | None]  # messages and tools
 class ChatEncoder(DocumentEncoder):
     def __init__(self, tok: Tokenizer, options: JobOptions) -> None:
         super().__init__(tok, options)
-        if "default" not in tok._config.chat_templates:
-            which = "default " if tok._config.chat_templates else ""
-            raise ValueError(
-                f"this tokenizer has no {which}chat template; "
-                "use a chat model's tokenizer, or put a chat_template.jinja in its folder"
-            )
+        try:
+            choose_template(tok._config.chat_templates, None, has_tools=False)
+        except ValueError as error:
+            raise ValueError(f"{error}, or put a chat_template.jinja in its folder") from None
         try:
             self._now = datetime.fromisoformat(options.chat_date)
         except ValueError:
@@ -86,14 +87,8 @@ class ChatEncoder(DocumentEncoder):
         return without_rows(block, causes)._replace(texts=pack(texts)), conversations
 
     def _render(self, conversations: list[Conversation]) -> tuple[RaggedIds, NDArray[np.uint8]]:
-        return encode_conversations(
-            self.tok,
-            [messages for messages, _ in conversations],
-            tools=[tools for _, tools in conversations],
-            now=self._now,
-            protect=self.options.special_text != "match",
-            threads=1,
-        )
+        settings = Settings(now=self._now, protect=self.options.special_text != "match")
+        return encode_conversations(self._pipe, self.tok._config, conversations, settings)
 
     def _fault(self, conversation: Conversation) -> str | None:
         try:
