@@ -8,7 +8,7 @@ import time
 
 from fasttok._cli.jobs import add_document_arguments, job_options, report
 from fasttok._cli.options import load_tokenizer
-from fasttok._corpus.summary import Tally
+from fasttok._corpus.summary import COUNTS
 from fasttok._corpus.write.execute import count_corpus
 
 
@@ -22,6 +22,6 @@ def run(args: argparse.Namespace) -> None:
     tok = load_tokenizer(args)
     start = time.perf_counter()
     summary = count_corpus(tok, args.inputs, options, how)
-    counts = {name: getattr(summary, name) for name in Tally._fields}
+    counts = {name: getattr(summary, name) for name in COUNTS}
     print(json.dumps(counts) if args.json else summary.n_tokens, flush=True)
     report(summary, time.perf_counter() - start)

@@ -9,8 +9,9 @@ import time
 from fasttok._cli.jobs import add_document_arguments, job_options, report
 from fasttok._cli.options import load_tokenizer, positive_int
 from fasttok._cli.terminal import UsageError, say
+from fasttok._corpus.layout.formats import DTYPES, FORMATS
 from fasttok._corpus.layout.names import guess_format
-from fasttok._corpus.options import DTYPES, FORMATS, PACKINGS
+from fasttok._corpus.options import PACKINGS
 from fasttok._corpus.write.execute import run_job
 
 _MAX_FILES_LISTED = 8

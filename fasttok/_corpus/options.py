@@ -7,32 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fasttok._base.checks import check_choice, whole_number
+from fasttok._corpus.layout.formats import FORMATS
 from fasttok._sources.blocks import ReadOptions
 
 MAX_SEQ_LEN = 1 << 24
 SPECIAL_TEXT = ("text", "match", "error")
 EOS_POSITIONS = ("after", "before")
 PACKINGS = ("concat", "best-fit")
-DTYPES = ("uint8", "uint16", "uint32", "int32", "int64")
 # What a chat template sees as today. A real clock would change the ids between a run and its resumption.
 CHAT_DATE = "2025-01-01"
-
-
-class Format(NamedTuple):
-    suffix: str
-    dtypes: tuple[str, ...]
-    wide_dtype: str = "uint32"
-    n_narrow_ids: int = 1 << 16  # the largest vocabulary that gets uint16
-    has_index: bool = False  # each shard lists its documents, so they stay whole
-
-
-FORMATS = {
-    "npy": Format(".npy", DTYPES),
-    "raw": Format(".bin", DTYPES),
-    "llmc": Format(".bin", ("uint16", "uint32")),
-    "megatron": Format(".bin", ("uint8", "uint16", "int32", "int64"), "int32", 65499, has_index=True),
-    "datatrove": Format(".ds", ("uint16", "uint32"), has_index=True),
-}
 
 
 class JobOptions(NamedTuple):
@@ -109,7 +92,7 @@ class JobOptions(NamedTuple):
             (self.chat_date != CHAT_DATE and not self.chat, "chat_date needs chat"),
             (self.chat and (self.split or self.separator), "split and separator do not apply to chat"),
             (
-                self.seq_len and FORMATS[self.format].has_index,
+                self.seq_len and FORMATS[self.format].index_suffixes,
                 f"seq_len does not apply to format {self.format}, whose loader cuts its own rows",
             ),
             (

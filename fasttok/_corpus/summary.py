@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import operator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields, replace
 
 
-class Tally(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tally:
     """The counts of `CorpusSummary` that add up over blocks and parts."""
 
     n_read: int = 0
@@ -19,12 +18,13 @@ class Tally(NamedTuple):
     n_with_special_text: int = 0
     n_with_end_id: int = 0
 
-    def plus(self, other: Tally) -> Tally:
-        return Tally(*map(operator.add, self, other))
+    def _plus(self, other: Tally) -> Tally:
+        return Tally(**{name: getattr(self, name) + getattr(other, name) for name in COUNTS})
 
-    def as_one_document(self) -> Tally:
+    def _as_one_document(self) -> Tally:
         """Merge the counts of a long document's parts, each of which counted as a document."""
-        return self._replace(
+        return replace(
+            self,
             n_read=1,
             n_documents=1,
             n_with_special_text=min(self.n_with_special_text, 1),
@@ -32,8 +32,11 @@ class Tally(NamedTuple):
         )
 
 
+COUNTS = tuple(field.name for field in fields(Tally))
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CorpusSummary:
+class CorpusSummary(Tally):
     """What `encode_corpus` did. The counts cover the whole job, also after a resumption.
 
     Attributes
@@ -65,14 +68,6 @@ class CorpusSummary:
     True
     """
 
-    n_read: int = 0
-    n_documents: int = 0
-    n_skipped: int = 0
-    n_tokens: int = 0
-    n_text_bytes: int = 0
-    n_unknown: int = 0
-    n_with_special_text: int = 0
-    n_with_end_id: int = 0
     n_val_documents: int = 0
     n_padding: int = 0
     eos_token: str | None = None

@@ -10,8 +10,8 @@ import pytest
 import fasttok
 from fasttok import Tokenizer, _formats
 from fasttok._cli import main
+from fasttok._corpus.layout.formats import FORMATS
 from fasttok._corpus.layout.manifest import VERSION
-from fasttok._corpus.options import FORMATS
 from fasttok._tokenizer.base import PICKLE_VERSION
 from fasttok.models import Model
 

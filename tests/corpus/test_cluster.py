@@ -8,7 +8,7 @@ import pytest
 import fasttok
 import support
 from fasttok._cli import main
-from fasttok._corpus.write.work_folder import Workspace
+from fasttok._corpus.write.work_folder import WorkFolder
 from fasttok.errors import InputError
 from support.corpus import BLOCK, contents, documents, small_blocks, write_jsonl  # noqa: F401
 
@@ -99,7 +99,7 @@ def prepare_workers(client, last_words=None):
 
 
 def test_a_job_on_dask_goes_on_past_a_bad_record(tmp_path, inputs, client, monkeypatch):
-    monkeypatch.setattr(Workspace, "is_worth_keeping", lambda _: True)
+    monkeypatch.setattr(WorkFolder, "is_worth_keeping", lambda _: True)
     prepare_workers(client)
     encode(inputs, tmp_path / "alone", on_error="skip")
     with pytest.raises(InputError, match="work so far is kept"):

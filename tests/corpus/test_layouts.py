@@ -177,11 +177,11 @@ def test_windows_feed_a_data_loader_with_workers(tmp_path, rows):
     ("damage", "message"),
     [
         (lambda m: m.update(version=2), "format version is 2"),
-        (lambda m: m.pop("counts"), "counts is missing"),
-        (lambda m: m.update(dtype="object"), "dtype is 'object'"),
+        (lambda m: m.pop("counts"), "missing required field `counts`"),
+        (lambda m: m.update(dtype="object"), "dtype must be one of .*'object'"),
         (lambda m: m["splits"]["train"].update(bounds="../other.npy"), "not a file's name"),
         (lambda m: m["files"].update({"/absolute": {"size": 1, "crc32": 1}}), "not a file's name"),
-        (lambda m: m["splits"]["train"]["shards"][0].update(n_ids=-1), "not a count"),
+        (lambda m: m["splits"]["train"]["shards"][0].update(n_ids=-1), ">= 0 .*n_ids"),
         (lambda m: m["splits"]["train"]["shards"][0].update(n_ids=9), "the manifest says"),
     ],
 )

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import fasttok
-from fasttok._corpus.write.work_folder import Workspace
+from fasttok._corpus.write.work_folder import WorkFolder
 from fasttok.errors import InputError
 
 OUTSIDE = ["../other.npy", "a/../../other.npy", "..\\other.npy", "..", "ABSOLUTE"]
@@ -34,7 +34,7 @@ def test_a_manifest_names_only_files_beside_it(job, tmp_path, name):
         owner = next(part for part in (manifest, split, split["shards"][0]) if key in part)
         owner[key] = {name: {"size": 4, "crc32": 0}} if key == "files" else name
         path.write_text(json.dumps(manifest))
-        with pytest.raises(InputError, match=f"{key} is .*not a file's name"):
+        with pytest.raises(InputError, match=f"not a file's name.*{key}"):
             fasttok.open_corpus(path)
     job(overwrite=True)
     assert (tmp_path / "other.npy").read_text() == "kept"
@@ -43,7 +43,7 @@ def test_a_manifest_names_only_files_beside_it(job, tmp_path, name):
 @pytest.mark.parametrize("name", ["../other.npy", "ABSOLUTE"])
 def test_a_stopped_job_moves_and_deletes_only_files_beside_it(job, tmp_path, monkeypatch, name):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Workspace, "publish", lambda self: 1 / 0)
+        patch.setattr(WorkFolder, "publish", lambda self: 1 / 0)
         job()
     (path,) = (tmp_path / "job").glob("*/moves.json")
     stale = [name.replace("ABSOLUTE", str(tmp_path / "other.npy"))]

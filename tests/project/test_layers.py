@@ -1,8 +1,15 @@
 """Imports go one way, as docs/architecture.md shows."""
 
+import collections
+import graphlib
+import math
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 import support
 
@@ -10,38 +17,74 @@ PACKAGE = support.ROOT / "fasttok"
 SOURCES = [path for pattern in ("*.py", "*.pyx", "*.pxd") for path in PACKAGE.rglob(pattern)]
 ORACLES = ("tokenizers", "sentencepiece", "tiktoken", "transformers", "morfessor")
 
-# The only places that reach to a later layer, each on first use.
-EXCEPTIONS = {
-    ("_tokenizer/base.py", "_training"),
-    ("models/_bpe.py", "_formats"),
-    ("models/_wordpiece.py", "_formats"),
-}
+
+def sources():
+    return {path.relative_to(PACKAGE.parent): path.read_text(encoding="utf-8") for path in SOURCES}
 
 
-def layers():
-    """Read the table in the manual, so that it cannot drift from the code."""
+def imports(texts):
+    """Map each module to those that it imports or cimports: lazily and for type checking, too."""
+    name_of = {path: ".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in texts}
+    graph = {name: set() for name in name_of.values()}
+    for path, text in texts.items():
+        code = re.sub(r'(?s)""".*?"""', "", text)
+        found = set(re.findall(r"^\s*c?import (fasttok\.[\w.]+)", code, re.M))
+        for home, names in re.findall(r"^\s*from (fasttok[\w.]*) c?import (\([^)]*|.*)", code, re.M):
+            members = (f"{home}.{name}" for name in re.findall(r"(?:^|[(,])\s*(\w+)", names))
+            found |= {name if name in graph else home for name in members if "__version__" not in name}
+        graph[name_of[path]] |= found - {name_of[path]}
+    return graph
+
+
+def circle(graph):
+    """Return a circle among modules, or among the folders and modules that share a folder."""
+    coarse = collections.defaultdict(set)
+    for module, imported in graph.items():
+        for other in imported:
+            depth = len(os.path.commonprefix([module.split("."), other.split(".")])) + 1
+            coarse[".".join(module.split(".")[:depth])].add(".".join(other.split(".")[:depth]))
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+        # A folder's `__init__` and its modules are covered above.
+        siblings = {
+            one: {two for two in others if two.count(".") == one.count(".")} for one, others in coarse.items()
+        }
+        graphlib.TopologicalSorter(siblings).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return None
+
+
+def upward(graph):
+    """List the imports from a later layer. The layers are the manual's, so that it cannot drift."""
     page = (support.ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| (\d) \| (.*?) \|", page, re.MULTILINE)
-    return {name: int(layer) for layer, names in rows for name in re.findall(r"`(\w+)`", names)}
+    rows = re.findall(r"^\| (\d+) \| (.*?) \|", page, re.MULTILINE)
+    layer_of = {name: int(layer) for layer, names in rows for name in re.findall(r"`(\w+)`", names)}
+
+    def layer(module):
+        return math.inf if module in ("fasttok", "fasttok.__main__") else layer_of[module.split(".")[1]]
+
+    return [(one, two) for one, imported in graph.items() for two in imported if layer(two) > layer(one)]
 
 
-def imported_parts(path):
-    """Yield the parts of the package that a file imports or cimports, other than for type checking."""
-    text = re.sub(r"^if TYPE_CHECKING:\n(?:(?:    .*)?\n)+", "", path.read_text(encoding="utf-8"), flags=re.M)
-    yield from re.findall(r"^\s*(?:from|c?import) fasttok\.(\w+)", text, re.MULTILINE)
-    for names in re.findall(r"^\s*from fasttok import (.*)", text, re.MULTILINE):
-        yield from (name.split()[0] for name in names.split(","))
+def test_imports_run_one_way():
+    graph = imports(sources())
+    assert (circle(graph), upward(graph)) == (None, [])
 
 
-def test_no_module_imports_from_a_later_layer():
-    layer_of, upward = layers(), set()
-    for path in SOURCES:
-        relative = path.relative_to(PACKAGE)
-        part = relative.parts[0].removesuffix(".py")
-        if not part.startswith("__"):
-            names = [name for name in imported_parts(path) if name != "__version__"]
-            upward |= {(relative.as_posix(), name) for name in names if layer_of[name] > layer_of[part]}
-    assert upward == EXCEPTIONS
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("_base/checks.py", "from fasttok._base.threads import count_threads"),
+        ("_spec/spec.py", "def lazy():\n    from fasttok._formats import fingerprints"),
+        ("_core/bpe/pairs.pxd", "from fasttok._core.bpe.merge cimport (\n    merge,\n)"),
+        ("_core/common/radix.pxd", "cimport fasttok._core.wordpiece.cover"),
+    ],
+)
+def test_a_planted_circle_is_found(file, line):
+    texts = sources()
+    texts[Path("fasttok", file)] += f"\n{line}\n"
+    assert circle(imports(texts))
 
 
 def test_only_the_adapter_imports_a_reference_library():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from contextlib import suppress
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -119,7 +120,7 @@ def npy_header(dtype: Any, shape: tuple[int, ...]) -> bytes:
 
 def save_json(path: Path, value: Any) -> None:
     with replace_file(path) as file:
-        file.write(json.dumps(value, indent=1).encode() + b"\n")
+        file.write(json.dumps(value, indent=1, default=astuple).encode() + b"\n")
 
 
 def load_json(path: Path) -> Any:

@@ -6,12 +6,15 @@ import errno
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from msgspec import Meta, Struct, ValidationError, convert
+
+from fasttok._base.checks import check_choice
 from fasttok._base.files import StrPath
+from fasttok._corpus.layout.formats import DTYPES, FORMATS
 from fasttok._corpus.layout.names import MANIFEST_SUFFIX, split_name
-from fasttok._corpus.options import DTYPES, FORMATS
-from fasttok._corpus.summary import Tally
+from fasttok._corpus.summary import COUNTS
 from fasttok.errors import InputError
 
 KIND = "fasttok-corpus"
@@ -20,36 +23,79 @@ MAX_MANIFEST_BYTES = 1 << 30
 
 Manifest = dict[str, Any]
 
-# What readers rely on. A list stands for any number of its item, and "*" for any key.
-_COUNT, _NAME, _OPTIONAL_NAME = "a count", "a file's name", "a file's name or null"
-_SHAPE = {
-    "output": _NAME,
-    "tokenizer": {"fingerprint": str, "n_ids": _COUNT, "eos_token": str | None},
-    "options": {"format": tuple(FORMATS), "seq_len": int | None},
-    "inputs": [{"path": str}],
-    "dtype": DTYPES,
-    "counts": dict.fromkeys(Tally._fields, _COUNT),
-    "splits": {
-        "*": {
-            "n_documents": _COUNT,
-            "n_tokens": _COUNT,
-            "n_padding": _COUNT,
-            "bounds": _NAME,
-            "order": _OPTIONAL_NAME,
-            "lengths": _OPTIONAL_NAME,
-            "shards": [
-                {
-                    "ids": _NAME,
-                    "n_ids": _COUNT,
-                    "ids_offset": _COUNT,
-                    "mask": _OPTIONAL_NAME,
-                    "mask_offset": _COUNT,
-                }
-            ],
-        }
-    },
-    "files": {"*": {"size": _COUNT, "crc32": _COUNT}},
-}
+Count = Annotated[int, Meta(ge=0, lt=1 << 62)]
+
+
+class Name(str):
+    """A file's name without a folder, so that no manifest leads out of its own."""
+
+
+def _convert_name(kind: type, value: object) -> Name:
+    if (
+        not isinstance(value, str)
+        or value in ("", ".", "..")
+        or {"/", "\\", "\0"} & set(value)
+        or os.path.basename(value) != value
+    ):
+        raise ValueError(f"{value!r:.60} is not a file's name")
+    return Name(value)
+
+
+class Shard(Struct):
+    ids: Name
+    n_ids: Count
+    mask: Name | None
+    ids_offset: Count
+    mask_offset: Count
+
+
+class Split(Struct):
+    n_documents: Count
+    n_tokens: Count
+    n_padding: Count
+    bounds: Name
+    order: Name | None
+    lengths: Name | None
+    shards: Annotated[list[Shard], Meta(min_length=1)]
+
+
+class _Tokenizer(Struct):
+    fingerprint: str
+    n_ids: Count
+    eos_token: str | None
+
+
+class _Options(Struct):
+    format: str
+    seq_len: Count | None
+
+
+class _Input(Struct):
+    path: str
+
+
+class _File(Struct):
+    size: Count
+    crc32: Count
+
+
+class _Relied(Struct):
+    """What readers rely on."""
+
+    output: Name
+    tokenizer: _Tokenizer
+    options: _Options
+    inputs: list[_Input]
+    dtype: str
+    counts: dict[str, Count]
+    splits: dict[str, Split]
+    files: dict[Name, _File]
+
+    def __post_init__(self) -> None:
+        check_choice("dtype", self.dtype, DTYPES)
+        check_choice("format", self.options.format, tuple(FORMATS))
+        if missing := set(COUNTS) - set(self.counts):
+            raise ValueError(f"the count {min(missing)} is missing")
 
 
 def find_manifest(path: StrPath) -> tuple[Path, str]:
@@ -81,32 +127,7 @@ def read_manifest(path: Path) -> Manifest:
             raise ValueError(
                 f"its format version is {manifest.get('version')!r}; this release reads {VERSION}"
             )
-        _check(manifest, _SHAPE, "")
-        for name in manifest["files"]:
-            _check(name, _NAME, ".files")
-    except (ValueError, RecursionError) as error:
+        convert(manifest, _Relied, dec_hook=_convert_name)
+    except (ValueError, ValidationError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     return manifest
-
-
-def _check(value: Any, shape: Any, where: str) -> None:
-    if isinstance(shape, dict) and isinstance(value, dict):
-        for key in value if "*" in shape else shape:
-            _check(value.get(key, ...), shape.get("*") or shape[key], f"{where}.{key}")
-    elif isinstance(shape, list) and isinstance(value, list) and value:
-        for index, item in enumerate(value):
-            _check(item, shape[0], f"{where}[{index}]")
-    elif isinstance(shape, dict | list) or not _fits(value, shape):
-        expected = f", not {shape}" if isinstance(shape, str) else ""
-        raise ValueError(f"{where[1:]} is " + ("missing" if value is ... else f"{value!r:.60}{expected}"))
-
-
-def _fits(value: Any, shape: Any) -> bool:
-    if shape == _COUNT:
-        return type(value) is int and 0 <= value < 1 << 62
-    if shape in (_NAME, _OPTIONAL_NAME):
-        if not isinstance(value, str):
-            return value is None and shape == _OPTIONAL_NAME
-        is_bare = os.path.basename(value) == value and not {"/", "\\", "\0"} & set(value)
-        return is_bare and value not in ("", ".", "..")
-    return value in shape if isinstance(shape, tuple) else isinstance(value, shape)

@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 
 from fasttok._base.files import StrPath, refuse_streams
-from fasttok._corpus.options import FORMATS, JobOptions
+from fasttok._corpus.layout.formats import FORMATS
+from fasttok._corpus.options import JobOptions
 
 MANIFEST_SUFFIX = ".meta.json"
 _DATA_SUFFIXES = (".npy", ".bin", ".idx", ".ds")
@@ -30,7 +31,7 @@ class OutputNames:
     """Every name is ``STEM[.val][.SHARD]`` and a suffix."""
 
     def __init__(self, output: StrPath, options: JobOptions) -> None:
-        self._options, format = options, options.format
+        self._options, format = options, FORMATS[options.format]
         if "://" in os.fspath(output) or os.fspath(output) == "-":
             raise ValueError(f"the output must be a file on a mounted file system; got {os.fspath(output)}")
         if os.path.isdir(output) or os.fspath(output).endswith(("/", os.sep)):
@@ -39,12 +40,11 @@ class OutputNames:
         path = Path(os.path.abspath(output))
         self.folder = path.parent
         self.stem, suffix = split_name(path)
-        self.suffix = suffix if suffix and not FORMATS[format].has_index else FORMATS[format].suffix
-        self.mask_suffix = {"raw": ".mask" + self.suffix, "datatrove": ".ds.loss"}.get(format, ".mask.npy")
+        self.suffix = suffix if suffix and not format.index_suffixes else format.suffix
+        self.mask_suffix = format.mask_suffix(self.suffix)
         self.manifest = self.folder / (self.stem + MANIFEST_SUFFIX)
         self.work = self.folder / f".{self.stem}.partial"
-        indexes = {"megatron": [".idx"], "datatrove": [".ds.index", ".ds.metadata"]}.get(format, [])
-        self._shard_suffixes = (self.suffix, self.mask_suffix, *indexes)
+        self._shard_suffixes = (self.suffix, self.mask_suffix, *format.index_suffixes)
 
     def name(self, suffix: str, split: str = "train", shard: int | None = None) -> str:
         return (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -70,7 +71,7 @@ class ChatEncoder(DocumentEncoder):
         for id in self.frame.suffix:
             ids, mask, bounds = _add_unless_there(ids, mask, bounds, id, at_end=True)
         tally = self._tally(block, rows.ids, len(ids), n_read)
-        tally = tally._replace(n_with_special_text=int(is_special[kept].sum()))
+        tally = replace(tally, n_with_special_text=int(is_special[kept].sum()))
         return self._result(block, ids.astype(self.dtype), bounds[1:], mask, tally)
 
     def _parse(self, block: Block) -> tuple[Block, list[Conversation]]:

@@ -12,7 +12,8 @@ from typing import Any
 
 from fasttok._base.extras import import_extra
 from fasttok._base.threads import count_threads
-from fasttok._corpus.write.encoder import DocumentEncoder, make_encoder
+from fasttok._corpus.write.encoder import DocumentEncoder
+from fasttok._corpus.write.encoders import make_encoder
 from fasttok._corpus.write.plan import Unit
 from fasttok._corpus.write.runner import Advance, run_shared_unit
 

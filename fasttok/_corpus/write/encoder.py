@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -78,7 +79,7 @@ class DocumentEncoder:
             ids = frame_rows(ids, rows.bounds, prefix, suffix)
             ends = ends + np.arange(1, len(ends) + 1) * (len(prefix) + len(suffix))
         tally = self._tally(block, rows.ids, len(ids), n_read)
-        tally = tally._replace(n_with_special_text=len(special), n_with_end_id=len(ended))
+        tally = replace(tally, n_with_special_text=len(special), n_with_end_id=len(ended))
         return self._result(block, ids, ends, None, tally)
 
     def _encode_rows(self, block: Block, first_row: int) -> tuple[RaggedIds, Ints]:
@@ -104,7 +105,14 @@ class DocumentEncoder:
         n_text_bytes = len(block.texts.data)
         if block.continues and n_text_bytes:
             n_text_bytes -= len(block.texts.data[:4].tobytes().decode(errors="ignore")[0].encode())
-        return Tally(n_read, len(block.texts), len(block.rejects), n_tokens, n_text_bytes, n_unknown)
+        return Tally(
+            n_read=n_read,
+            n_documents=len(block.texts),
+            n_skipped=len(block.rejects),
+            n_tokens=n_tokens,
+            n_text_bytes=n_text_bytes,
+            n_unknown=n_unknown,
+        )
 
     def _result(
         self, block: Block, ids: NDArray[Any], ends: Ints, mask: NDArray[np.uint8] | None, tally: Tally
@@ -137,11 +145,3 @@ def without_rows(block: Block, causes: dict[int, str]) -> Block:
     texts = PackedTexts(block.texts.data[np.repeat(is_kept, sizes)], np.append(0, np.cumsum(sizes[is_kept])))
     rejects = [*block.rejects, *(Reject(int(block.lines[row]), cause) for row, cause in causes.items())]
     return block._replace(texts=texts, lines=block.lines[is_kept], rejects=sorted(rejects))
-
-
-def make_encoder(tok: Tokenizer, options: JobOptions) -> DocumentEncoder:
-    if options.chat:
-        from fasttok._corpus.write.chat import ChatEncoder
-
-        return ChatEncoder(tok, options)
-    return DocumentEncoder(tok, options)

@@ -7,6 +7,7 @@ import json
 import os
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fasttok._base.files import StrPath
@@ -17,7 +18,8 @@ from fasttok._corpus.layout.manifest import Manifest, read_manifest
 from fasttok._corpus.layout.names import OutputNames
 from fasttok._corpus.options import JobOptions, job_number
 from fasttok._corpus.summary import CorpusSummary
-from fasttok._corpus.write.encoder import DocumentEncoder, make_encoder
+from fasttok._corpus.write.encoder import DocumentEncoder
+from fasttok._corpus.write.encoders import make_encoder
 from fasttok._corpus.write.finish import stage_result, total_tally
 from fasttok._corpus.write.part import Part, PartState
 from fasttok._corpus.write.plan import Unit, plan_units, share_of
@@ -119,9 +121,7 @@ def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOp
         state = run_unit(
             encoder, Unit(0, sources), None, count_threads(run.threads), advance, checkpoints=False
         )
-    summary = CorpusSummary(
-        **state.tally._asdict(), eos_token=encoder.frame.eos_token if options.eos else None
-    )
+    summary = CorpusSummary(**asdict(state.tally), eos_token=encoder.frame.eos_token if options.eos else None)
     _warn_if_empty(summary, lambda: state.first_cause)
     return summary
 
@@ -223,7 +223,7 @@ class _Job:
             if work.report_done(rank, world_size):
                 self._finish(units, self._load_parts(range(len(units))))
                 return None
-            return CorpusSummary(**total_tally(self._load_parts(share))._asdict(), is_complete=False)
+            return CorpusSummary(**asdict(total_tally(self._load_parts(share))), is_complete=False)
 
     def _load_parts(self, numbers: Iterable[int]) -> list[Part]:
         parts = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from contextlib import closing
+from dataclasses import asdict
 from functools import reduce
 from typing import Any
 
@@ -22,7 +23,7 @@ from fasttok._corpus.write.work_folder import WorkFolder
 
 
 def total_tally(parts: list[Part]) -> Tally:
-    return reduce(Tally.plus, (part.state.tally for part in parts), Tally())
+    return reduce(Tally._plus, (part.state.tally for part in parts), Tally())
 
 
 def stage_result(
@@ -50,7 +51,7 @@ def stage_result(
         "version": VERSION,
         **work.job,
         "dtype": encoder.dtype.name,
-        "counts": tally._asdict(),
+        "counts": asdict(tally),
         "splits": splits,
         "files": {name: mark._asdict() for name, mark in sorted(staging.marks.items())},
     }

@@ -13,7 +13,7 @@ import numpy as np
 
 from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, Mark, load_json, save_json
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.summary import Tally
+from fasttok._corpus.summary import COUNTS, Tally
 from fasttok._corpus.write.encoder import Encoded
 
 CHECKPOINT = "checkpoint.json"
@@ -50,8 +50,8 @@ class PartState(NamedTuple):
         return cls(
             Cursor(*cursor),
             _as_marks(marks),
-            Tally(*tally),
-            open_tally and Tally(*open_tally),
+            Tally(**dict(zip(COUNTS, tally, strict=True))),
+            open_tally and Tally(**dict(zip(COUNTS, open_tally, strict=True))),
             open_marks and _as_marks(open_marks),
             *ending,
         )
@@ -130,14 +130,14 @@ class PartWriter:
         added = (
             encoded.tally
             if state.open_tally is None
-            else state.open_tally.plus(encoded.tally).as_one_document()
+            else state.open_tally._plus(encoded.tally)._as_one_document()
         )
         if encoded.is_unfinished and not rejects:
             open_marks = state.open_marks or state.marks
             self.state = PartState(after, self._marks(), state.tally, added, open_marks)
         else:
             self._write(BOUNDS, encoded.ends + (state.tally.n_tokens + added.n_tokens - len(encoded.ids)))
-            self.state = PartState(after, self._marks(), state.tally.plus(added))
+            self.state = PartState(after, self._marks(), state.tally._plus(added))
 
     def _drop_open_document(self) -> PartState:
         """Take back the parts of a document that proved bad; first from the checkpoint."""

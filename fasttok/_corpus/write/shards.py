@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fasttok._corpus.layout import formats as layouts
 from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, Mark, npy_header
+from fasttok._corpus.layout.formats import FORMATS
 from fasttok._corpus.layout.names import OutputNames
-from fasttok._corpus.options import FORMATS
 from fasttok._corpus.write.arrange import Batch, Ints, PartStore
 from fasttok._corpus.write.encoder import DocumentEncoder
 from fasttok._corpus.write.part import IDS, MASK
@@ -46,8 +45,8 @@ class Staging:
 
 def shard_entry(format: str, ids: str, n_ids: int, mask: str | None) -> dict[str, Any]:
     offsets = {
-        "ids_offset": layouts.ids_offset(format),
-        "mask_offset": layouts.mask_offset(format) if mask else 0,
+        "ids_offset": FORMATS[format].ids_offset,
+        "mask_offset": FORMATS[format].mask_offset if mask else 0,
     }
     return {"ids": ids, "n_ids": n_ids, "mask": mask, **offsets}
 
@@ -78,22 +77,28 @@ class SplitWriter:
         names, format = self._staging.names, self._options.format
         self._n_in_shard = 0
         self._lengths_in_shard = [np.empty(0, np.int64)]
-        self._ids = self._staging.create(self._name(names.suffix, of_shard=True), layouts.ids_offset(format))
+        self._ids = self._staging.create(self._name(names.suffix, of_shard=True), FORMATS[format].ids_offset)
         self._mask = None
         if self._options.chat:
             self._mask = self._staging.create(
-                self._name(names.mask_suffix, of_shard=True), layouts.mask_offset(format)
+                self._name(names.mask_suffix, of_shard=True), FORMATS[format].mask_offset
             )
 
     def _seal_shard(self) -> None:
         options, dtype, n_ids = self._options, self._encoder.dtype, self._n_in_shard
-        ids = self._staging.seal(self._ids, layouts.ids_header(options, dtype, n_ids))
-        mask = self._staging.seal(self._mask, layouts.mask_header(options, n_ids)) if self._mask else None
+        format, shape = (
+            FORMATS[options.format],
+            (n_ids // options.seq_len, options.seq_len) if options.seq_len else (n_ids,),
+        )
+        ids = self._staging.seal(self._ids, format.ids_header(dtype, shape))
+        mask = self._staging.seal(self._mask, format.mask_header(shape)) if self._mask else None
         lengths = np.concatenate(self._lengths_in_shard)
         tokenizer_name = " ".join(
             str(getattr(self._encoder.tok, "name_or_path", "") or "fasttok").splitlines()
         )
-        for suffix, pieces in layouts.index_files(options.format, dtype, lengths, tokenizer_name).items():
+        for suffix, pieces in zip(
+            format.index_suffixes, format.indexes(dtype, lengths, tokenizer_name), strict=True
+        ):
             self._staging.write(self._name(suffix, of_shard=True), pieces)
         self._shards.append(shard_entry(options.format, ids, n_ids, mask))
 
@@ -111,7 +116,7 @@ class SplitWriter:
             self._order.write(batch.numbers)
         ends = self._position + edges[:-1] + batch.lengths
         self._padded_ends.append(ends[spans > batch.lengths])
-        if FORMATS[self._options.format].has_index:
+        if FORMATS[self._options.format].index_suffixes:
             self._add_whole_documents(batch, edges)
         else:
             self._add_ids(batch, edges)
@@ -143,8 +148,7 @@ class SplitWriter:
 
     def _copy(self, batch: Batch, edges: Ints, start: int, end: int) -> None:
         """Write a stretch of the batch's padded ids, a window at a time, however long a document is."""
-        if self._options.format == "llmc" and self._n_in_shard + end - start > layouts.MAX_INT32:
-            raise ValueError(f"an llm.c file holds at most {layouts.MAX_INT32:,} tokens; pass --shard-tokens")
+        FORMATS[self._options.format].check_shard(self._n_in_shard + end - start)
         for low in range(start, end, _WINDOW_IDS):
             high = min(low + _WINDOW_IDS, end)
             rows = slice(
