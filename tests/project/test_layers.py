@@ -3,10 +3,11 @@
 import collections
 import graphlib
 import math
-import os
+import operator
 import re
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,7 @@ def circle(graph):
     coarse = collections.defaultdict(set)
     for module, imported in graph.items():
         for other in imported:
-            depth = len(os.path.commonprefix([module.split("."), other.split(".")])) + 1
+            depth = len(list(takewhile(bool, map(operator.eq, module.split("."), other.split("."))))) + 1
             coarse[".".join(module.split(".")[:depth])].add(".".join(other.split(".")[:depth]))
     try:
         graphlib.TopologicalSorter(graph).prepare()
