@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.frozen import frozen
 from fasttok._base.lazy import cached_property
 from fasttok._compile.step import Seam
 from fasttok._core.bpe.junctions import JunctionMarker
@@ -30,13 +30,10 @@ class BpeKernels(NamedTuple):
     junctions: Callable[[], Marker] | None  # builds the marker of safe cuts, if there are any
 
 
-@dataclass
-class BpeRules:
-    """A BPE model's tables. The fields are those of `models.BPE`."""
+@frozen(eq=False)
+class BpeOptions:
+    """The options of `models.BPE`."""
 
-    vocabulary: Vocabulary
-    merges: NDArray[np.uint32]
-    priorities: NDArray[np.float64] | None
     dropout: float | None
     unk_token: str | None
     continuing_subword_prefix: str | None
@@ -45,15 +42,27 @@ class BpeRules:
     byte_fallback: bool
     ignore_merges: bool
 
-    def __post_init__(self) -> None:
-        self.ids = self.vocabulary.arrays()[2]
-        self.character_ids = character_ids(self.vocabulary)
-        self.unknown_id = None if self.unk_token is None else self.vocabulary.id_of(self.unk_token)
+
+class BpeRules:
+    """A BPE model's tables, built as they are needed."""
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        merges: NDArray[np.uint32],
+        priorities: NDArray[np.float64] | None,
+        options: BpeOptions,
+        unknown_id: int | None,
+    ) -> None:
+        self.vocabulary, self.merges, self.priorities = vocabulary, merges, priorities
+        self.options, self.unknown_id = options, unknown_id
+        self.ids = vocabulary.arrays()[2]
+        self.character_ids = character_ids(vocabulary)
         self.fallback_ids = np.full(256, -1, np.int32)
-        if self.byte_fallback:
+        if self.options.byte_fallback:
             found = map(self.vocabulary.id_of, BYTE_TOKENS)
             self.fallback_ids[:] = [-1 if id is None else id for id in found]
-        self.has_affixes = bool(self.continuing_subword_prefix or self.end_of_word_suffix)
+        self.has_affixes = bool(self.options.continuing_subword_prefix or self.options.end_of_word_suffix)
 
     @cached_property
     def is_regular(self) -> bool:
@@ -86,7 +95,7 @@ class BpeRules:
 
     @cached_property
     def _pairs(self) -> PairTable:
-        if self.dropout or len(self._live_ranks) == len(self.merges):
+        if self.options.dropout or len(self._live_ranks) == len(self.merges):
             return self._all_pairs
         vars(self).pop("_all_pairs", None)  # It has given the live ranks, and is the larger table.
         return PairTable(
@@ -101,17 +110,19 @@ class BpeRules:
         """Compile for words in which `old` has yet to become `new`, if that can be done exactly."""
         if not (old.isascii() and "\0" < new <= "\uffff") or self.character_ids[ord(new)] < 0:
             return None
-        if self.has_affixes or self.ignore_merges:
+        if self.has_affixes or self.options.ignore_merges:
             return None
-        unit_ids = self.character_ids.copy()
-        unit_ids[ord(old)] = unit_ids[ord(new)]
-        return self._on_characters(respell(self.vocabulary, {new: ord(old)}, True), unit_ids, (old, new))
+        symbol_ids = self.character_ids.copy()
+        symbol_ids[ord(old)] = symbol_ids[ord(new)]
+        return self._on_characters(respell(self.vocabulary, {new: ord(old)}, True), symbol_ids, (old, new))
 
     def on_bytes(self) -> BpeKernels | None:
         """Compile for raw bytes in place of their stand-in characters, if that can be done exactly."""
-        unit_ids = self.character_ids[[ord(character) for character in BYTE_CHARS]]
-        dropped = UTF8_BYTES[unit_ids[UTF8_BYTES] < 0].astype(np.uint8).tobytes()
-        if self.has_affixes or (dropped and (self.byte_fallback or self.unk_token is not None)):
+        symbol_ids = self.character_ids[[ord(character) for character in BYTE_CHARS]]
+        dropped = UTF8_BYTES[symbol_ids[UTF8_BYTES] < 0].astype(np.uint8).tobytes()
+        if self.has_affixes or (
+            dropped and (self.options.byte_fallback or self.options.unk_token is not None)
+        ):
             return None
         spelled = respell(self.vocabulary, {char: byte for byte, char in enumerate(BYTE_CHARS)}, False)
 
@@ -122,24 +133,26 @@ class BpeRules:
 
         # A character that loses a byte from its inside is no longer the one that a junction names.
         can_cut = self._can_cut() and not any(0x80 <= byte < 0xC0 for byte in dropped)
-        return BpeKernels(self._segmenter(spelled, unit_ids), junctions if can_cut else None)
+        return BpeKernels(self._segmenter(spelled, symbol_ids), junctions if can_cut else None)
 
     def _on_characters(
-        self, spelled: Vocabulary, unit_ids: NDArray[np.int32], aliases: tuple[str, str] | None
+        self, spelled: Vocabulary, symbol_ids: NDArray[np.int32], aliases: tuple[str, str] | None
     ) -> BpeKernels:
         def junctions() -> Marker:
             return JunctionMarker(
                 spelled, self.live_merges, self._whole_only_ids(), byte_level=False, aliases=aliases
             )
 
-        can_cut = self._can_cut() and self._spells_everything(unit_ids)
-        return BpeKernels(self._segmenter(spelled, unit_ids), junctions if can_cut else None)
+        can_cut = self._can_cut() and self._spells_everything(symbol_ids)
+        return BpeKernels(self._segmenter(spelled, symbol_ids), junctions if can_cut else None)
 
-    def _spells_everything(self, unit_ids: NDArray[np.int32]) -> bool:
+    def _spells_everything(self, symbol_ids: NDArray[np.int32]) -> bool:
         """A character that is dropped, fused or overtaken would tie its neighbours together."""
         has_token = self.fallback_ids >= 0
-        has_token[:0x80] |= unit_ids[:0x80] >= 0
-        stands_alone = self.unknown_id is not None and not (self.fuse_unk or self.byte_fallback)
+        has_token[:0x80] |= symbol_ids[:0x80] >= 0
+        stands_alone = self.unknown_id is not None and not (
+            self.options.fuse_unk or self.options.byte_fallback
+        )
         return stands_alone or bool(has_token[UTF8_BYTES].all())
 
     def seams(self) -> list[Seam]:
@@ -151,44 +164,44 @@ class BpeRules:
         # With ignore_merges a half could be a token that the whole word would not give.
         if len(self._whole_only_ids()):
             return []
-        if not len(self.merges) and not self.ignore_merges:
+        if not len(self.merges) and not self.options.ignore_merges:
             return [Seam(known, known)]
         tokens, seams = self.vocabulary.tokens(), []
         for right in filter(known.__contains__, "▁ \n"):
             before = {
-                part[-1:] or right
+                head[-1:] or right
                 for token in tokens
                 if right in token[1:]
-                for part in token.split(right)[:-1]
+                for head in token.split(right)[:-1]
             }
             seams.append(Seam(known - CharSet.of(before), CharSet.of(right)))
         return seams
 
     def _can_cut(self) -> bool:
-        return self.is_regular and not self.dropout
+        return self.is_regular and not self.options.dropout
 
     def _whole_only_ids(self) -> NDArray[np.uint32]:
         """Return the tokens that only a whole word gives."""
-        return np.asarray(self.ids[(self._final_ranks == UNREACHABLE) & self.ignore_merges])
+        return np.asarray(self.ids[(self._final_ranks == UNREACHABLE) & self.options.ignore_merges])
 
-    def _segmenter(self, spelled: Vocabulary, unit_ids: NDArray[np.int32]) -> BpeSegmenter:
+    def _segmenter(self, spelled: Vocabulary, symbol_ids: NDArray[np.int32]) -> BpeSegmenter:
         reachable = np.zeros(self.vocabulary.n_ids, bool)
         if self._can_cut():
             reachable[self.ids] = self._final_ranks != UNREACHABLE
         error = None
-        if self.unk_token is not None and self.unknown_id is None:
-            error = f"the text needs the unknown token {self.unk_token!r}, which the vocabulary lacks"
+        if self.options.unk_token is not None and self.unknown_id is None:
+            error = f"the text needs the unknown token {self.options.unk_token!r}, which the vocabulary lacks"
         return BpeSegmenter(
             self._pairs,
             spelled,
-            unit_ids,
+            symbol_ids,
             reachable,
             fallback_ids=self.fallback_ids,
             unknown_id=self.unknown_id,
             unknown_error=error,
-            fuse_unknown=self.fuse_unk,
-            ignore_merges=self.ignore_merges,
-            dropout=self.dropout or 0.0,
-            prefix=(self.continuing_subword_prefix or "").encode(),
-            suffix=(self.end_of_word_suffix or "").encode(),
+            fuse_unknown=self.options.fuse_unk,
+            ignore_merges=self.options.ignore_merges,
+            dropout=self.options.dropout or 0.0,
+            prefix=(self.options.continuing_subword_prefix or "").encode(),
+            suffix=(self.options.end_of_word_suffix or "").encode(),
         )

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttok._base.files import StrPath
 from fasttok._base.frozen import frozen
-from fasttok._compile.bpe import BpeRules
+from fasttok._compile.bpe import BpeOptions, BpeRules
 from fasttok._core.bpe.pairs import MAX_BPE_ID
 from fasttok._core.bpe.tables import every_merge, resolve_merges
 from fasttok._core.common.segmenter import Segmenter
@@ -21,7 +21,7 @@ from fasttok.models._base import Model
 
 
 @frozen(init=False, eq=False)
-class BPE(Model):
+class BPE(BpeOptions, Model):
     """Spell a word in characters, then merge neighbours one pair at a time: lowest rank, then leftmost.
 
     Parameters
@@ -50,14 +50,6 @@ class BPE(Model):
     >>> Tokenizer(BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")])).encode("aab")
     [0, 2]
     """
-
-    dropout: float | None
-    unk_token: str | None
-    continuing_subword_prefix: str | None
-    end_of_word_suffix: str | None
-    fuse_unk: bool
-    byte_fallback: bool
-    ignore_merges: bool
 
     def __init__(
         self,
@@ -154,7 +146,8 @@ class BPE(Model):
     def _rules(self) -> BpeRules:
         rules: BpeRules | None = vars(self).get("_compiled")
         if rules is None:
-            rules = BpeRules(self._vocabulary, self._merges, self._priorities, **self._options())
+            options = BpeOptions(**self._options())  # not the model itself, which would make a cycle
+            rules = BpeRules(self._vocabulary, self._merges, self._priorities, options, self._unknown_id)
             vars(self)["_compiled"] = rules
         return rules
 

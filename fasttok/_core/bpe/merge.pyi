@@ -1,1 +1,1 @@
-# Nothing here is visible from Python.
+LIMITS: tuple[int, int]

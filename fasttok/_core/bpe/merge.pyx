@@ -1,10 +1,32 @@
-"""The BPE merger: a scan for short words, and a priority queue for long ones."""
+"""BPE: join a word's symbols, one pair at a time, in the order in which training learned the merges.
+
+Each merge has a rank. Of all the neighbouring pairs that have one, take the lowest rank, the leftmost if it
+occurs twice, and put the merge's result in its place. Repeat until no pair has a rank.
+
+    merges   0: a b    1: c ab    2: b c
+    "cabc"   c a b c  ->  c ab c  ->  cab c        b c never merges: rank 0 took its b
+
+Done plainly, each step looks every pair up again, so n symbols cost n * n look-ups. But a merge changes only
+the two pairs beside it. All three methods here keep each pair's rank and look up just those two. They
+differ in how they find the lowest:
+
+- `merge_by_heap` keeps the pairs in a priority queue and the symbols in a linked list: n log n for any word.
+  Read it first. It alone handles dropout, and merges of equal priority.
+- `merge_in_step` is for words of up to SCAN_LIMIT symbols, which is nearly all. Their ranks fit a small
+  array, whose minimum a few vector instructions find sooner than a heap could. What then takes the time is
+  waiting for the pair table, so many words (a lane each) merge side by side and wait together.
+- `merge_by_window` is for giant words, whose heap would outgrow the processor's cache. It merges a window
+  at a time, and checks that neighbouring windows agree where they overlap.
+
+words.pyx spells a word in symbols, and pairs.pyx gives a pair's rank.
+"""
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from fasttok._core.bpe.pairs cimport NO_ID, NO_RANK, locate, pair_key, rank_in, rank_of
 from fasttok._core.common.bits cimport highest_bit, lowest_bit, next_uniform, prefetch
 from fasttok._core.common.buffer cimport reuse
+from fasttok._core.common.segmenter cimport MAX_REQUESTS
 
 cdef enum:
     SCAN_LIMIT = 62  # symbols; up to here a scan for the least rank is quicker than a heap
@@ -12,6 +34,8 @@ cdef enum:
     NO_KEY = NO_RANK << 6
     WINDOW = 2048    # symbols whose heap fits the first-level cache
     MARGIN = 256     # the end of a window, where tokens may still change with what follows
+
+LIMITS = SCAN_LIMIT, 2 * WINDOW  # the longest words for the scan and for one heap
 
 cdef struct Lane:                  # a short word being merged
     int32_t keys[SCAN_LIMIT + 2]   # rank << 6 | index of the pair that starts here: one minimum finds both
@@ -32,7 +56,7 @@ cdef struct Node:
 
 cdef int merge_words(const PairView* pairs, const uint32_t* byte_ranks, Word* words, size_t n_words,
                      Buffer* scratch) except -1 nogil:
-    cdef Lane lanes[MAX_WORDS]
+    cdef Lane lanes[MAX_REQUESTS]
     cdef size_t n_lanes = 0, i
     for i in range(n_words):
         if words[i].length <= SCAN_LIMIT:
@@ -71,7 +95,7 @@ cdef inline void open_lane(const PairView* pairs, const uint32_t* byte_ranks, La
 cdef inline void merge_in_step(PairView pairs, Lane* lanes, size_t n_lanes) noexcept nogil:
     # A merge waits for two loads in a row that miss the processor's cache. Each round makes one merge
     # in every word, in three loops without branches, so that the waits of all the words overlap.
-    cdef Lane* active[MAX_WORDS]
+    cdef Lane* active[MAX_REQUESTS]
     cdef Lane* lane
     cdef size_t n_active = n_lanes, i
     for i in range(n_lanes):

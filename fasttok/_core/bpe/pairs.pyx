@@ -1,4 +1,17 @@
-"""The table from a pair of tokens to the rank of their merge."""
+"""The table from a pair of symbols to the rank of their merge: a perfect hash.
+
+Plainly it is a dict keyed by (left, right). But half of the pairs that BPE asks for are absent, in no
+pattern, so a table that probes until it finds an empty slot makes the processor guess wrong all the time. The
+pairs are known in advance, so each can be given a slot of its own, and a look-up needs no loop.
+
+Pairs are hashed into buckets of about two. Each bucket has a nudge, a number that is mixed into its pairs'
+hashes to give their slots. Building tries 0, 1, 2... until all of the bucket's pairs land on free slots.
+
+    bucket 7 holds (a, b) and (c, d)      nudge 0: slots 3 and 9, but 9 is taken      nudge 1: slots 5 and 2
+
+A slot holds its pair above its rank. XOR with the pair that was asked for leaves the rank if they are the
+same, and something larger than any rank if not.
+"""
 cimport cython
 from libc.string cimport memset
 

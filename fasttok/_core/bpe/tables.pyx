@@ -1,14 +1,23 @@
-"""What BPE works out once, at load time."""
+"""What BPE works out once, at load time.
+
+- `resolve_merges` turns a file's merges into rows of ids. `every_merge` finds them for a vocabulary that
+  lists none, as a rank file: "abc" can come from a + bc and from ab + c, if those are tokens.
+- `final_ranks` merges each token's own text. That shows which of those ways is ever taken, so that the others
+  can be dropped, and which tokens merging never gives.
+- `respell` writes the vocabulary as the text is before its last rewriting step ("Ġthe" becomes " the"), so
+  that the step need not run.
+"""
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memchr, memmove
 
 import numpy as np
 
-from fasttok._core.bpe.merge cimport MAX_WORDS, Word, merge_words
+from fasttok._core.bpe.merge cimport Word, merge_words
 from fasttok._core.bpe.pairs cimport NO_RANK, PairTable
 from fasttok._core.common.buffer cimport (
     Array, OwnedBuffer, append, append_u32, as_array, new_array, reuse, take_array,
 )
+from fasttok._core.common.segmenter cimport MAX_REQUESTS
 from fasttok._core.common.stage cimport OwnedSheet
 from fasttok._core.common.utf8 cimport append_str, is_continuation, read_char
 from fasttok._core.common.vocabulary cimport Vocabulary, VocabularyView, find_id
@@ -77,7 +86,7 @@ def every_merge(Vocabulary vocabulary not None):
                 append_u32(&rows.buffer, left)
                 append_u32(&rows.buffer, right)
                 append_u32(&rows.buffer, entry)
-        if rows.buffer.size > 3 * sizeof(uint32_t) * NO_RANK:
+        if rows.buffer.size > 3 * sizeof(uint32_t) * <size_t>MAX_MERGES:
             raise ValueError(f"the tokens imply more than the {MAX_MERGES:,} merges that BPE takes")
     return take_array(&rows.buffer, np.uint32).reshape(-1, 3)
 
@@ -107,9 +116,9 @@ def final_ranks(Vocabulary vocabulary not None, PairTable pairs not None):
     cdef size_t first = 0, n_words, n_bytes, i
     cdef uint32_t* symbols
     cdef int32_t rank
-    cdef Word words[MAX_WORDS]
+    cdef Word words[MAX_REQUESTS]
     while first < view.n_entries:
-        n_words = min(view.n_entries - first, <size_t>MAX_WORDS)
+        n_words = min(view.n_entries - first, <size_t>MAX_REQUESTS)
         n_bytes = view.bounds[first + n_words] - view.bounds[first]
         symbols = <uint32_t*>reuse(&scratch.sheet.text, 2 * n_bytes * sizeof(uint32_t))
         for i in range(n_words):

@@ -13,7 +13,7 @@ class BpeSegmenter(Segmenter):
         cls,
         pairs: PairTable,
         vocabulary: Vocabulary,
-        unit_ids: NDArray[np.int32],
+        symbol_ids: NDArray[np.int32],
         reachable: NDArray[np.bool_],
         *,
         fallback_ids: NDArray[np.int32],

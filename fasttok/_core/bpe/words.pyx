@@ -1,15 +1,24 @@
-"""BPE on one word: spell it in symbols, then merge them."""
+"""BPE on one word: spell it in symbols, then merge them (merge.pyx).
+
+A symbol is the id of one byte, for a byte-level model, or else of one character. A character that the
+vocabulary lacks becomes the tokens of its bytes, or the unknown token, or nothing, as the options say.
+
+    "né"    by byte  n C3 A9        by character  n é        without é, but with byte fallback  n <0xC3> <0xA9>
+
+Many words are tokens themselves. Where merging is known to give that token (tables.pyx works it out at
+load time), one look-up in the vocabulary stands in for all the merges.
+"""
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 import numpy as np
 
-from fasttok._core.bpe.merge cimport MAX_WORDS, Word, merge_by_heap, merge_words
+from fasttok._core.bpe.merge cimport Word, merge_by_heap, merge_words
 from fasttok._core.bpe.pairs cimport NO_ID, NO_RANK, PairTable, rank_of
 from fasttok._core.common.bits cimport prefetch
 from fasttok._core.common.buffer cimport Array, Buffer, append, as_array, claim, new_array, reserve, reuse
 from fasttok._core.common.fallback cimport has_byte_ids
-from fasttok._core.common.segmenter cimport Request, Segmenter, Tokens, add_token, count_tokens
+from fasttok._core.common.segmenter cimport MAX_REQUESTS, Request, Segmenter, Tokens, add_token, count_tokens
 from fasttok._core.common.stage cimport Span
 from fasttok._core.common.utf8 cimport read_char
 from fasttok._core.common.vocabulary cimport Vocabulary, VocabularyView, find_id, hash_token
@@ -24,7 +33,7 @@ cdef class BpeSegmenter(Segmenter):
     ----------
     vocabulary
         Spelled as the words will be.
-    unit_ids
+    symbol_ids
         The id, or -1, of each byte (256 entries: byte-level) or of each character below U+10000.
     reachable
         By id: merging the token's own text gives the token, so a look-up can stand in for it.
@@ -36,7 +45,7 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef PairTable pairs
     cdef Vocabulary vocabulary
-    cdef Array unit_ids, reachable, fallback_ids, byte_ranks
+    cdef Array symbol_ids, reachable, fallback_ids, byte_ranks
     cdef Buffer prefix, suffix
     cdef int32_t unknown
     cdef bint byte_level, fuse_unknown, ignore_merges, lacks_unknown
@@ -44,20 +53,20 @@ cdef class BpeSegmenter(Segmenter):
     cdef object unknown_error
     cdef tuple affixes
 
-    def __cinit__(self, PairTable pairs not None, Vocabulary vocabulary not None, unit_ids, reachable, *,
+    def __cinit__(self, PairTable pairs not None, Vocabulary vocabulary not None, symbol_ids, reachable, *,
                   fallback_ids, unknown_id, unknown_error, fuse_unknown, ignore_merges, dropout,
                   bytes prefix not None, bytes suffix not None):
         self.pairs = pairs
         self.vocabulary = vocabulary
-        self.unit_ids = as_array(unit_ids, np.int32)
+        self.symbol_ids = as_array(symbol_ids, np.int32)
         self.reachable = as_array(reachable, np.bool_)
         self.fallback_ids = as_array(fallback_ids, np.int32)
-        if (self.unit_ids.size not in (256, 0x10000) or self.fallback_ids.size != 256
+        if (self.symbol_ids.size not in (256, 0x10000) or self.fallback_ids.size != 256
                 or self.reachable.size != vocabulary.view.n_ids):
             raise ValueError("the BPE tables have the wrong sizes")
         self.known = &vocabulary.view
         self.is_own_word = <const uint8_t*>self.reachable.data
-        self.byte_level = self.unit_ids.size == 256
+        self.byte_level = self.symbol_ids.size == 256
         self.unknown = -1 if unknown_id is None else unknown_id
         self.unknown_error = unknown_error
         self.lacks_unknown = unknown_error is not None
@@ -69,11 +78,11 @@ cdef class BpeSegmenter(Segmenter):
         self.prefix = Buffer(<uint8_t*><char*>prefix, len(prefix), 0)
         self.suffix = Buffer(<uint8_t*><char*>suffix, len(suffix), 0)
         self.byte_ranks = new_array(0x10000 if self.byte_level else 0, np.uint32)
-        cdef const uint32_t* units = <const uint32_t*>self.unit_ids.data
+        cdef const uint32_t* symbols = <const uint32_t*>self.symbol_ids.data
         cdef size_t i
         for i in range(self.byte_ranks.size):
             (<uint32_t*>self.byte_ranks.data)[i] = rank_of(
-                &pairs.view, units[i >> 8] & NO_ID, units[i & 0xFF] & NO_ID)
+                &pairs.view, symbols[i >> 8] & NO_ID, symbols[i & 0xFF] & NO_ID)
 
     cdef int segment(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
         cdef Request request = Request(text, n_bytes, False, False, 0, 0)
@@ -92,8 +101,8 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef int segment_all(self, Request* requests, size_t n_requests, Tokens* out) except -1 nogil:
         cdef const VocabularyView* known = self.known
-        cdef Request* merged[MAX_WORDS]
-        cdef Word words[MAX_WORDS]
+        cdef Request* merged[MAX_REQUESTS]
+        cdef Word words[MAX_REQUESTS]
         cdef size_t n_words = 0, i
         for i in range(n_requests):
             prefetch(&known.slots[hash_token(known, requests[i].word, requests[i].n_bytes) & known.slot_mask])
@@ -115,7 +124,7 @@ cdef class BpeSegmenter(Segmenter):
             id = find_id(self.known, request.word, request.n_bytes)
         if id >= 0 and not self.is_own_word[id]:
             request.is_volatile = self.ignore_merges
-            id = id if self.ignore_merges and not request.is_fragment else -1
+            id = id if self.ignore_merges and not request.is_cut else -1
         request.first = count_tokens(out)
         if id >= 0:
             add_token(out, id, 0, request.n_bytes)
@@ -137,13 +146,13 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef int spell_bytes(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
         # A byte that the vocabulary lacks is dropped.
-        cdef const int32_t* unit_ids = <const int32_t*>self.unit_ids.data
+        cdef const int32_t* symbol_ids = <const int32_t*>self.symbol_ids.data
         cdef size_t i, n_symbols = 0
         reserve(&out.ids, n_bytes * sizeof(uint32_t))
         cdef int32_t* symbols = <int32_t*>(out.ids.data + out.ids.size)
         for i in range(n_bytes):
-            symbols[n_symbols] = unit_ids[text[i]]
-            n_symbols += unit_ids[text[i]] >= 0
+            symbols[n_symbols] = symbol_ids[text[i]]
+            n_symbols += symbol_ids[text[i]] >= 0
         out.ids.size += n_symbols * sizeof(uint32_t)
         if out.has_spans:
             for _ in range(n_symbols):
@@ -170,7 +179,7 @@ cdef class BpeSegmenter(Segmenter):
             if has_affixes or length == 4:
                 id = find_id(self.known, spelled, n_spelled)
             else:
-                id = (<const int32_t*>self.unit_ids.data)[code]
+                id = (<const int32_t*>self.symbol_ids.data)[code]
             position += length
             if id < 0 and self.spell_fallback(spelled, n_spelled, out):
                 continue

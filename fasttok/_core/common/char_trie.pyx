@@ -1,4 +1,9 @@
-"""A trie that steps by whole characters: a third of the loads of a byte trie on Chinese or Thai."""
+"""A trie that steps by whole characters: a third of the loads of a byte trie on Chinese or Thai.
+
+A double array (double_array.pyx) needs small labels, so the characters that occur in keys are numbered from
+1, and all others are 0. With the keys "中" and "中文", the word "中文!" is spelled 1 2 0. A word is spelled once,
+and then walked from each of its letters.
+"""
 cimport cython
 
 import numpy as np

@@ -1,4 +1,22 @@
-"""Lay a trie out so that finding a child takes one addition and one load."""
+"""Lay a trie out in one array, so that finding a child takes one addition and one load.
+
+Plainly, each node has a table with a place for every label, nearly all of them empty. A double array slides
+those tables over each other until the children of one fall into the holes of the others. A node keeps only
+where its table starts, its base. The child for a label lies at base + label, and holds that label, which
+tells it from another node's child.
+
+    keys "a", "ac", "b", with the labels a = 1, b = 2, c = 3
+
+    slot     0 (root)   1   2 ("a")   3 ("b")   4   5 ("ac")
+    label                   a         b             c
+    base     1              2
+
+    "ac": slot 1 + a = 2 holds a, and slot 2 + c = 5 holds c
+    "aa": slot 2 + a = 3 holds b, so it is no key
+
+Building is the search for those bases. Bit sets of the used slots let it try 56 at once, and it gives up on
+old holes, which keeps it linear and a subtree's nodes close together.
+"""
 cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset

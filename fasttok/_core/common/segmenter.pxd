@@ -17,7 +17,7 @@ cdef enum:
 cdef struct Request:      # a word that the cache lacks
     const uint8_t* word
     size_t n_bytes
-    bint is_fragment      # it is a part of a longer word, cut where no merge can cross
+    bint is_cut           # it was cut from a longer word, where no merge can cross
     bint is_volatile      # out: the answer holds for this place only, and must not be cached
     size_t first          # out: its tokens are Tokens.ids[first:first + n_tokens]
     size_t n_tokens

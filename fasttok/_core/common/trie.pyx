@@ -1,4 +1,9 @@
-"""A double-array trie over bytes: one load per byte of a look-up."""
+"""A trie over bytes, for finding the keys that a text starts with.
+
+Each node stands for a prefix of some key, and has a child for each byte that can follow. With the keys "un"
+and "una", a walk along "unable" passes u, un (a key) and una (a key), and stops at b. The nodes lie in a
+double array (double_array.pyx), each packed into 64 bits, so a step is one load.
+"""
 cimport cython
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy

@@ -1,5 +1,5 @@
 # A bounded table from a word's bytes to its ids. One thread uses it at a time.
-from libc.stdint cimport int8_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from fasttok._core.common.bits cimport hash_bytes, load64
 from fasttok._core.common.buffer cimport Buffer
@@ -10,6 +10,7 @@ cdef enum:
     LONGEST_WORD = 256   # longer words are not kept
     INLINE_IDS = 4
     IN_ARENA = -1
+    BLOCK_BYTES = 1024   # of text whose words are looked up together
 
 cdef struct Key:
     # A short word's bytes, inverted and padded with zeros. UTF-8 has no 0xFF, so no length is needed,
@@ -38,6 +39,9 @@ cdef struct Cache:  # all zeros until `open_cache`
 cdef int open_cache(Cache* cache, const VocabularyView* known, const uint8_t* is_own_word) except -1 nogil
 cdef void release_cache(Cache* cache) noexcept nogil
 cdef Key key_of(const uint8_t* word, size_t n_bytes) noexcept nogil  # `word` is padded
+# Give each word of a block its key and home slot, and start to fetch the slot.
+cdef void find_homes(Cache cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends, size_t n_words,
+                     Key* keys, const Entry** homes) noexcept nogil
 # Append the word's ids and return 1, or return 0.
 cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil
 # Keep the ids of a word that `recall` did not find, if there is room.
@@ -76,11 +80,3 @@ cdef inline Entry* home_of(const Cache* cache, Key key) noexcept nogil:
 
 cdef inline Py_ssize_t unused_bytes(const Entry* entry) noexcept nogil:
     return (<const int8_t*>entry.ids)[sizeof(entry.ids) - 1]
-
-
-cdef inline void fill_key_masks(Key* masks) noexcept nogil:
-    # By length, from 1 to SHORT_WORD.
-    cdef size_t n
-    for n in range(1, SHORT_WORD + 1):
-        masks[n].low = ~(<uint64_t>0) >> 8 * (8 - min(n, <size_t>8))
-        masks[n].high = 0 if n <= 8 else ~(<uint64_t>0) >> 8 * (SHORT_WORD - n)

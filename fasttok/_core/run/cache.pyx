@@ -1,8 +1,21 @@
-"""The word cache, but for the look-up that the encoder inlines."""
+"""The word cache: a hash table from a word's bytes to its ids.
+
+Plainly it is a dict from bytes to a list. A dict follows three pointers for each hit, and each may be a wait
+on memory. Here a hit reads one entry of 32 bytes, which holds both the word and its ids:
+
+    " cats"    key   20 63 61 74 73, inverted, and 11 zeros
+               ids   11875, and 12 unused bytes
+
+- A key is two integers, so comparing words takes no loop and no length.
+- All four ids are copied whatever their count, and the output moves on by the count: no branch.
+- A word that is longer, or has more ids, keeps them in an arena that its entry points into.
+- A word whose home slot is taken goes to the next free one. The table is kept sparse, so that the inner loop
+  need only try the home slot.
+"""
 from libc.stdint cimport uintptr_t
 from libc.string cimport memcmp, memcpy, memset
 
-from fasttok._core.common.bits cimport lowest_bit
+from fasttok._core.common.bits cimport lowest_bit, prefetch
 from fasttok._core.common.buffer cimport append, claim, release, reserve, reuse
 from fasttok._core.common.utf8 cimport valid_length
 from fasttok._core.common.vocabulary cimport find_id
@@ -15,8 +28,9 @@ cdef enum:
     MAX_ARENA = 24 << 20
     MAX_PROBES = 32           # so that words made to collide cost no more than a miss
 
-cdef Key KEY_MASKS[SHORT_WORD + 1]
-fill_key_masks(KEY_MASKS)
+cdef Key KEY_MASKS[2 * BLOCK_BYTES + 1]  # by length; zero past SHORT_WORD, which spares the inner loop a test
+for _length in range(1, SHORT_WORD + 1):
+    memset(&KEY_MASKS[_length], 0xFF, _length)
 
 
 cdef int open_cache(Cache* cache, const VocabularyView* known, const uint8_t* is_own_word) except -1 nogil:
@@ -151,3 +165,38 @@ cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint3
     entry.key = key
     cache.n_used += 1
     return 0
+
+
+cdef void find_homes(Cache cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
+                     size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
+    cdef Py_ssize_t start = max(first, -<Py_ssize_t>BLOCK_BYTES)
+    cdef size_t i, lengths = 0
+    cdef Key key
+    for i in range(n_words):
+        key = short_key(text + start, &KEY_MASKS[ends[i] - start])
+        lengths |= ends[i] - start - 1
+        start = ends[i]
+        keys[i] = key
+        homes[i] = home_of(&cache, key)
+        prefetch(homes[i])
+    if lengths >= SHORT_WORD:
+        find_long_homes(&cache, text, first, ends, n_words, keys, homes)
+
+
+cdef void find_long_homes(const Cache* cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
+                          size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
+    # Outside English, many words are long. Each needs two loads from memory, the second after the first.
+    cdef uint16_t long_words[BLOCK_BYTES]
+    cdef size_t i, k, n_long = 0
+    cdef Py_ssize_t start
+    for i in range(n_words):
+        long_words[n_long] = i
+        n_long += keys[i].low == 0
+    for k in range(n_long):
+        i = long_words[k]
+        start = ends[i - 1] if i else first
+        keys[i] = long_key(text + start, ends[i] - start)
+        homes[i] = home_of(cache, keys[i])
+        prefetch(homes[i])
+    for k in range(n_long if cache.arena.size else 0):
+        prefetch(cache.arena.data + min(<size_t>homes[long_words[k]].ids[0], cache.arena.size))

@@ -1,4 +1,24 @@
-"""Text to ids: stages, word starts, the word cache, and on a miss more stages and the model."""
+"""Text to ids: the loop that runs a plan. Start here to follow a text through the kernels.
+
+Plainly, a tokenizer cuts a text into words, and has its model turn each word into ids. But nearly every word
+has been seen before, so here the model is the exception, and the rule is a look-up in the word cache.
+
+    "the cat<eos>the zyx"
+    encode_sheet     the front stages leave fragments     "the cat"   <eos>   "the zyx"
+    encode_marked    the marker sets a bit per word       the| cat            the| zyx
+    encode_words     the cache gives known words' ids     1169 3797   50256   1169 (a gap)
+    misses.pyx       the model segments the rest                                   1976 28391
+
+`Encoder.encode` copies the text into a sheet as UTF-8, and calls those in turn. The model is a `Segmenter`:
+bpe/words.pyx, wordpiece/longest_match.pyx or unigram/lattice.pyx.
+
+- Words are bits in a mask and never strings, so splitting allocates nothing.
+- Words are looked up a kilobyte of text at a time. Each step is a flat loop over all of them, so that the
+  processor has few branches to guess, and waits for many slots of the cache at once.
+- For BPE, the mask gets further cuts wherever no merge can cross (bpe/junctions.pyx). Long words, such as
+  whole clauses of Chinese, then fall into short ones that repeat.
+- All that a call writes to is in a workspace, which it borrows. So threads share an encoder without the GIL.
+"""
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New, PyList_SET_ITEM
@@ -8,7 +28,7 @@ from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
-from fasttok._core.common.bits cimport likely, load64, mix, prefetch, set_bit, test_bit
+from fasttok._core.common.bits cimport likely, load64, mix, set_bit, test_bit
 from fasttok._core.common.buffer cimport (
     Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse, take_array,
 )
@@ -19,24 +39,19 @@ from fasttok._core.common.stage cimport (
 )
 from fasttok._core.common.utf8 cimport append_str
 from fasttok._core.run.cache cimport (
-    SHORT_WORD, Cache, Entry, Key, expect_text, fill_key_masks, home_of, key_of, long_key, open_cache, recall,
-    release_cache, short_key, tidy, unused_bytes,
+    BLOCK_BYTES, Cache, Entry, Key, expect_text, find_homes, key_of, open_cache, recall, release_cache, tidy,
+    unused_bytes,
 )
 from fasttok._core.run.misses cimport Misses, Resolver, put_off
 from fasttok._core.run.slices cimport Slice, Slices
 
 cdef enum:
-    BLOCK_WORDS = 16            # of the mask: words are looked up per kilobyte of text
-    BLOCK_BYTES = 64 * BLOCK_WORDS
     KEEP_GIL_BYTES = 2048       # below this, handing the GIL over costs more than it frees
     N_NUMBERS = 1 << 13         # for a rarer id, a new int is quicker than a kept one that has left the cache
     SIGNAL_UNITS = 1 << 21      # characters between two looks for Ctrl-C
     KEPT_SCRATCH = 32 << 20     # a workspace that one long text grew past this is given back
 
 cdef tuple NUMBERS = tuple(range(N_NUMBERS))
-
-cdef Key KEY_MASKS[2 * BLOCK_BYTES + 1]  # zero past SHORT_WORD, which spares the inner loop a test
-fill_key_masks(KEY_MASKS)
 
 # For each byte of a mask, the positions of its set bits, and their count.
 cdef uint16_t BIT_POSITIONS[256][8]
@@ -83,7 +98,7 @@ cdef class Workspace:
 
 @cython.final
 cdef class Encoder:
-    """Runs a plan; see `_compile.plan.Plan` for the slices. Threads share one.
+    """Runs a plan; see `_compile.plan.Plan` for the arguments. Threads share one.
 
     Caches belong to workspaces, which a call borrows: warmth outlives short-lived threads, and no lock
     is held across a fork.
@@ -135,8 +150,8 @@ cdef class Encoder:
         self.give_back(space)
         return ids
 
-    def encode_slices(self, Slices slices not None, size_t start, size_t stop, bint framed, bint split_special,
-                     uint64_t seed, uint64_t first_row, size_t n_reserved=0):
+    def encode_slices(self, Slices slices not None, size_t start, size_t stop, bint framed,
+                      bint split_special, uint64_t seed, uint64_t first_row, size_t n_reserved=0):
         """Encode a run of slices.
 
         With `n_reserved`, the ids are written straight into a result of that first size, and not copied.
@@ -285,9 +300,9 @@ cdef class Encoder:
         if recall(&work.cache, key, word, n_bytes, &work.tokens.ids):
             return refuse_growth() if work.tokens.ids.size > work.misses.max_id_bytes else 0
         cdef const uint64_t* starts = <const uint64_t*>work.starts.data
-        cdef bint is_fragment = work.text != NULL and not (
+        cdef bint is_cut = work.text != NULL and not (
             test_bit(starts, word - work.text) and test_bit(starts, word - work.text + n_bytes))
-        if put_off(&work.misses, word, n_bytes, is_fragment, work.tokens.ids.size):
+        if put_off(&work.misses, word, n_bytes, is_cut, work.tokens.ids.size):
             self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
         return 0
 
@@ -325,41 +340,6 @@ cdef inline size_t list_bits(const uint8_t* mask, size_t n_mask_bytes, uint16_t*
         end += BIT_COUNTS[byte]
         base += 0x0008000800080008ULL
     return end - positions
-
-
-cdef inline void find_homes(Cache cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
-                            size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
-    cdef Py_ssize_t start = max(first, -<Py_ssize_t>BLOCK_BYTES)
-    cdef size_t i, lengths = 0
-    cdef Key key
-    for i in range(n_words):
-        key = short_key(text + start, &KEY_MASKS[ends[i] - start])
-        lengths |= ends[i] - start - 1
-        start = ends[i]
-        keys[i] = key
-        homes[i] = home_of(&cache, key)
-        prefetch(homes[i])
-    if lengths >= SHORT_WORD:
-        find_long_homes(&cache, text, first, ends, n_words, keys, homes)
-
-
-cdef void find_long_homes(const Cache* cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
-                          size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
-    # Outside English, many words are long. Each needs two loads from memory, the second after the first.
-    cdef uint16_t long_words[BLOCK_BYTES]
-    cdef size_t i, k, n_long = 0
-    cdef Py_ssize_t start
-    for i in range(n_words):
-        long_words[n_long] = i
-        n_long += keys[i].low == 0
-    for k in range(n_long):
-        i = long_words[k]
-        start = ends[i - 1] if i else first
-        keys[i] = long_key(text + start, ends[i] - start)
-        homes[i] = home_of(cache, keys[i])
-        prefetch(homes[i])
-    for k in range(n_long if cache.arena.size else 0):
-        prefetch(cache.arena.data + min(<size_t>homes[long_words[k]].ids[0], cache.arena.size))
 
 
 cdef inline size_t copy_hits(const Key* keys, const Entry** homes, size_t i, size_t n_words,

@@ -1,5 +1,3 @@
-# Words that the cache lacks are put off and segmented together, so that their waits on memory overlap
-# and the stages before the model run once for all of them.
 cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 
@@ -27,7 +25,7 @@ cdef struct Misses:
 
 # Note a word whose ids belong at `position`, and return whether the list is full. The word's text must
 # stay where it is until the list is resolved.
-cdef bint put_off(Misses* misses, const uint8_t* word, size_t n_bytes, bint is_fragment,
+cdef bint put_off(Misses* misses, const uint8_t* word, size_t n_bytes, bint is_cut,
                   size_t position) noexcept nogil
 
 

@@ -1,4 +1,17 @@
-"""What happens to words that the cache lacks."""
+"""Words that the cache lacks: put them off, segment them together, and fill in their ids.
+
+Plainly, a miss calls the model at once. But the model mostly waits on memory, and one word gives it nothing
+else to do meanwhile. So a miss only notes a request, and a gap in the output, and the look-ups go on.
+
+    words      the   zyx          the   qat       zyx
+    output     1169  (gap 0)      1169  (gap 1)   (gap 2)       requests: zyx for gaps 0 and 2, qat for 1
+
+When enough have gathered, `resolve` hands all the requests to the model, caches the answers, and moves the
+output apart to let them in, from the back, so that each id moves once.
+
+A plan may put stages behind the cache, so that known words are never normalized. Those run once for all the
+requests too: each is a fragment of one sheet, and a made-up token between them shows where each ends.
+"""
 cimport cython
 from libc.stdint cimport uint32_t
 from libc.string cimport memcmp, memcpy, memmove
@@ -16,10 +29,10 @@ cdef enum:
     END_OF_WORD = ID_LIMIT  # stages pass it on as they do an added token
 
 
-cdef bint put_off(Misses* misses, const uint8_t* word, size_t n_bytes, bint is_fragment,
+cdef bint put_off(Misses* misses, const uint8_t* word, size_t n_bytes, bint is_cut,
                   size_t position) noexcept nogil:
     # A new word tends to come again at once, so each is asked for only once.
-    cdef uint64_t head = hash_bytes(word, n_bytes) << 1 | is_fragment
+    cdef uint64_t head = hash_bytes(word, n_bytes) << 1 | is_cut
     cdef size_t index = 0
     misses.heads[misses.n_requests] = head
     while misses.heads[index] != head:
@@ -27,7 +40,7 @@ cdef bint put_off(Misses* misses, const uint8_t* word, size_t n_bytes, bint is_f
     if (index == misses.n_requests or misses.requests[index].n_bytes != n_bytes
             or memcmp(misses.requests[index].word, word, n_bytes) != 0):
         index = misses.n_requests
-        misses.requests[index] = Request(word, n_bytes, is_fragment, False, 0, 0)
+        misses.requests[index] = Request(word, n_bytes, is_cut, False, 0, 0)
         misses.n_requests += 1
     misses.gaps[misses.n_gaps] = Gap(position, index)
     misses.n_gaps += 1
@@ -101,7 +114,8 @@ cdef const Request* segment_fragments(Segmenter segmenter, Sheet* sheet, Tokens*
     cdef Fragment fragment
     for i in range(count_fragments(sheet)):
         fragment = fragment_at(sheet, i)
-        words[n_words] = Request(sheet.text.data + fragment.start, fragment.end - fragment.start, False, False, 0, 0)
+        words[n_words] = Request(sheet.text.data + fragment.start, fragment.end - fragment.start,
+                                 False, False, 0, 0)
         n_words += fragment.token == NO_TOKEN
     i = 0
     while i < n_words:

@@ -1,4 +1,27 @@
-"""The lattice of a word's pieces, and its best path."""
+"""Unigram: cut a word into the pieces whose scores have the highest sum.
+
+A score is a log probability, so that cut is the likeliest. Picture a cell before each letter and one after
+the last, and each piece that occurs in the word as an edge from the cell where it starts to the cell where
+it ends. That is the lattice, and every way to cut the word is a path through it. There are exponentially
+many, but the best path to a cell is the best path to an earlier cell plus one edge. So Viterbi's algorithm
+goes from left to right, and from each cell offers every piece that starts there to the cell where it ends,
+which keeps the best offer (`search`). Then the winning edges are followed back from the end (`emit`).
+
+    pieces   a -2    b -3    c -2    ab -4    bc -2
+    "abc"    cell 1: a = -2
+             cell 2: ab = -4      beats a b = -5
+             cell 3: a bc = -4    beats ab c = -6        ->  a bc
+
+A letter that is no piece gets an edge all the same, a gap, which scores below every piece. A run of gaps
+becomes one unknown token, or the tokens of its bytes.
+
+- One walk down a trie (common/char_trie.pyx) finds all the pieces that start at a cell, so edges are never
+  stored.
+- That trie outgrows the processor's cache, and each step of a walk needs the one before. So `fetch_walks`
+  first takes the walks of many words side by side, only to have their nodes fetched.
+- Sums are rounded, and close paths are decided by the last bit. So the additions are those of the reference,
+  in its order and its precision.
+"""
 cimport cython
 from libc.math cimport INFINITY, fabs
 

@@ -39,7 +39,7 @@ cdef class PieceSegmenter(Segmenter):
 
 @cython.final
 cdef class WordSegmenter(PieceSegmenter):
-    """Cuts before each "▁", and looks each part up among `words`."""
+    """Cuts before each "▁", and looks each word up among `words`."""
 
     cdef Vocabulary words
 

@@ -1,4 +1,18 @@
-"""Models that look words up: by longest match, or whole."""
+"""WordPiece: spell a word with the longest tokens that fit, from the left.
+
+Take the longest token that starts the word, and repeat on the rest with the tokens that begin with the
+prefix "##". If none fits at some point, the whole word is unknown: the search never goes back.
+
+    vocabulary   un  una  ##able  ##ble
+    "unable"     ->  una ##ble        not un ##able: the longest comes first
+    "unably"     ->  [UNK]            nothing fits after una
+
+Trying every prefix in a hash table would read each byte many times. A trie (common/trie.pyx) finds the
+longest in one walk: step down by each byte, and remember the last node at which a token ended. The tokens
+that continue a word all lie below the node for "##", so later walks start there and no string is built.
+
+WordLevel, which looks a word up whole, is here too, since it treats unknown words alike.
+"""
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 

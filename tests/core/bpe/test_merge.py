@@ -7,6 +7,7 @@ import tokenizers
 
 import fasttok
 from fasttok import normalizers, pre_tokenizers
+from fasttok._core.bpe.merge import LIMITS
 from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._formats import tokenizer_json
 from fasttok._unicode.byte_alphabet import BYTE_CHARS
@@ -40,7 +41,7 @@ def test_one_pair_merges_at_a_time():
     assert fasttok.Tokenizer(model).encode("abab") == [3, 1]
 
 
-@pytest.mark.parametrize("length", [5, 48, 49, 300, 4097, 9000])
+@pytest.mark.parametrize("length", [5, 300, 9000, *(limit + over for limit in LIMITS for over in (0, 1))])
 def test_scan_heap_and_windows_all_match_the_reference(length):
     rng = random.Random(length)
     for _ in range(25):

@@ -17,6 +17,8 @@ from fasttok._pipeline import encoding
 
 BYTE_LEVEL = ["gpt2", "roberta", "whisper", "smollm2", "llama3", "qwen2.5", "deepseek-v3", "glm-4", "tekken"]
 OTHERS = ["llama2", "phi-3", "gemma-3", "bert", "mpnet", "t5", "xlmr"]
+PORTABLE = ["gpt2", "llama3", "qwen2.5", "deepseek-v3", "llama2", "bert", "t5"]
+FAMILIES = [pytest.param(n, marks=[pytest.mark.portable] * (n in PORTABLE)) for n in BYTE_LEVEL + OTHERS]
 
 
 def hard_texts(name, count):
@@ -29,7 +31,7 @@ def reference_ids(name, texts, **options):
     return [encoding.ids for encoding in support.reference(name).encode_batch_fast(texts, **options)]
 
 
-@pytest.mark.parametrize("name", BYTE_LEVEL + OTHERS)
+@pytest.mark.parametrize("name", FAMILIES)
 def test_hard_text_matches_the_reference(name):
     tokenizer, texts = support.load(name), hard_texts(name, 1500)
     expected = reference_ids(name, texts)
@@ -39,7 +41,7 @@ def test_hard_text_matches_the_reference(name):
     assert [tokenizer.decode(ids) for ids in expected] == decoded
 
 
-@pytest.mark.parametrize("name", BYTE_LEVEL + OTHERS)
+@pytest.mark.parametrize("name", FAMILIES)
 def test_a_long_text_is_cut_without_changing_its_ids(name, monkeypatch):
     monkeypatch.setattr(encoding, "TASK_UNITS", 16)
     tokenizer = support.load(name)
@@ -177,8 +179,7 @@ def test_the_earliest_failing_task_is_reported():
 
 @pytest.mark.skipif(os.environ.get("FASTTOK_SIMD") == "off", reason="this run is on the portable path")
 def test_the_portable_path_gives_the_same_ids():
-    selection = "(hard_text or long_text) and (gpt2 or llama or deepseek or qwen or bert or t5)"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", selection]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-m", "portable"]
     environment = {**os.environ, "FASTTOK_SIMD": "off", "PYTHONSAFEPATH": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
