@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fasttok import _unicode
 from fasttok._base.frozen import frozen
 from fasttok._base.lazy import cached_property
+from fasttok._compile.ends import possible
 from fasttok._compile.patterns.partition import table_of_flags
 from fasttok._compile.step import Seam, Step
 from fasttok._core.common.stage import Stage
@@ -50,8 +51,7 @@ class MatchAdded(Step):
         )
 
     def seams(self, after: list[Seam], alone: bool) -> list[Seam]:
-        narrowed = (self._narrow(seam, alone) for seam in after)
-        return [seam for seam in narrowed if seam.left and seam.right]
+        return possible(self._narrow(seam, alone) for seam in after)
 
     def _narrow(self, seam: Seam, alone: bool) -> Seam:
         """Take out the places where a match, or its reach into the text around it, could cross."""

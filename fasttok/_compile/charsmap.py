@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from fasttok._base.text import marked_encoding
 from fasttok._core.normalize.charsmap import LONGEST_RULE
 from fasttok._unicode import normalization
 
@@ -41,10 +42,9 @@ def parse_rules(data: bytes, source: str = "the rules") -> dict[str, str]:
     >>> parse_rules(b"41 42\t61\t# AB to a\n7F\t\n")
     {'AB': 'a', '\x7f': ''}
     """
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     rules = {}
     # Only remarks can hold more than ASCII, so their encoding does not matter.
-    for number, line in enumerate(re.split("\r\n|\r|\n", data.decode(encoding, "replace")), 1):
+    for number, line in enumerate(re.split("\r\n|\r|\n", data.decode(marked_encoding(data), "replace")), 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         old, tab, rest = line.partition("\t")

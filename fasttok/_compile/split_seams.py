@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from fasttok._compile.patterns.dfa import DEAD, Dfa
 from fasttok._compile.patterns.split_rule import GAP, MATCH, Rule
-from fasttok._compile.step import Seam
-from fasttok._unicode.charsets import CharSet
+from fasttok._compile.step import Seam, widest
 
 
 def prove_seams(dfa: Dfa, rule: Rule, after: list[Seam], alone: bool) -> list[Seam]:
@@ -35,7 +34,7 @@ def prove_seams(dfa: Dfa, rule: Rule, after: list[Seam], alone: bool) -> list[Se
     seams = _rectangles(dfa, own)
     for undisturbed in _rectangles(dfa, passed) if after else []:
         seams += [Seam(seam.left & undisturbed.left, seam.right & undisturbed.right) for seam in after]
-    return _widest(seams)
+    return widest(seams)
 
 
 def _stopping_columns(dfa: Dfa, state: int) -> int:
@@ -55,15 +54,3 @@ def _rectangles(dfa: Dfa, rows: list[int]) -> list[Seam]:
         left = sum(1 << i for i, row in enumerate(rows) if row & right == right)
         seams.append(Seam(dfa.classes.union(left), dfa.classes.union(right)))
     return seams
-
-
-def _widest(seams: list[Seam]) -> list[Seam]:
-    """Drop the empty seams, and join those that share a side."""
-    by_left: dict[CharSet, CharSet] = {}
-    for left, right in seams:
-        if left and right:
-            by_left[left] = by_left[left] | right if left in by_left else right
-    by_right: dict[CharSet, CharSet] = {}
-    for left, right in by_left.items():
-        by_right[right] = by_right[right] | left if right in by_right else left
-    return [Seam(left, right) for right, left in by_right.items()]

@@ -17,6 +17,16 @@ class Seam(NamedTuple):
     right: CharSet
 
 
+def widest(seams: list[Seam]) -> list[Seam]:
+    """Drop the empty seams, and join those that share a side."""
+    for _ in range(2):  # Each round joins by the left side, and swaps the sides.
+        rights: dict[CharSet, CharSet] = {}
+        for left, right in filter(all, seams):
+            rights[left] = rights[left] | right if left in rights else right
+        seams = [Seam(right, left) for left, right in rights.items()]
+    return seams
+
+
 class Step(ABC):
     """One rule that rewrites or splits text. Steps are frozen, and equal when their rules are."""
 

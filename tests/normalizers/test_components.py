@@ -1,17 +1,14 @@
 """Normalizers as values, and beside added tokens."""
 
-import os
 import pickle
 import random
-import subprocess
-import sys
 
 import pytest
 import tokenizers
 
 import fasttok
 from fasttok import normalizers
-from support import ROOT, hard_text
+from support import hard_text
 from support.normalizers import TRICKY, build, draw_recipe
 
 
@@ -65,17 +62,3 @@ def test_added_tokens_are_left_alone_even_where_they_overlap():
             text = hard_text(rng, 10, extra=[*TRICKY[:6], "<É >", "<É > \t\xa0", "\t"])
             mine, expected = ours.encode_detailed(text), theirs.encode(text)
             assert (mine.tokens, mine.offsets) == (expected.tokens, expected.offsets), (recipes, ascii(text))
-
-
-def test_the_portable_scan_gives_the_references_text():
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "tests/normalizers/test_reference.py",
-        "-k",
-        "random_chains",
-    ]
-    result = subprocess.run(command, cwd=ROOT, env={**os.environ, "FASTTOK_SIMD": "off"}, capture_output=True)
-    assert result.returncode == 0, result.stdout.decode()

@@ -101,6 +101,7 @@ def test_unicodes_own_cases_pass_where_unicode_9_has_their_characters():
 
 
 @pytest.mark.parametrize("n_chains", [400, pytest.param(6000, marks=pytest.mark.slow)])
+@pytest.mark.portable
 def test_random_chains_give_the_references_text_and_alignment(n_chains):
     rng = random.Random(n_chains)
     for _ in range(n_chains):

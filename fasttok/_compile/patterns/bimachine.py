@@ -1,8 +1,17 @@
 """Compiles a chain of splits to two tables that mark its words without ever backtracking.
 
-Where a match ends can depend on text far ahead. So an automaton *guesses* each end, and has exactly one
-run that survives to the end of the text. Such automata chain by reading one another's cuts. A backward
-pass then finds which states can survive from each position, and a forward pass follows the one true run.
+Where a match ends can depend on text far ahead. So an automaton *guesses* at each character whether the
+match goes on or has ended. A guess that it has ended leaves a debt: the longer scan must never accept.
+A run whose debt fails dies, and exactly one run survives to the end of the text.
+
+    a*b|a  on  "aab"    guess 1: the match "a" has ended     dies at "b", where the longer scan accepts
+                        guess 2: the match goes on           survives: one word
+
+Following all runs at once would be slow. But which states can survive from a position depends only on the
+text after it, so a backward pass finds that, and a forward pass then takes the one true move each time.
+Two such passes are called a bimachine; `_core/split/table_marker.pyx` runs them.
+
+Splits chain by reading one another's cuts: where an earlier one cuts, a later one sees its text end.
 """
 
 from __future__ import annotations

@@ -1,4 +1,17 @@
-"""Compiles a pattern to a DFA that picks the same match as a backtracking engine would."""
+"""Compiles a pattern to a DFA that picks the same match as a backtracking engine would.
+
+The textbook way makes an NFA with a node for each item of the pattern, and then a DFA state for each set of
+nodes that can be active at once. That finds the longest match. A backtracking engine finds the first, in
+the order of the alternatives. So here a state is a *list* of nodes, best first, and a thread that matches
+ends all that are worse:
+
+    a|ab  on  "ab"    after "a": [match, wants b]  ->  the second is dropped, and the match is "a"
+    ab|a  on  "ab"    after "a": [wants b, match]  ->  "a" is noted, and "ab" replaces it
+
+- The table has a column for each class of characters that the pattern tells apart, not for each character.
+- A match is reported one step late, with the column after it in hand, so looking one character ahead is
+  free. For looking one behind, a state also remembers the column before it.
+"""
 
 from __future__ import annotations
 

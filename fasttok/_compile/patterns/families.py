@@ -1,4 +1,9 @@
-"""Recognises the split patterns that have a mask kernel, by their syntax trees."""
+r"""Recognises the split patterns that have a mask kernel, and gives each kernel its classes.
+
+Most models copy one of a few patterns. They are compared as syntax trees, so the spelling does not matter:
+`\p{Letter}` is `\p{L}`, and `\x20{0,1}` is ` ?`. A pattern that differs in any other way gets the general
+tables of `bimachine`, which are exact too, and a little slower.
+"""
 
 from __future__ import annotations
 

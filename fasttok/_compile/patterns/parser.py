@@ -1,4 +1,12 @@
-"""Parses the dialects of Oniguruma and of tiktoken (Rust's fancy-regex) into one tree."""
+r"""Parses the dialects of Oniguruma and of tiktoken (Rust's fancy-regex) into one tree.
+
+It is a recursive descent, with a method for each level: `alternatives`, `sequence`, `repeated`, `atom`.
+
+    " ?\d+|x"  ->  Choice(Concat(Repeat({" "}, 0, 1), Repeat({digits}, 1, None)), {"x"})
+
+Flags, case folding and named classes are all resolved here, into plain sets of characters. So nothing later
+knows of dialects, and two spellings of one pattern give equal trees.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""The classes of characters that a list of sets tells apart."""
+"""The classes of characters that a list of sets tells apart.
+
+A table with a column for each of a million characters would be too large. But a pattern treats two
+characters alike if each of its sets holds both or neither. [a-m] and [h-z] leave four classes: a-g, h-m,
+n-z and the rest. Each set splits the classes so far in two. The work is done on the runs between the sets'
+edges, never on single characters.
+"""
 
 from __future__ import annotations
 

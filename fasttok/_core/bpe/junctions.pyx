@@ -1,8 +1,20 @@
-"""Cut words where no merge can cross, so that their parts repeat and the word cache holds them.
+"""Junctions: cut a word wherever no merge can cross, so that what the cache sees is short and repeats.
 
-A junction is the last character of a merge's left part with the first of its right. Where two
-neighbours in the text form none, the two sides merge independently. Junctions are kept in hashed bit
-sets: a collision only loses a cut.
+Chinese has no spaces, and Llama 2 has no split pattern, so a word can be a whole sentence. It never
+comes twice, and the word cache cannot help. But two neighbouring characters end up in one token only if
+some merge has a left that ends in the first and a right that starts with the second. Such a pair is a
+*junction*. List the junctions of all merges, and cut the text between any two characters that are none:
+each side then merges just as it would have in the whole.
+
+    merges     日+本   本+語   日本+人         junctions  日本  本語  本人
+    "日本語を"  ->  日本語  を                 語を is no junction
+
+- Junctions are bits in a hashed set, with no keys. A collision takes a pair for a junction, which loses
+  a cut and never changes an id.
+- A byte-level merge can have a side that holds only some bytes of a character. Those merges go in a second
+  set, keyed by one byte before the place and two after it.
+- Most places are never looked up. Byte-level words are short already where they are ASCII, and in any
+  vocabulary nearly every two ASCII letters are a junction. Masks of 64 bytes pick out the rest.
 """
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
@@ -56,7 +68,7 @@ cdef inline size_t junction_bit(uint32_t left, uint32_t right) noexcept nogil:
 
 
 cdef inline size_t partial_bit(uint8_t last, uint8_t lead, uint8_t second) noexcept nogil:
-    # For merges with a part that holds less than a character. Only non-ASCII characters are cut before.
+    # For merges with a side that holds less than a character. Only non-ASCII characters are cut before.
     return (lead & 0x3F) << 14 | (second & 0x3F) << 8 | last
 
 

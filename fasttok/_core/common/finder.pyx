@@ -1,4 +1,17 @@
-"""Finds the matches of a pattern."""
+"""Find the matches of a pattern, from left to right.
+
+Start a DFA at the first character and run it until it dies. The last place at which it accepted ends the
+match, and the next scan starts there. If it never accepted, start one character on.
+
+    a*b|a  on  "aaba"    from 0: accepts after "a", then after "aab"  ->  0-3
+                         from 3: accepts after "a"                    ->  3-4
+
+The DFA reads classes of characters, so its table is small; `_compile/patterns/dfa.py` builds it.
+
+On a long run of "a" every scan of that pattern would read to the end in search of a "b", which is
+quadratic. So scans note their state at checkpoints, 64 bytes apart. All that an earlier scan saw beyond
+the present one's start led to no match, so a scan that meets a note can stop.
+"""
 cimport cython
 from libc.stdint cimport SIZE_MAX, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
@@ -41,12 +54,7 @@ cdef class Finder:
 
 @cython.final
 cdef class DfaFinder(Finder):
-    """Runs the table of a `Dfa` from each position, in linear time overall.
-
-    A scan that fails far ahead would make the search quadratic (``a*b|a`` on a run of a). So scans
-    note their state at checkpoints. All that an earlier scan saw beyond the present one's start led
-    to no match, so a scan that meets a note can stop.
-    """
+    """Runs the table of a `Dfa` from each position, in linear time overall."""
 
     cdef ClassTable classes
     cdef Array starts

@@ -20,7 +20,7 @@ cdef struct Fragment:  # a half-open range of Sheet.text, on character boundarie
 cdef struct Sheet:
     # Fragments are in text order and never empty. They may leave gaps, and added tokens may overlap.
     Buffer text         # UTF-8
-    Buffer fragments       # Fragment[]
+    Buffer fragments    # Fragment[]
     bint has_spans
     Buffer spans        # with has_spans: for each byte of text, the Span of the input that it came from
     Buffer next_text    # a stage builds its result in the next_* buffers, which it finds empty,
@@ -39,7 +39,7 @@ cdef class Stage:
 
 
 cdef class Splitter(Stage):
-    # Call add_fragment for the parts of one fragment that is no added token.
+    # Call add_fragment for each stretch to keep of one fragment that is no added token.
     cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil
 
 

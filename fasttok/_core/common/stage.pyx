@@ -1,4 +1,21 @@
-"""The base types of normalization and pre-tokenization kernels."""
+"""The sheet, which holds a text on its way to the model, and the kinds of kernel that work on it.
+
+Normalizing rewrites text and pre-tokenizing cuts it up. The plain way is a list of strings, which each step
+maps to a new list. A *sheet* is that list without the strings: one buffer of UTF-8, and the ranges of it
+that are its *fragments*. A *stage* is one step.
+
+    step              text           fragments
+    at first          "Hi <s> You"   0-10
+    find added tokens "Hi <s> You"   0-3   3-6 (the id of <s>)   6-10
+    lower case        "hi <s> you"   0-3   3-6 (the id of <s>)   6-10
+    split at blanks   "hi <s> you"   0-2   3-6 (the id of <s>)   7-10
+
+- A stage writes into a second set of buffers and swaps them in, so a sheet that is used again allocates
+  nothing. A split copies no text.
+- Where each byte came from (its *span*) is tracked only when offsets are wanted.
+- The last split, which makes the most fragments, is done by a *marker* if it drops nothing. A marker sets
+  one bit where each word starts, and so handles 64 bytes at a time.
+"""
 cimport cython
 from libc.string cimport memset
 
@@ -144,7 +161,7 @@ cdef class StageList:
         return 0
 
     def apply(self, text, bint spans=True):
-        """Return each fragment of one text with the byte range that it came from, or (0, 0) without `spans`."""
+        """Return each fragment of a text with the bytes that it came from, or (0, 0) without `spans`."""
         cdef OwnedSheet owner = OwnedSheet()
         cdef Sheet* sheet = &owner.sheet
         cdef Fragment fragment
@@ -159,5 +176,6 @@ cdef class StageList:
             if spans:
                 source.start = (<Span*>sheet.spans.data)[fragment.start].start
                 source.end = (<Span*>sheet.spans.data)[fragment.end - 1].end
-            fragments.append((sheet.text.data[fragment.start:fragment.end].decode(), (source.start, source.end)))
+            content = sheet.text.data[fragment.start:fragment.end].decode()
+            fragments.append((content, (source.start, source.end)))
         return fragments

@@ -1,4 +1,10 @@
-"""Reading and checking SentencePiece's precompiled character map."""
+"""Reading and checking SentencePiece's precompiled character map.
+
+The map is a set of rules such as "ﬁ" -> "fi", stored as a trie over the bytes of their left sides;
+`charsmap.pxd` has the layout and the look-up. It comes from a file, so any index in it may be wrong.
+Checking those at each look-up would be slow. So the whole trie is walked once, on loading, and the same walk
+lists the characters that rules use, which lets `precompiled.pyx` pass over all others.
+"""
 cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memset

@@ -1,4 +1,18 @@
-"""The four Unicode normal forms. Only stretches that fail Unicode's quick check are rewritten."""
+"""The four Unicode normal forms, which give one spelling to characters that can be written in several ways.
+
+Unicode's annex 15 has three steps: take each character apart; sort each run of marks by their combining
+class; and, for NFC and NFKC, put together again what can be.
+
+    text        é  (dot below)
+    decompose   e  (acute, class 230)  (dot below, class 220)
+    reorder     e  (dot below)  (acute)                          this is NFD
+    compose     ẹ  (acute)                                       this is NFC
+
+- Nearly all text is in the form already. One table tells the characters that may change or move, and only
+  the stretch around such a character goes through the steps. Marks that are in order are passed over.
+- Hangul's 11,172 syllables are taken apart and put together by arithmetic, and need no table.
+- A long run of marks is sorted by counting, so that no text takes quadratic time.
+"""
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset

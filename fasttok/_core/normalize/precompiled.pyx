@@ -1,7 +1,15 @@
-"""The two ways to apply a character map: that of `tokenizers`, and SentencePiece's own.
+"""The two ways to apply a character map: SentencePiece's own, and that of `tokenizers`.
 
-A rule is one character, or has a second one. So only characters that are a rule, or stand later than
-first in one, need a look; the letters that start "e + accent" and the like do not.
+SentencePiece applies the longest rule at each place. `tokenizers` cuts the text into graphemes, and replaces
+a short one whole, by the rule for its *shortest* prefix. The two differ, and each has its users:
+
+    rules   ª -> a    ª + acute -> á
+    "ª" + acute   ->  á   by LongestMapper
+                  ->  a   by GraphemeMapper, which loses the accent
+
+Walking the trie from every character, or finding every grapheme, would be slow. But a rule is one character,
+or has a second one. So only characters that are a rule, or stand later than first in one, need a look; the
+letters that start "e + accent" and the like do not. A grapheme is found only around such a character.
 """
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t

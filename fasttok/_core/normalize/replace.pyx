@@ -1,4 +1,4 @@
-"""Replacing the matches of a pattern."""
+"""Replace each match of a pattern, as a `Finder` gives them, by one fixed text."""
 cimport cython
 
 from fasttok._core.common.buffer cimport Buffer, OwnedBuffer

@@ -13,7 +13,7 @@ cdef struct Editor:
     Sheet* sheet
     const uint8_t* text  # sheet.text.data
     size_t done          # the text before this position is in next_text, or was replaced
-    size_t fragment         # the index of the fragment in hand
+    size_t fragment      # the index of the fragment in hand
     bint has_edits
 
 cdef struct Change:  # one character of a rewritten stretch, as `tokenizers` describes it for alignment
@@ -26,7 +26,7 @@ cdef class Rewriter(Stage):
     cdef int rewrite(self, Editor* editor, size_t start, size_t end) except -1 nogil
 
 
-# Give the last `n_bytes` of the new text the span of old byte `source`, or of the fragment's start if it is -1.
+# Give the last `n_bytes` of the new text the span of old byte `source`; for -1, of the fragment's start.
 cdef int borrow_span(Editor* editor, size_t n_bytes, Py_ssize_t source) except -1 nogil
 # Replace text[start:end] by the Change[] in `changes`.
 cdef int apply_changes(Editor* editor, size_t start, size_t end, const Buffer* changes) except -1 nogil

@@ -1,4 +1,15 @@
-"""The frame of every stage that rewrites text, and the stages that need no context."""
+"""The frame of every stage that rewrites text, and the stages that need no context.
+
+The plain way is to decode each character, map it, and write it out again. But a normalizer leaves most
+characters alone, and many texts whole. So a stage only reports its edits to an `Editor`: `remove` this
+range, `insert` these bytes.
+
+    lower case, "to Be or"    remove 3-4: copies "to "    insert "b"    at the end: copies "e or"
+
+- The text between two edits is copied in one move, and a text with no edit is not copied at all.
+- A `Scan` finds the characters to edit by their first bytes, 64 at a time, and decodes only those.
+- When offsets are wanted, each new byte takes the span of an old one, by the rules of `tokenizers`.
+"""
 cimport cython
 from libc.string cimport memcmp
 
@@ -52,7 +63,7 @@ cdef inline size_t new_position(const Editor* editor, size_t position) noexcept 
 
 
 cdef Span fragment_origin(const Editor* editor) noexcept nogil:
-    """Return the empty span at which the fragment began in the input, before anything was stripped from it."""
+    """Return the empty span at which the fragment began in the input, before it was stripped."""
     cdef const Span* spans = <const Span*>editor.sheet.spans.data
     cdef size_t origin = 0
     if editor.fragment:
@@ -62,7 +73,8 @@ cdef Span fragment_origin(const Editor* editor) noexcept nogil:
 
 
 cdef int borrow_span(Editor* editor, size_t n_bytes, Py_ssize_t source) except -1 nogil:
-    cdef Span span = (<const Span*>editor.sheet.spans.data)[source] if source >= 0 else fragment_origin(editor)
+    cdef const Span* spans = <const Span*>editor.sheet.spans.data
+    cdef Span span = spans[source] if source >= 0 else fragment_origin(editor)
     cdef Span* out = <Span*>claim(&editor.sheet.next_spans, n_bytes * sizeof(Span))
     cdef size_t i
     for i in range(n_bytes):

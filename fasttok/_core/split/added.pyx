@@ -1,4 +1,19 @@
-"""Find added tokens: leftmost, then longest."""
+"""Find the added tokens in a text, which the model must never see.
+
+At each place from the left, take the longest token that starts there, and go on after it.
+
+    tokens  <s>  <s>>  s>a
+    "a<s>>s>a"  ->  "a"  <s>>  s>a
+
+A trie finds the longest token in one walk. Nearly every place starts none, so two filters come first:
+
+- The first byte must start a token. That is tested for 64 bytes at a time, or by `memchr` if all tokens
+  start alike.
+- A hash of the first few bytes must be in a bit set. It takes as many as the shortest token with that
+  first byte has. This keeps 50,000 added ordinary words cheap, where the first filter passes every letter.
+
+A token's flags then refuse the match (`single_word`) or widen it over white space (`lstrip`, `rstrip`).
+"""
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr
@@ -46,7 +61,9 @@ def pack_flags(token):
 
 @cython.final
 cdef class AddedMatcher(Splitter):
-    """Parameters
+    """Makes each added token a fragment of its own.
+
+    Parameters
     ----------
     patterns
         The text to match for each token, by its position in `ids` and `flags`.
@@ -57,8 +74,6 @@ cdef class AddedMatcher(Splitter):
     cdef Trie trie
     cdef Array ids, flags
     cdef ClassTable classes
-    # Two filters spare the trie: the first byte, 64 at a time; then a hash of as many bytes as the
-    # shortest token with that first byte has, which keeps 50,000 ordinary words cheap.
     cdef ByteSets first_bytes
     cdef int only_first  # the byte that starts every token, which memchr finds sooner; or -1
     cdef uint64_t head_masks[256]

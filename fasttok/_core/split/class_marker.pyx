@@ -1,6 +1,18 @@
-"""The base of the markers: it boils UTF-8 down to one class byte per character, and spreads the marks back.
+"""What all markers share: UTF-8 becomes one class per character, and marks go back onto the bytes.
 
-Splitting rules then see no difference between scripts, and the character before is always one bit away.
+A split pattern asks only what kind a character is: letter, digit, space. So a marker works in three steps,
+and a subclass supplies the second.
+
+    text        c  a  f  é     _  4       "é" takes two bytes; _ is a space
+    1. classes  L  L  L  L  S  D          one byte for each character
+    2. marks    1  0  0  0  1  0          where a word starts, by character
+    3. starts   1  0  0  0  0  1  0       the same, by byte
+
+The rules then see no difference between scripts, and the character before is always one bit away.
+
+- Step 1 takes 64 bytes at a time, and notes in `firsts` which of them start a character. Step 3 deals the
+  marks out to those bits, which is one instruction on most processors.
+- Characters of four bytes are rare, so step 1 gives them any class, and a second pass mends those.
 """
 from libc.stdint cimport uint32_t
 from libc.string cimport memset

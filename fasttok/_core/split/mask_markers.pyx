@@ -1,6 +1,26 @@
 """The split patterns in widest use, as arithmetic on masks of 64 characters.
 
-`_compile/patterns/families.py` holds the patterns and the classes. In a mask, earlier characters are lower bits.
+A regex engine finds one word, then the next, and mispredicts a branch at nearly each. But in these patterns
+a character and its near neighbours tell whether a word starts there. So keep one bit per character for
+each class, and decide 64 characters with each operation. For GPT-2, a word starts where the class changes,
+unless a space is before it:
+
+    text                      H i _ y o u 2 !      _ is a space
+    letter                    1 1 0 1 1 1 0 0
+    changes                   1 0 1 1 0 0 1 1
+    after(space)              0 0 0 1 0 0 0 0
+    changes & ~after(space)   1 0 1 0 0 0 1 1      ->  "Hi"  " you"  "2"  "!"
+
+Earlier characters are lower bits, so `after` is a shift to the left.
+
+- A rule about a whole run, such as "the newlines after punctuation", is an addition: the carry runs through
+  the run. See `runs_from`.
+- A rule that looks far ahead, such as "the last newline of this white space", is guessed, and the guess is
+  taken back when a later character disproves it.
+- What is rare, such as a contraction, is mended by a loop over the few bits where it may be.
+
+`_compile/patterns/families.py` holds the patterns and the classes. Each kernel is tested against the
+general splitter, which runs the pattern itself.
 """
 cimport cython
 from libc.stdint cimport uint8_t, uint64_t

@@ -1,4 +1,13 @@
-"""Cut text wherever two neighbouring characters form a seam."""
+"""Cut text wherever two neighbouring characters form a seam.
+
+A seam is a pair of sets of characters, with a proof that the text can be cut after any of the first and
+before any of the second without changing an id; `_compile/step.py` has the promise. With the one seam
+(anything but a space, a space), "Héllo  you" is cut into "Héllo" and "  you".
+
+That lets threads share one long text. It also lets the word cache be keyed on raw text, so that a word that
+it holds never meets the normalizer. Each set is one bit of a character's class, so a seam costs a shift
+and an AND for 64 characters.
+"""
 cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 

@@ -1,4 +1,16 @@
-"""The stages that cut fragments into smaller ones."""
+"""The stages that cut fragments into smaller ones.
+
+A pattern divides a fragment into matches and the gaps between them. Every behaviour of a split is then two
+small tables (a `Rule`): which neighbours join into one word, and which are dropped.
+
+    "a--b" at "-"          gap a   match -   match -   gap b
+    removed                matches are dropped        ->  a  b
+    merged_with_previous   a gap joins the next match ->  a-  -  b
+    contiguous             a match joins a match      ->  a  --  b
+
+These stages can do every split, and are what the markers are tested against. They pay for each word, so
+a plan leaves its last splits to a marker where it can.
+"""
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 

@@ -1,4 +1,20 @@
-"""Marks the words of any chain of splits with two passes of table look-ups; see `_compile/patterns/bimachine.py`."""
+r"""Marks the words of any chain of splits with two passes of table look-ups.
+
+Whether a word starts at a character can depend on text far after it, so one pass from the left would have
+to go back. Two passes never do. The first runs from the right, and leaves at each character a state that
+sums up all that follows. The second runs from the left, reads those states, and knows each start at once.
+For `\s+(?!\S)|\s+|\S+`, the states amount to this:
+
+    text       a      _      _      _      b       _ is a space
+    backward   other  blank  blank  last   other   last: a blank with no blank after it
+    forward    start  start  -      start  start   ->  "a"  "  "  " "  "b"
+
+`_compile/patterns/bimachine.py` builds the tables.
+
+Each look-up needs the result of the one before, which would leave the processor waiting. So a pass runs
+eight stretches side by side. Each guesses its first state from the few characters before it; the guess is
+checked afterwards, and a wrong one is redone until it meets the states that were found.
+"""
 cimport cython
 from libc.stdint cimport uint8_t, uint16_t, uint64_t
 
@@ -11,7 +27,6 @@ import numpy as np
 prepare_split()
 
 cdef enum:
-    # One chain of dependent loads would leave the processor idle, so several stretches run side by side.
     N_STREAMS = 8
     STREAM_CHARS = 32
     WARM_UP_CHARS = 4

@@ -5,11 +5,13 @@ import pytest
 from fasttok._core.common.stage import StageList
 from fasttok._core.common.utf8 import first_invalid_byte
 
+pytestmark = pytest.mark.portable
+
 EDGES = "\x00a\x7f\x80\xff\u0100\u07ff\u0800\ud7ff\ue000\uffff\U00010000\U0010ffff"
 
 
 def through_kernel(text):
-    return "".join(piece for piece, _ in StageList([]).apply(text))
+    return "".join(fragment for fragment, _ in StageList([]).apply(text))
 
 
 def test_strings_of_every_width_become_utf8():

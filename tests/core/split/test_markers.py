@@ -1,7 +1,4 @@
-import os
 import random
-import subprocess
-import sys
 
 import pytest
 
@@ -18,6 +15,7 @@ KERNELS = {
     "cl100k": "Llama3Marker", "deepseek": "DeepSeekMarker", "tekken": "TableMarker", "o200k": "TableMarker",
     "smollm2": "TableMarker",
 }  # fmt: skip
+PORTABLE = ("deepseek", "smollm2")  # between them, they use every vector routine
 # One character of each class that some family tells apart.
 ALPHABET = [*"sSſrelxXé  \n\r\t\u3000''!/—1½\x01\u0301世゠\u3040\u3099𠀀😀", "'re", "'ll", "'VE"]
 
@@ -37,7 +35,9 @@ def assert_marks_like_stages(marker, steps, texts):
         assert marker.split(text) == [word for word, _ in stages.apply(text, False)], (steps, text)
 
 
-@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.portable] * (name in PORTABLE)) for name in REAL]
+)
 @pytest.mark.parametrize("n_texts", [250, pytest.param(5000, marks=pytest.mark.slow)])
 def test_published_patterns_get_their_kernel_and_the_words_of_the_stages(name, n_texts):
     steps = REAL[name]._steps()
@@ -94,9 +94,3 @@ def test_a_marker_takes_only_the_last_steps_that_drop_nothing():
     assert compile_marker(pre.Whitespace()._steps()) == (None, 0)
     assert compile_marker(pre.FixedLength()._steps()) == (None, 0)
     assert compile_marker(()) == (None, 0)
-
-
-def test_portable_code_gives_the_same_words():
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "published and (deepseek or smollm2)"]
-    result = subprocess.run(command, env=os.environ | {"FASTTOK_SIMD": "off"}, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
