@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from fasttok._corpus import Corpus, CorpusSummary, encode_corpus, open_corpus
     from fasttok._model_inputs.batch_encoding import BatchEncoding
     from fasttok._model_inputs.encoding import Encoding
-    from fasttok._training.api import train
-    from fasttok._training.extend import extend
-    from fasttok._training.prune import prune
+    from fasttok._recipes.extend import extend
+    from fasttok._recipes.prune import prune
+    from fasttok._recipes.train import train
 
 sys.meta_path.append(MovedModules())
 
@@ -63,10 +63,10 @@ _LAZY_NAMES = {
     "Corpus": "_corpus",
     "CorpusSummary": "_corpus",
     "encode_corpus": "_corpus",
-    "extend": "_training.extend",
+    "extend": "_recipes.extend",
     "open_corpus": "_corpus",
-    "prune": "_training.prune",
-    "train": "_training.api",
+    "prune": "_recipes.prune",
+    "train": "_recipes.train",
 }
 
 

@@ -17,17 +17,11 @@ from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._spec.added_tokens import AddedToken
 from fasttok._spec.spec import Spec
 from fasttok._training.alphabet import Characters
-from fasttok._training.base import (
-    Trainer,
-    as_special,
-    check_size,
-    require_model,
-    warn_if_short,
-    with_special,
-)
-from fasttok._training.merges import MergeRun
-from fasttok._training.sizes import check_vocab_size, learn_merges, resolve_size
-from fasttok._training.unigram import UnigramSettings, train_unigram
+from fasttok._training.base import Trainer, as_special, check_size, require_model, warn_if_short, with_special
+from fasttok._training.bpe.curve import learn_merges
+from fasttok._training.bpe.run import MergeRun
+from fasttok._training.sizes import check_vocab_size, resolve_size
+from fasttok._training.unigram.em import UnigramSettings, train_unigram
 from fasttok._training.words import WordCounts
 from fasttok.models import BPE, Unigram, WordLevel, WordPiece
 

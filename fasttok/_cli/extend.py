@@ -14,7 +14,7 @@ from fasttok._cli.options import (
     training_options,
 )
 from fasttok._cli.terminal import say
-from fasttok._training.extend import extend
+from fasttok._recipes.extend import extend
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,8 +14,8 @@ from fasttok._cli.options import (
     training_options,
 )
 from fasttok._cli.terminal import say
-from fasttok._training.output import ID_MAP_FILE
-from fasttok._training.prune import prune
+from fasttok._recipes.folder import ID_MAP_FILE
+from fasttok._recipes.prune import prune
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

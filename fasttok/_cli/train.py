@@ -14,10 +14,10 @@ from fasttok._base.wording import counted
 from fasttok._cli.options import add_input_arguments, add_output_arguments, positive_int, training_options
 from fasttok._cli.terminal import UsageError, say
 from fasttok._compile.charsmap import BUILTIN_NAMES
-from fasttok._training.api import train
-from fasttok._training.morphs import DAMPENINGS
-from fasttok._training.recipes import MODELS, make_recipe, options_of
-from fasttok._training.unigram import LOG
+from fasttok._recipes.models import MODELS, make_recipe, options_of
+from fasttok._recipes.train import train
+from fasttok._training.morfessor.search import DAMPENINGS
+from fasttok._training.unigram.em import LOG
 
 _SWITCH = {"action": argparse.BooleanOptionalAction}
 _NUMBER = {"type": int, "metavar": "N"}

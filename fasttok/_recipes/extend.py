@@ -14,15 +14,17 @@ from fasttok._base.files import StrPath
 from fasttok._base.progress import progress_bar
 from fasttok._base.ragged import PackedTexts
 from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._pipeline.encoding import Pipeline
+from fasttok._recipes.arguments import check_arguments
+from fasttok._recipes.folder import check_folder, write_folder
 from fasttok._sources import Inputs
 from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
-from fasttok._training._spelling import Spelling
-from fasttok._training.adapting import check_arguments, count_for, editable, fallback_tokens
+from fasttok._training.adapting import count_for, editable, fallback_tokens
 from fasttok._training.alphabet import Characters, most_frequent
 from fasttok._training.base import read_corpus, warn_if_short
-from fasttok._training.merges import MergeRun
-from fasttok._training.output import check_folder, write_folder
+from fasttok._training.bpe.run import MergeRun
+from fasttok._training.spelling import Spelling
 from fasttok._training.words import WordCounts
 from fasttok.models import BPE
 
@@ -107,7 +109,7 @@ def extend(
 def _segment(model: BPE, words: WordCounts, threads: int | None) -> Spelling:
     """Spell the words in the model's tokens. Nothing may merge with those that stand for unknown text."""
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False) if words.byte_level else None
-    pipeline = Tokenizer._from_spec(Spec(model, pre_tokenizer=to_bytes))._pipeline
+    pipeline = Pipeline(Spec(model, pre_tokenizer=to_bytes))
     rows = pipeline.encode_rows(
         PackedTexts(words.data, words.bounds), add_special_tokens=False, threads=threads
     )

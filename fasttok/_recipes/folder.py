@@ -7,15 +7,12 @@ import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fasttok._base.files import StrPath, naming, refuse_streams
 from fasttok._formats.config_files import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER
 from fasttok._formats.pretrained import MAIN_FILES
 from fasttok._formats.saving import write_file
-
-if TYPE_CHECKING:
-    from fasttok._tokenizer import Tokenizer
+from fasttok._tokenizer import Tokenizer
 
 VOCAB_FILE, SENTENCEPIECE_FILE, ID_MAP_FILE = "vocab.txt", "tokenizer.model", "id_map.npy"
 _SIDE_FILES = (CONFIG_FILE, TEMPLATE_FILE, ID_MAP_FILE)

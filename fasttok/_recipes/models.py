@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -11,23 +10,14 @@ from fasttok import decoders, normalizers, pre_tokenizers, processors
 from fasttok._compile.patterns.pattern import Regex
 from fasttok._spec.spec import Spec
 from fasttok._training.base import UNKNOWN, Recipe, Trainer, as_special
-from fasttok._training.curve import END_OF_WORD
+from fasttok._training.baselines import BigramTrainer, CharTrainer, WordTrainer
+from fasttok._training.bpe.curve import END_OF_WORD
+from fasttok._training.morfessor.trainer import MorfessorTrainer
+from fasttok._training.sentencepiece.trainer import BpePieces, UnigramPieces
 from fasttok._training.sizes import DEFAULT_SIZE
 from fasttok.models import BPE, WordPiece
 from fasttok.trainers import BpeTrainer, WordPieceTrainer
 
-# Each names a dataclass with a method recipe(). Its fields are vocab_size, show_progress and the options.
-MODELS = {
-    "bpe": "fasttok._training.recipes:ByteLevelBpe",
-    "char-bpe": "fasttok._training.recipes:CharacterBpe",
-    "sentencepiece-bpe": "fasttok._training.sentencepiece:BpePieces",
-    "wordpiece": "fasttok._training.recipes:BertWordPiece",
-    "unigram": "fasttok._training.sentencepiece:UnigramPieces",
-    "morfessor": "fasttok._training.morfessor:MorfessorTrainer",
-    "word": "fasttok._training.baselines:WordTrainer",
-    "char": "fasttok._training.baselines:CharTrainer",
-    "char-bigram": "fasttok._training.baselines:BigramTrainer",
-}
 _BERT_ROLES = {
     "pad_token": "[PAD]",
     "unk_token": "[UNK]",
@@ -35,35 +25,6 @@ _BERT_ROLES = {
     "sep_token": "[SEP]",
     "mask_token": "[MASK]",
 }
-
-
-def _maker(model: str) -> Any:
-    if model not in MODELS:
-        raise ValueError(f"model must be one of {', '.join(MODELS)}; got {model!r}")
-    module, _, name = MODELS[model].partition(":")
-    return getattr(importlib.import_module(module), name)
-
-
-def options_of(model: str) -> list[str]:
-    names = (field.name for field in fields(_maker(model)))
-    return [name for name in names if name not in ("vocab_size", "show_progress")]
-
-
-def make_recipe(
-    model: str, vocab_size: int | str | None, show_progress: bool | None, **options: Any
-) -> Recipe:
-    known = options_of(model)
-    for name in options:
-        if name not in known:
-            raise TypeError(
-                f"the model {model!r} has no option {name!r}; it has {', '.join(known) or 'none'}"
-            )
-    if vocab_size is not None:
-        if options.get("n_merges") is not None:
-            raise ValueError("give vocab_size or n_merges, not both")
-        options["vocab_size"] = vocab_size
-    recipe: Recipe = _maker(model)(show_progress=show_progress, **options).recipe()
-    return recipe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,11 +112,55 @@ class BertWordPiece(_Merging):
         trainer = self._trainer(
             WordPieceTrainer, own, limit_alphabet=self.limit_alphabet, criterion=self.criterion
         )
-        frame = processors.TemplateProcessing(
+        template = processors.TemplateProcessing(
             "[CLS] $A [SEP]",
             "[CLS] $A [SEP] $B:1 [SEP]:1",
             [(token, own.index(token)) for token in ("[CLS]", "[SEP]")],
         )
         normalizer = normalizers.BertNormalizer(lowercase=self.lowercase)
-        spec = Spec(WordPiece(), normalizer, pre_tokenizers.BertPreTokenizer(), frame, decoders.WordPiece())
+        spec = Spec(
+            WordPiece(), normalizer, pre_tokenizers.BertPreTokenizer(), template, decoders.WordPiece()
+        )
         return Recipe(spec, trainer, _BERT_ROLES)
+
+
+# Each is a dataclass with a method recipe(). Its fields are vocab_size, show_progress and the options.
+MODELS = {
+    "bpe": ByteLevelBpe,
+    "char-bpe": CharacterBpe,
+    "sentencepiece-bpe": BpePieces,
+    "wordpiece": BertWordPiece,
+    "unigram": UnigramPieces,
+    "morfessor": MorfessorTrainer,
+    "word": WordTrainer,
+    "char": CharTrainer,
+    "char-bigram": BigramTrainer,
+}
+
+
+def _maker(model: str) -> Any:
+    if model not in MODELS:
+        raise ValueError(f"model must be one of {', '.join(MODELS)}; got {model!r}")
+    return MODELS[model]
+
+
+def options_of(model: str) -> list[str]:
+    names = (field.name for field in fields(_maker(model)))
+    return [name for name in names if name not in ("vocab_size", "show_progress")]
+
+
+def make_recipe(
+    model: str, vocab_size: int | str | None, show_progress: bool | None, **options: Any
+) -> Recipe:
+    known = options_of(model)
+    for name in options:
+        if name not in known:
+            raise TypeError(
+                f"the model {model!r} has no option {name!r}; it has {', '.join(known) or 'none'}"
+            )
+    if vocab_size is not None:
+        if options.get("n_merges") is not None:
+            raise ValueError("give vocab_size or n_merges, not both")
+        options["vocab_size"] = vocab_size
+    recipe: Recipe = _maker(model)(show_progress=show_progress, **options).recipe()
+    return recipe

@@ -14,19 +14,14 @@ from fasttok._base.checks import whole_number
 from fasttok._base.files import StrPath
 from fasttok._base.ragged import PackedTexts
 from fasttok._core.common.vocabulary import Vocabulary
-from fasttok._pipeline.encoding import is_byte_level
+from fasttok._pipeline.encoding import Pipeline, is_byte_level
+from fasttok._recipes.arguments import check_arguments
+from fasttok._recipes.folder import ID_MAP_FILE, check_folder, write_folder
 from fasttok._sources import Inputs
 from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
-from fasttok._training.adapting import (
-    check_arguments,
-    editable,
-    fallback_tokens,
-    named_tokens,
-    renumber,
-)
+from fasttok._training.adapting import editable, fallback_tokens, named_tokens, renumber
 from fasttok._training.base import read_corpus
-from fasttok._training.output import ID_MAP_FILE, check_folder, write_folder
 from fasttok._unicode.byte_alphabet import BYTE_CHARS
 from fasttok.models import BPE, Model, Unigram, WordLevel, WordPiece
 
@@ -45,7 +40,7 @@ def prune(
 ) -> tuple[Tokenizer, NDArray[np.int64]]:
     """Remove the tokens that a corpus needs least. The others keep their order.
 
-    Added and special tokens, the tokens of bytes and of the corpus's characters, and the parts that a
+    Added and special tokens, the tokens of bytes and of the corpus's characters, and the tokens that a
     kept BPE token is merged from always stay.
 
     Parameters
@@ -92,7 +87,7 @@ def prune(
 def _count_uses(spec: Spec, blocks: Iterable[PackedTexts], threads: int | None) -> NDArray[np.int64]:
     if isinstance(spec.model, BPE) and spec.model.dropout:
         spec = replace(spec, model=spec.model._with_dropout(0, None))
-    pipeline = Tokenizer._from_spec(spec)._pipeline
+    pipeline = Pipeline(spec)
     uses = np.zeros(spec.n_ids, np.int64)
     for block in blocks:
         ids = pipeline.encode_rows(block, add_special_tokens=False, threads=threads).ids
@@ -107,16 +102,16 @@ def _choose(
 ) -> NDArray[np.bool_]:
     """Flag the tokens to keep."""
     merges = spec.model._live_merges().tolist() if isinstance(spec.model, BPE) else []
-    parts: dict[int, list[int]] = {}
+    sources: dict[int, list[int]] = {}
     merits = uses.astype(np.float64).tolist()
-    for left, right, result in reversed(merges):  # A part is used whenever its token is.
-        parts.setdefault(result, []).extend((left, right))
+    for left, right, result in reversed(merges):  # Both are used whenever their result is.
+        sources.setdefault(result, []).extend((left, right))
         merits[left] += merits[result]
         merits[right] += merits[result]
     needed = [id for id, merit in enumerate(merits) if merit]
-    kept = _with_parts(_required(spec, special, needed), parts, set())
+    kept = _with_sources(_required(spec, special, needed), sources, set())
     if vocab_size is None:
-        kept |= _with_parts(needed, parts, kept)
+        kept |= _with_sources(needed, sources, kept)
     else:
         others = set(spec.model._vocabulary.arrays()[2].tolist()) - kept
         if not len(kept) <= vocab_size <= len(kept) + len(others):
@@ -127,21 +122,21 @@ def _choose(
         for id in sorted(others, key=lambda id: (-merits[id], id)):
             if len(kept) == vocab_size:
                 break
-            if len(kept) + len(group := _with_parts([id], parts, kept)) <= vocab_size:
+            if len(kept) + len(group := _with_sources([id], sources, kept)) <= vocab_size:
                 kept |= group
     is_kept = np.zeros(len(uses), bool)
     is_kept[list(kept)] = True
     return is_kept
 
 
-def _with_parts(ids: Iterable[int], parts: dict[int, list[int]], known: set[int]) -> set[int]:
+def _with_sources(ids: Iterable[int], sources: dict[int, list[int]], known: set[int]) -> set[int]:
     """Return the ids and all that they are merged from, less those that are `known`."""
     found: set[int] = set()
     pending = list(ids)
     while pending:
         if (id := pending.pop()) not in found and id not in known:
             found.add(id)
-            pending += parts.get(id, ())
+            pending += sources.get(id, ())
     return found
 
 

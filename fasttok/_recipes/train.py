@@ -12,13 +12,13 @@ from fasttok._base.files import StrPath
 from fasttok._base.threads import count_threads
 from fasttok._formats import tokenizer_json
 from fasttok._formats.saving import render
+from fasttok._recipes.folder import SENTENCEPIECE_FILE, VOCAB_FILE, check_folder, write_folder
+from fasttok._recipes.models import make_recipe, options_of
 from fasttok._sources import Inputs
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
 from fasttok._training.base import read_corpus
-from fasttok._training.output import SENTENCEPIECE_FILE, VOCAB_FILE, check_folder, write_folder
-from fasttok._training.recipes import make_recipe, options_of
 from fasttok._training.sampling import sample_texts
 from fasttok.decoders import _SentencePiece
 from fasttok.errors import InexactWarning

@@ -308,12 +308,10 @@ class TokenizerBase:
 
         `length` is a hint for the bar of `transformers`; ours counts bytes.
         """
-        from fasttok._training.retrain import retrain
+        from fasttok._tokenizer.retrain import retrain
 
-        retrained: Self = retrain(
-            self, text_iterator, vocab_size, new_special_tokens, special_tokens_map, **options
-        )
-        return retrained
+        arguments = (text_iterator, vocab_size, new_special_tokens, special_tokens_map)
+        return self._from_spec(*retrain(self._spec, self._config, *arguments, **options))
 
     def __getstate__(self) -> dict[str, Any]:
         # Fields by name, so that a later release can add some. Never tables or caches: `datasets`

@@ -4,50 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from fasttok import trainers
 from fasttok._pipeline.encoding import is_byte_level
 from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
-from fasttok._training.adapting import (
-    count_for,
-    editable,
-    fallback_tokens,
-    named_tokens,
-    renumber,
-)
+from fasttok._training.adapting import count_for, editable, fallback_tokens, named_tokens, renumber
 from fasttok._training.base import as_special
 from fasttok._unicode.byte_alphabet import BYTE_CHARS
 from fasttok.models import BPE, Unigram, WordLevel, WordPiece
 
-if TYPE_CHECKING:
-    from fasttok._tokenizer.base import TokenizerBase
-
-TokenizerType = TypeVar("TokenizerType", bound="TokenizerBase")
-
 
 def retrain(
-    tok: TokenizerType,
+    spec: Spec,
+    config: Config,
     texts: Iterable[Any],
     vocab_size: int | str,
     new_special_tokens: Sequence[str | AddedToken] | None = None,
     special_tokens_map: Mapping[str, str] | None = None,
     threads: int | None = None,
     **options: Any,
-) -> TokenizerType:
-    """Return a tokenizer with the pipeline and special tokens of `tok`, trained on `texts`.
+) -> tuple[Spec, Config]:
+    """Return a tokenizer with the same pipeline and special tokens, trained on `texts`.
 
     `options` go to the trainer.
     """
     if "special_tokens" in options:
         raise TypeError("the special tokens are kept; add some with new_special_tokens")
-    spec, names = editable(tok._spec), dict(special_tokens_map or {})
+    spec, names = editable(spec), dict(special_tokens_map or {})
 
     def rename(token: str) -> str:
         return names.get(token, token)
 
-    roles = {role: rename(token) for role, token in tok._config.special_tokens.items()}
+    roles = {role: rename(token) for role, token in config.special_tokens.items()}
     new = as_special(new_special_tokens or ())
     kept = [replace(token, content=rename(token.content)) for _, token in spec.added_tokens if token.special]
     special = as_special([*kept, *roles.values(), *new])
@@ -66,7 +57,7 @@ def retrain(
     spec = replace(spec, model=model, added_tokens=()).with_added(special)
     spec = renumber(spec, lambda token, _: (rename(token), model.token_to_id(rename(token)) or 0))
     extra = tuple(token.content for token in special if token.content not in roles.values())
-    return tok._from_spec(spec, replace(tok._config, special_tokens=roles, extra_special_tokens=extra))
+    return spec, replace(config, special_tokens=roles, extra_special_tokens=extra)
 
 
 def _trainer_for(spec: Spec, names: Mapping[str, str], **options: Any) -> tuple[Spec, trainers.Trainer]:

@@ -10,26 +10,12 @@ from fasttok._base.ragged import PackedTexts
 from fasttok._compile.patterns.pattern import Regex
 from fasttok._formats import tokenizer_json
 from fasttok._spec.spec import Spec
-from fasttok._tokenizer import Tokenizer
 from fasttok._training.base import read_corpus, require_words
 from fasttok._training.words import WordCounts, count_words
 from fasttok._unicode.byte_alphabet import BYTE_OF_TOKEN
 from fasttok.models import BPE, Model
 
-_READING = ("field", "split", "separator", "input_format", "on_error")
-
 Lookup = Callable[[str, int], tuple[str, int]]  # a token and its old id -> its new text and id
-
-
-def check_arguments(function: str, tok: object, reading: Iterable[str]) -> None:
-    if not isinstance(tok, Tokenizer):
-        raise TypeError(
-            f"{function} takes a fasttok.Tokenizer, not {type(tok).__name__}; "
-            "load one with Tokenizer.from_pretrained"
-        )
-    for name in reading:
-        if name not in _READING:
-            raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
 
 
 def editable(spec: Spec) -> Spec:

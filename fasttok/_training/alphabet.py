@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from fasttok._training._spelling import Spelling, tally_characters
+from fasttok._training.spelling import Spelling, tally_characters
 from fasttok._training.words import WordCounts
 from fasttok._unicode.byte_alphabet import BYTE_CHARS
 

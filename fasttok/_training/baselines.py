@@ -27,7 +27,7 @@ from fasttok.models import BPE, Model, WordLevel
 
 @dataclass(frozen=True, kw_only=True)
 class CommonestTrainer(Trainer):
-    """Keeps the commonest pieces that the pre-tokenizer cuts; all of them if there is no size."""
+    """Keeps the commonest words that the pre-tokenizer cuts; all of them if there is no size."""
 
     vocab_size: int | str | None = None
     show_progress: bool | None = None

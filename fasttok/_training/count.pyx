@@ -1,7 +1,19 @@
-"""Counting words on many threads.
+"""Counting the words of a corpus, on many threads.
 
-Each thread keeps the common words in a small cache of its own, and passes the rest to one shared
-table. So memory follows the distinct words, and not the number of threads.
+A trainer needs only the distinct words and how often each occurs. The plain way is
+``Counter(word for text in texts for word in split(text))``:
+
+    "to be or not to be"   ->   to 2, be 2, or 1, not 1
+
+One table under one lock would make the threads wait for each other, and a table for each thread
+would multiply the memory. So:
+
+- Each thread counts short words in a small cache of its own. A few words make up most of any text,
+  so most counts go no further.
+- Long words, and those that the cache evicts, go to one shared table. It is cut by hash into
+  stripes with a lock each, and a thread gathers many words for a stripe before it takes the lock.
+- Look-ups go in batches, with their memory fetched ahead, so that cache misses overlap.
+- The result is sorted by count and then by a fixed hash, so the threads' timing leaves no trace.
 """
 cimport cython
 from cpython.pythread cimport (
@@ -25,11 +37,11 @@ from fasttok._core.common.stage cimport (
 )
 
 cdef enum:
-    N_SHARDS = 16
+    N_STRIPES = 16
     CACHE_SLOTS = 1 << 16
     KEY_BYTES = 15         # longer words skip the cache
     BATCH = 128            # words whose cache slots are fetched together
-    SPILL_BYTES = 1 << 15  # what a thread gathers for a shard before it takes the lock
+    SPILL_BYTES = 1 << 15  # what a thread gathers for a stripe before it takes the lock
     WORD_LIMIT = 1 << 30
 
 MAX_WORD_BYTES = WORD_LIMIT
@@ -40,7 +52,7 @@ cdef struct Record:  # the word's bytes follow, padded to a multiple of 8
     uint32_t hashed
     uint32_t n_bytes
 
-cdef struct Shard:
+cdef struct Stripe:
     PyThread_type_lock lock
     Buffer records
     Buffer slots     # uint64[], open addressing: 0, or Record.hashed above the record's offset / 8 + 1
@@ -63,53 +75,53 @@ cdef inline size_t record_size(size_t n_bytes) noexcept nogil:
     return sizeof(Record) + (n_bytes + 7) // 8 * 8
 
 
-cdef inline Record* record_in(const Shard* shard, uint64_t slot) noexcept nogil:
-    return <Record*>(shard.records.data + 8 * (<size_t><uint32_t>slot - 1))
+cdef inline Record* record_in(const Stripe* stripe, uint64_t slot) noexcept nogil:
+    return <Record*>(stripe.records.data + 8 * (<size_t><uint32_t>slot - 1))
 
 
-cdef int double_slots(Shard* shard) except -1 nogil:
+cdef int double_slots(Stripe* stripe) except -1 nogil:
     cdef Buffer larger = Buffer(NULL, 0, 0)
-    cdef size_t n_bytes = max(1024, 2 * shard.slots.size), mask = n_bytes // 8 - 1, i, at
+    cdef size_t n_bytes = max(1024, 2 * stripe.slots.size), mask = n_bytes // 8 - 1, i, at
     cdef uint64_t* slots = <uint64_t*>memset(claim(&larger, n_bytes), 0, n_bytes)
     cdef uint64_t slot
-    for i in range(shard.slots.size // 8):
-        slot = (<uint64_t*>shard.slots.data)[i]
+    for i in range(stripe.slots.size // 8):
+        slot = (<uint64_t*>stripe.slots.data)[i]
         if slot:
             at = slot >> 32 & mask
             while slots[at]:
                 at = (at + 1) & mask
             slots[at] = slot
-    swap(&shard.slots, &larger)
+    swap(&stripe.slots, &larger)
     release(&larger)
     return 0
 
 
-cdef inline int add_record(Shard* shard, const Record* word) except -1 nogil:
-    cdef uint64_t* slots = <uint64_t*>shard.slots.data
-    cdef size_t mask = shard.slots.size // 8 - 1, at = word.hashed & mask
+cdef inline int add_record(Stripe* stripe, const Record* word) except -1 nogil:
+    cdef uint64_t* slots = <uint64_t*>stripe.slots.data
+    cdef size_t mask = stripe.slots.size // 8 - 1, at = word.hashed & mask
     cdef Record* known
     while slots[at]:
         if slots[at] >> 32 == word.hashed:
-            known = record_in(shard, slots[at])
+            known = record_in(stripe, slots[at])
             if known.n_bytes == word.n_bytes and memcmp(text_of(known), text_of(word), word.n_bytes) == 0:
                 known.count += word.count
                 return 0
         at = (at + 1) & mask
-    cdef uint64_t place = shard.records.size // 8 + 1
+    cdef uint64_t place = stripe.records.size // 8 + 1
     if unlikely(place >> 32):
         refuse_size()
-    append(&shard.records, word, record_size(word.n_bytes))
+    append(&stripe.records, word, record_size(word.n_bytes))
     slots[at] = <uint64_t>word.hashed << 32 | place
-    shard.n_words += 1
-    if 12 * shard.n_words > shard.slots.size:
-        double_slots(shard)
+    stripe.n_words += 1
+    if 12 * stripe.n_words > stripe.slots.size:
+        double_slots(stripe)
     return 0
 
 
-cdef int add_records(Shard* shard, const Buffer* spill) except -1 nogil:
+cdef int add_records(Stripe* stripe, const Buffer* spill) except -1 nogil:
     # Three passes, so that the cache misses of one batch overlap: slots, then records, then the work.
-    cdef const uint64_t* slots = <uint64_t*>shard.slots.data
-    cdef size_t mask = shard.slots.size // 8 - 1, at
+    cdef const uint64_t* slots = <uint64_t*>stripe.slots.data
+    cdef size_t mask = stripe.slots.size // 8 - 1, at
     cdef const Record* word
     cdef int sweep
     for sweep in range(3):
@@ -119,9 +131,9 @@ cdef int add_records(Shard* shard, const Buffer* spill) except -1 nogil:
             if sweep == 0:
                 prefetch(slots + (word.hashed & mask))
             elif sweep == 2:
-                add_record(shard, word)
+                add_record(stripe, word)
             elif slots[word.hashed & mask]:
-                prefetch(record_in(shard, slots[word.hashed & mask]))
+                prefetch(record_in(stripe, slots[word.hashed & mask]))
             at += record_size(word.n_bytes)
     return 0
 
@@ -137,44 +149,44 @@ cdef int refuse_size() except -1 with gil:
 cdef class WordTable:
     """The counts that all threads add to."""
 
-    cdef Shard shards[N_SHARDS]
+    cdef Stripe stripes[N_STRIPES]
 
     def __cinit__(self):
-        for i in range(N_SHARDS):
-            self.shards[i].lock = PyThread_allocate_lock()
-            if self.shards[i].lock == NULL:
+        for i in range(N_STRIPES):
+            self.stripes[i].lock = PyThread_allocate_lock()
+            if self.stripes[i].lock == NULL:
                 raise MemoryError("could not allocate a lock")
-            double_slots(&self.shards[i])
+            double_slots(&self.stripes[i])
 
     def __dealloc__(self):
-        for i in range(N_SHARDS):
-            release(&self.shards[i].records)
-            release(&self.shards[i].slots)
-            if self.shards[i].lock != NULL:
-                PyThread_free_lock(self.shards[i].lock)
+        for i in range(N_STRIPES):
+            release(&self.stripes[i].records)
+            release(&self.stripes[i].slots)
+            if self.stripes[i].lock != NULL:
+                PyThread_free_lock(self.stripes[i].lock)
 
     cdef int drain(self, size_t index, Buffer* spill) except -1 nogil:
-        PyThread_acquire_lock(self.shards[index].lock, WAIT_LOCK)
+        PyThread_acquire_lock(self.stripes[index].lock, WAIT_LOCK)
         try:
-            add_records(&self.shards[index], spill)
+            add_records(&self.stripes[index], spill)
         finally:
-            PyThread_release_lock(self.shards[index].lock)
+            PyThread_release_lock(self.stripes[index].lock)
         spill.size = 0
         return 0
 
     def arrays(self):
         """Return (data, bounds, counts), the most frequent word first. No thread may be counting."""
         cdef size_t n_words = 0, n_bytes = 0, i, at
-        for i in range(N_SHARDS):
-            n_words += self.shards[i].n_words
+        for i in range(N_STRIPES):
+            n_words += self.stripes[i].n_words
         cdef Array records = new_array(n_words, np.uintp)
         cdef Array hashes = new_array(n_words, np.uint64), counts = new_array(n_words, np.int64)
         cdef Record* record
         n_words = 0
-        for i in range(N_SHARDS):
+        for i in range(N_STRIPES):
             at = 0
-            while at < self.shards[i].records.size:
-                record = <Record*>(self.shards[i].records.data + at)
+            while at < self.stripes[i].records.size:
+                record = <Record*>(self.stripes[i].records.data + at)
                 (<Record**>records.data)[n_words] = record
                 (<uint64_t*>hashes.data)[n_words] = hash_bytes(text_of(record), record.n_bytes)
                 (<int64_t*>counts.data)[n_words] = -record.count
@@ -215,7 +227,7 @@ cdef class WordCounter:
     cdef Sheet sheet
     cdef Buffer starts
     cdef Buffer cache  # ShortWord[CACHE_SLOTS]; a word has one possible slot, and evicts what is there
-    cdef Buffer spills[N_SHARDS]
+    cdef Buffer spills[N_STRIPES]
     cdef ShortWord batch[BATCH]
     cdef ShortWord* batch_slots[BATCH]
     cdef size_t batch_size
@@ -231,7 +243,7 @@ cdef class WordCounter:
         release(&self.token_word)
         release(&self.starts)
         release(&self.cache)
-        for i in range(N_SHARDS):
+        for i in range(N_STRIPES):
             release(&self.spills[i])
 
     def add(self, data, bounds, weights=None):
@@ -258,7 +270,7 @@ cdef class WordCounter:
             self.run_batch()
             for i in range(CACHE_SLOTS):
                 self.evict(<ShortWord*>self.cache.data + i)
-            for i in range(N_SHARDS):
+            for i in range(N_STRIPES):
                 self.table.drain(i, &self.spills[i])
 
     cdef int add_sheet(self, int64_t weight) except -1 nogil:
@@ -330,13 +342,13 @@ cdef class WordCounter:
         if unlikely(n_bytes > WORD_LIMIT):
             refuse_size()
         cdef uint64_t hashed = hash_seeded(word, n_bytes, SEED)
-        cdef size_t shard = (hashed >> 32) % N_SHARDS
-        cdef Record* record = <Record*>claim(&self.spills[shard], record_size(n_bytes))
+        cdef size_t stripe = (hashed >> 32) % N_STRIPES
+        cdef Record* record = <Record*>claim(&self.spills[stripe], record_size(n_bytes))
         record[0] = Record(count, <uint32_t>hashed, n_bytes)
         if n_bytes <= 16:  # A copy of fixed size is inlined; both sides are padded.
             memcpy(text_of(record), word, 16)
         else:
             memcpy(text_of(record), word, n_bytes)
-        if self.spills[shard].size >= SPILL_BYTES:
-            self.table.drain(shard, &self.spills[shard])
+        if self.spills[stripe].size >= SPILL_BYTES:
+            self.table.drain(stripe, &self.spills[stripe])
         return 0

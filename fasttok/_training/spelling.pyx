@@ -1,4 +1,15 @@
-"""Counted words as one array of symbols, which is what the trainers work on."""
+"""Counted words as one array of symbols, which is what the trainers work on.
+
+The plain form is a list of (symbols, count) for each word. Here the words stand end to end, one
+symbol to a cell, with a gap between them:
+
+    low 5, lot 2, to 2   ->   cells  _ l o w _ l o t _ t o _
+                              runs   count 5 up to cell 5, count 2 up to cell 12
+
+One number then names any place in the text, and a scan needs no word bounds: no pair or piece
+spans a gap. A count for each cell would triple the memory. Words come sorted by count, so a few
+runs of equal counts serve instead, and `weight_at` finds a cell's run.
+"""
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 

@@ -18,7 +18,7 @@ from fasttok._compile.plan import needs_spans, plan_marked_words, plan_words
 from fasttok._compile.step import compile_steps
 from fasttok._core.common.stage import Marker, StageList
 from fasttok._pipeline.encoding import text_steps
-from fasttok._training._count import WordCounter, WordTable
+from fasttok._training.count import WordCounter, WordTable
 from fasttok._unicode.byte_alphabet import BYTE_CHARS
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _Batch = tuple[NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64] | None]
 
 
 class Splitter(NamedTuple):
-    """How text becomes words: they are the pieces that the stages leave, cut further by the marker."""
+    """How text becomes words: they are the fragments that the stages leave, cut further by the marker."""
 
     stages: StageList
     marker: Marker | None = None

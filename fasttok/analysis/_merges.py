@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._training.curve import trace_merges
+from fasttok._training.bpe.curve import trace_merges
 from fasttok._training.words import WordCounts
 from fasttok.analysis._checks import as_word_counts
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from fasttok._base.wording import counted
-from fasttok._training.morphs import SIZE_TOLERANCE, Dampening, Search
+from fasttok._training.morfessor.search import SIZE_TOLERANCE, Dampening, Search
 from fasttok.analysis._checks import Pieces, as_word_counts
 from fasttok.models import Unigram
 

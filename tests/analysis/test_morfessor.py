@@ -7,7 +7,7 @@ import pytest
 
 import fasttok
 from fasttok import analysis
-from fasttok._training._morfessor import MAX_WORD_CHARS, SplitForest
+from fasttok._training.morfessor.forest import MAX_WORD_CHARS, SplitForest
 from support import hard_text, require
 from support.analysis import czech, invented_words
 

@@ -25,7 +25,7 @@ import support.splitting
 from fasttok._compile.charsmap import compile_rules, parse_rules
 from fasttok._compile.step import compile_steps
 from fasttok._core.io.json_records import scan_json_array, scan_json_lines
-from fasttok._training.recipes import MODELS
+from fasttok._recipes.models import MODELS
 from support.corpus import read, stored, write_jsonl
 from support.formats import load_bytes, rank_file, read_ranks, tiktoken_encoding
 from support.normalizers import TRICKY, charsmap

@@ -14,10 +14,11 @@ import tokenizers
 import fasttok
 from fasttok._cli import main
 from fasttok._cli.train import MODEL_FLAGS
+from fasttok._recipes import models as recipes
 from fasttok._sources import blocks
-from fasttok._training import recipes, unigram
 from fasttok._training.alphabet import Characters
-from fasttok._training.merges import MergeRun
+from fasttok._training.bpe.run import MergeRun
+from fasttok._training.unigram import em as unigram
 from fasttok._training.words import WordCounts
 from support.training import CYRILLIC, LATIN, prose, stored
 

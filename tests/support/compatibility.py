@@ -12,7 +12,7 @@ import fasttok
 from fasttok._cli import build_parser
 from fasttok._formats.pretrained import load
 from fasttok._model_inputs.options import read_options
-from fasttok._training import recipes
+from fasttok._recipes import models as recipes
 
 SNAPSHOT = Path(__file__).parents[1] / "compatibility" / "surface.txt"
 PROTOCOLS = {"__call__", "__contains__", "__getitem__", "__iter__", "__len__"}

@@ -1,4 +1,4 @@
-"""The entropy and redundancy of a text's tokens after each merge.
+"""The entropy and redundancy of a text's tokens after each merge, and when merging stops.
 
 H is the entropy of the tokens' frequencies, in bits. The redundancy is 1 - H / log2(types), where
 the types are the tokens that still occur; it is 0 for a single type.
@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 
 from fasttok._base.checks import whole_number
 from fasttok._training.alphabet import Characters
-from fasttok._training.base import require_words
-from fasttok._training.merges import Merge, MergeRun
+from fasttok._training.base import MakeBar, check_size, require_words, warn_if_short
+from fasttok._training.bpe.run import Merge, MergeRun
+from fasttok._training.sizes import MIN_REDUNDANCY, resolve_size
 from fasttok._training.words import WordCounts
 
 # The search for the least redundancy goes on for this many merges after a low, or until their number doubles.
@@ -89,7 +90,7 @@ def merges_to_least_redundancy(run: MergeRun, advance: Callable[[int], object]) 
 
 
 def trace_merges(words: WordCounts, n_merges: int) -> MergeTrace:
-    """Run BPE for `n_merges`, or until no pair is left. A word's final piece is its own type."""
+    """Run BPE for `n_merges`, or until no pair is left. A word's final token is its own type."""
     whole_number("n_merges", n_merges)
     characters = Characters(require_words(words), suffix=END_OF_WORD)
     ids = {token: id for id, token in enumerate(characters.choose())}
@@ -105,3 +106,24 @@ def trace_merges(words: WordCounts, n_merges: int) -> MergeTrace:
         np.array(n_types, np.int64),
         np.array(n_tokens, np.int64),
     )
+
+
+def learn_merges(
+    run: MergeRun, vocab_size: int | str, n_merges: int | None, n_word_types: int, bar: MakeBar
+) -> tuple[list[str], NDArray[np.uint32]]:
+    """Return the tokens and merges up to `n_merges`, or without that up to `vocab_size`."""
+    n_initial = len(run.tokens)
+    if n_merges is not None:
+        with bar("merging", n_merges, " merges") as advance:
+            merges = run.take(advance, n_merges=n_merges)
+        warn_if_short(n_merges, len(merges), "merge")
+    elif vocab_size == MIN_REDUNDANCY:
+        with bar("merging", None, " merges") as advance:
+            merges = merges_to_least_redundancy(run, advance)
+    else:
+        size = resolve_size(vocab_size, n_word_types)
+        check_size(size, n_initial, n_initial + run.merger.max_merges)
+        with bar("merging", size - n_initial, " merges") as advance:
+            merges = run.take(advance, n_tokens=size)
+        warn_if_short(size, len(run.tokens))
+    return run.tokens[: int(np.max(merges[:, 2] + 1, initial=n_initial))], merges

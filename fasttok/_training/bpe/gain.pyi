@@ -1,6 +1,6 @@
 from typing import final
 
-from fasttok._training._merge import Merger
+from fasttok._training.bpe.merge import Merger
 
 @final
 class GainMerger(Merger): ...

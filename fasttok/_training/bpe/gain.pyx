@@ -1,7 +1,15 @@
 """WordPiece's original criterion: merge the pair that adds most to the text's likelihood.
 
-The model is a unigram model of tokens. A pair's gain rises when one of its parts gets rarer, so the
-queue holds an upper bound: the gain if each part had already shrunk by a margin. A symbol that uses
+The model is a unigram model: a token's probability is its share of all tokens. The plain way works
+out every pair's gain before each merge. A pair gains most if it is common and its symbols seldom
+stand apart, so the most frequent pair need not win. Among 1,000 tokens:
+
+    q 10, u 10, q+u 10       gains 56 nats
+    t 100, e 100, t+e 12     loses 8: chance alone would give 10 of them
+
+A heap of outdated scores serves merge.pyx because counts only fall, but a pair's gain rises when
+one of its symbols gets rarer. So this heap holds an upper bound: the gain if each symbol had already
+shrunk by a margin. A pick scores pairs exactly until no bound is above the best. A symbol that uses
 up its margin has its pairs queued anew.
 """
 cimport cython
@@ -10,8 +18,8 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fasttok._core.common.buffer cimport Buffer, append, claim, release
-from fasttok._training._merge cimport Merger, Pair, find_pair
-from fasttok._training._queue cimport Entry, pop, push, top
+from fasttok._training.bpe.merge cimport Merger, Pair, find_pair
+from fasttok._training.bpe.queue cimport Entry, pop, push, top
 
 cdef enum:
     MARGIN_DIVISOR = 32
@@ -72,7 +80,7 @@ cdef class GainMerger(Merger):
         cdef const int64_t* counts = <int64_t*>self.counts.data
         cdef const Symbol* symbols = <Symbol*>self.symbols.data
         cdef int64_t n_left = counts[left], n_right = counts[right]
-        if as_bound:  # A part is at least as common as its pair, and a doubled one twice as common.
+        if as_bound:  # A symbol is at least as common as its pair, and a doubled one twice as common.
             n_left = max(symbols[left].assumed, min(n_left, pair.count * (1 + (left == right))))
             n_right = max(symbols[right].assumed, pair.count)
         # The factor covers rounding, so that a bound is never below the score.
@@ -101,7 +109,7 @@ cdef class GainMerger(Merger):
         return self.enqueue(pair)
 
     cdef int recount(self) except -1 nogil:
-        self.floor = self.min_count  # A rare pair of rare parts can gain more than a common pair.
+        self.floor = self.min_count  # A rare pair of rare symbols can gain more than a common pair.
         self.links.size = 0
         memset(self.symbols.data, 0, self.symbols.size)
         return Merger.recount(self)

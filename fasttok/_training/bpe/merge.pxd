@@ -2,8 +2,8 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from fasttok._core.common.bits cimport mix
 from fasttok._core.common.buffer cimport Buffer
-from fasttok._training._queue cimport Queue
-from fasttok._training._spelling cimport Spelling
+from fasttok._training.bpe.queue cimport Queue
+from fasttok._training.spelling cimport Spelling
 
 cdef struct Pair:      # a slot of an open-addressed table
     uint64_t key       # the left symbol above the right one; all ones in an empty slot
@@ -13,7 +13,7 @@ cdef struct Pair:      # a slot of an open-addressed table
     uint32_t stamp     # free for a subclass
 
 cdef struct Neighbor:  # what one merge did beside one symbol, on one side
-    int64_t lost       # the count of its pair with the part that it touched
+    int64_t lost       # the count of its pair with the left or right that it touched
     int64_t gained     # the count of its pair with the merged symbol
     size_t cursor      # how many places the new pair has; then, where its next place goes
     bint is_listed

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from fasttok._training._spelling import Spelling
+from fasttok._training.spelling import Spelling
 
 class Merger:
     def __init__(

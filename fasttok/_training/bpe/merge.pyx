@@ -1,11 +1,21 @@
-"""Merging pairs of symbols, with incremental counts.
+"""Learning BPE: merge the most frequent pair of symbols, again and again.
 
-A token keeps the cells of its characters. The first holds its symbol and the others are flagged as
-inside; the second and the last also hold its length, so both neighbours are one step away. A merge
-visits only the places of its pair, so its cost does not depend on the length of words.
+The plain way counts every pair of the text, replaces the best one, and starts over:
 
-A pair is made by one merge, and only grows rarer after it. So pairs below a floor need no tracking,
-which spares most of the memory. If the best pair sinks to the floor, a recount lowers it.
+    l o w (5 times), l o t (2)     l+o 7, o+w 5, o+t 2     merge l+o
+    lo w,            lo t          lo+w 5, lo+t 2          merge lo+w
+
+That reads the whole text for each merge. Here it is read once, and then:
+
+- Each pair lists its places, and a merge visits only those. It changes only the pairs beside them:
+  above, o+w and o+t are lost, and lo+w and lo+t are gained.
+- Nothing moves. A token keeps the cells of its characters: the first holds its symbol and the others
+  are flagged as inside. The second and the last also hold its length, so both neighbours are one
+  step away, and the cost of a merge does not depend on the length of words.
+- A pair is made by one merge, and only grows rarer after it. So the heap may hold outdated counts,
+  each corrected when it reaches the top.
+- For the same reason, pairs below a floor need no tracking, which spares most of the memory. If the
+  best pair sinks to the floor, a recount lowers it.
 
 The exception is a merge that spells a token again, as "##" + "##a" spells "##a". The pairs that grow
 by it keep only a bound on their count, and a recount settles them all if one of them comes first.
@@ -16,8 +26,8 @@ from libc.string cimport memset
 
 from fasttok._core.common.bits cimport prefetch, unlikely
 from fasttok._core.common.buffer cimport append, append_u32, claim, release, reserve, reuse, swap
-from fasttok._training._queue cimport Entry, joined_byte, pair_key, pop, push, top
-from fasttok._training._spelling cimport GAP, WeightView, weight_at
+from fasttok._training.bpe.queue cimport Entry, joined_byte, pair_key, pop, push, top
+from fasttok._training.spelling cimport GAP, WeightView, weight_at
 
 cdef uint32_t INSIDE = 0x80000000U
 cdef uint64_t NO_KEY = <uint64_t>-1

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._training._gain import GainMerger
-from fasttok._training._merge import Merger
-from fasttok._training._spelling import Spelling
+from fasttok._training.bpe.gain import GainMerger
+from fasttok._training.bpe.merge import Merger
+from fasttok._training.spelling import Spelling
 
 
 class Merge(NamedTuple):
@@ -30,7 +30,7 @@ class MergeRun:
     order : {"frequency", "sentencepiece", "likelihood"}
         The first two differ in ties: by ids, or by length and then text.
     prefix : str
-        Dropped from the right part of a merge.
+        Dropped from a merge's right symbol.
     only_new : bool
         Pass over a pair whose text is a token already.
     """

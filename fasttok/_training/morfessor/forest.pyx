@@ -1,8 +1,18 @@
 """Morfessor Baseline's search: split words recursively so as to shorten their description.
 
-Every word is a binary tree whose leaves are morphs, and equal strings share one node, so a new
-split of a string takes effect in every word that holds it (Creutz and Lagus 2002). The cost is
-that of Morfessor 2.0 (Virpioja et al. 2013); docs/morfessor.md states it.
+The description is a lexicon that spells each morph once, and the words written as its morphs. To
+improve it, take a word out, try it whole and at every split in two, keep the cheapest, and do the
+same for both halves (Creutz and Lagus 2002):
+
+    walk, walked, talk, talked     whole: 20 letters to spell     walk, talk, ed: 10, and 2 more uses
+
+The cost is that of Morfessor 2.0 (Virpioja et al. 2013); docs/morfessor.md states it.
+
+- Every word is a binary tree whose leaves are morphs, and equal strings share one node, so a new
+  split of a string takes effect in every word that holds it.
+- The cost depends on five running totals, so trying a split never reads the whole lexicon.
+- A node names a stretch of the words' letters, and the hashes of both halves of any split follow
+  from those of the prefixes, so no string is built or hashed twice.
 """
 cimport cython
 from libc.math cimport M_PI, lgamma, log

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._training._morfessor import MAX_WORD_CHARS, SplitForest
+from fasttok._training.morfessor.forest import MAX_WORD_CHARS, SplitForest
 
 Dampening = Literal["ones", "log", "none"]
 

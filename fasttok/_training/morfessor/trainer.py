@@ -1,7 +1,7 @@
 """``--model morfessor``: Morfessor's lexicon as a Unigram tokenizer.
 
 Morfessor sees words without their space. A morph that begins some word then enters the vocabulary
-twice, with and without the space mark, at one score, so that the mark never moves a boundary.
+twice, with and without the metaspace, at one score, so that the metaspace never moves a boundary.
 """
 
 from __future__ import annotations
@@ -25,14 +25,14 @@ from fasttok._training.base import (
     with_special,
     with_unknown,
 )
-from fasttok._training.morphs import Dampening, Lexicon, Search, check_options
+from fasttok._training.morfessor.search import Dampening, Lexicon, Search, check_options
 from fasttok._training.sizes import check_vocab_size, resolve_size
 from fasttok._training.words import WordCounts
 from fasttok.models import Unigram
 
-MARK = "▁"
-MARK_SCORE = -0.001  # nearly free, yet a marked morph beats the mark and the morph
-WORD_PATTERN = rf"{MARK}?(?:[\p{{L}}\p{{M}}\u200c\u200d]+|\p{{N}}+|[^{MARK}])"
+METASPACE = "▁"
+METASPACE_SCORE = -0.001  # nearly free, yet one piece beats the metaspace and the morph
+WORD_PATTERN = rf"{METASPACE}?(?:[\p{{L}}\p{{M}}\u200c\u200d]+|\p{{N}}+|[^{METASPACE}])"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +62,8 @@ class MorfessorTrainer(Trainer):
         return Recipe(spec, self, {"unk_token": UNKNOWN})
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
-        bare = ((word.removeprefix(MARK), count) for word, count in words.to_dict().items())
-        reserved = dict.fromkeys(map(str, self.special_tokens), 0.0) | {MARK: MARK_SCORE}
+        bare = ((word.removeprefix(METASPACE), count) for word, count in words.to_dict().items())
+        reserved = dict.fromkeys(map(str, self.special_tokens), 0.0) | {METASPACE: METASPACE_SCORE}
         size = None if self.vocab_size is None else resolve_size(self.vocab_size, len(words))
         with self._bar("finding morphs", None, " epochs") as advance:
             search = Search(bare, self.corpus_weight, self.dampening, self.seed, advance)
@@ -75,7 +75,7 @@ class MorfessorTrainer(Trainer):
                 search.tune(size, lambda lexicon: len(required.union(_uses(lexicon))))
         lexicon = search.lexicon()
         scores = dict(search.scored_pieces(lexicon))
-        scores |= {MARK + morph: scores[morph] for morph in lexicon.morphs}
+        scores |= {METASPACE + morph: scores[morph] for morph in lexicon.morphs}
         uses = _uses(lexicon)
         optional = sorted((piece for piece in uses if piece not in required), key=lambda piece: -uses[piece])
         if size is not None:
@@ -91,5 +91,5 @@ class MorfessorTrainer(Trainer):
 def _uses(lexicon: Lexicon) -> dict[str, int]:
     """Return the pieces that the lexicon calls for, with the counts that rank them."""
     initial = zip(lexicon.morphs, lexicon.initial_counts.tolist(), strict=True)
-    marked = {MARK + morph: count for morph, count in initial if count}
-    return dict(zip(lexicon.morphs, lexicon.counts.tolist(), strict=True)) | marked
+    spaced = {METASPACE + morph: count for morph, count in initial if count}
+    return dict(zip(lexicon.morphs, lexicon.counts.tolist(), strict=True)) | spaced

@@ -1,4 +1,10 @@
-"""The places that no SentencePiece piece may span."""
+"""The places that no SentencePiece piece may span.
+
+SentencePiece tests each candidate piece for a change of script. Cutting the words at those places
+beforehand gives the same pieces, leaves the trainers no rule to check, and makes fewer distinct words:
+
+    "▁Tokyo東京2020"   ->   ▁Tokyo  東京  2020
+"""
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 

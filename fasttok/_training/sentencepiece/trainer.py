@@ -23,13 +23,21 @@ from fasttok._formats.sentencepiece import Kind
 from fasttok._formats.sentencepiece.components import SPACE
 from fasttok._parsing.files import read_bytes
 from fasttok._spec.spec import Spec
-from fasttok._training._scripts import ALONE, FIRST_SCRIPT, INHERITS, JOINS_ANY, STARTS, ScriptMarker
-from fasttok._training._spelling import Spelling
 from fasttok._training.alphabet import Characters, most_frequent
 from fasttok._training.base import Recipe, Trainer
-from fasttok._training.merges import MergeRun
-from fasttok._training.sizes import DEFAULT_SIZE, check_vocab_size, learn_merges, resolve_size
-from fasttok._training.unigram import UnigramSettings, train_unigram
+from fasttok._training.bpe.curve import learn_merges
+from fasttok._training.bpe.run import MergeRun
+from fasttok._training.sentencepiece.scripts import (
+    ALONE,
+    FIRST_SCRIPT,
+    INHERITS,
+    JOINS_ANY,
+    STARTS,
+    ScriptMarker,
+)
+from fasttok._training.sizes import DEFAULT_SIZE, check_vocab_size, resolve_size
+from fasttok._training.spelling import Spelling
+from fasttok._training.unigram.em import UnigramSettings, train_unigram
 from fasttok._training.words import Splitter, WordCounts
 from fasttok._unicode import charset, script_runs
 from fasttok._unicode.byte_alphabet import BYTE_TOKENS
@@ -186,10 +194,7 @@ class SentencePieceTrainer(Trainer):
         return _Text(spelling, alphabet, reserved, len(words))
 
     def _piece_splitter(self, symbols: list[str]) -> Splitter:
-        """Cut the symbols out of words, and cut words wherever no piece may span.
-
-        This leaves the trainers no rule to check, and far fewer distinct words.
-        """
+        """Cut the symbols out of words, and cut words wherever no piece may span."""
         scripts, lengths = script_runs()
         classes = np.repeat(scripts.astype(np.uint8) + FIRST_SCRIPT, lengths)
         classes[classes == FIRST_SCRIPT] = classes[ord("!")]

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from fasttok._base.checks import whole_number
 from fasttok._base.threads import count_threads, run_tasks
-from fasttok._training._lattice import Lattice
-from fasttok._training._seeds import SeedFinder
-from fasttok._training._spelling import Spelling
 from fasttok._training.base import MakeBar, check_size, warn_if_short
+from fasttok._training.spelling import Spelling
+from fasttok._training.unigram.lattice import Lattice
+from fasttok._training.unigram.seeds import SeedFinder
 
 LOG = logging.getLogger("fasttok.train")
 
@@ -107,7 +107,7 @@ class Pieces:
         while not is_kept[heir].all():
             heir = heir[heir]
         new_number = (np.cumsum(is_kept) - 1).astype(np.uint32)[heir]
-        # In parts, because indexing makes a copy of twice the size.
+        # A range at a time, because indexing makes a copy of twice the size.
         for start in range(0, len(self._longest), _CELLS_PER_TASK):
             cells = self._longest[start : start + _CELLS_PER_TASK]
             cells[:] = new_number[cells]
@@ -135,11 +135,11 @@ class Pieces:
 
     def expect(self) -> float:
         """The E step: set the counts to their expected values, and return the text's log likelihood."""
-        unit = 2.0 ** (62 - self._n_characters.bit_length())  # No sum exceeds the characters of the text.
+        scale = 2.0 ** (62 - self._n_characters.bit_length())  # No sum exceeds the characters of the text.
         lattice = self._lattice()
-        totals, parts = self._sum_over_words(lambda start, end, sums: lattice.expect(start, end, sums, unit))
-        self.counts = totals / unit
-        return math.fsum(parts)
+        totals, terms = self._sum_over_words(lambda start, end, sums: lattice.expect(start, end, sums, scale))
+        self.counts = totals / scale
+        return math.fsum(terms)
 
     def maximize(self, n_least: int) -> None:
         """The M step. Digamma in place of the logarithm is a prior that favours few pieces."""
@@ -164,7 +164,7 @@ class Pieces:
         return losses
 
     def round_scores(self) -> None:
-        """Round to SCORE_STEP, and raise any piece that would lose to its own parts, and so never be used."""
+        """Round to SCORE_STEP, and raise any piece that would lose to its own split, and so never be used."""
         self.scores = np.minimum(np.round(self.scores / SCORE_STEP), -1) * SCORE_STEP
         while ((splits := self._lattice().split_scores()) >= self.scores).any():
             self.scores = np.maximum(self.scores, splits + SCORE_STEP)

@@ -3,7 +3,7 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._training._spelling import Spelling
+from fasttok._training.spelling import Spelling
 
 @final
 class Lattice:

@@ -1,8 +1,21 @@
 """Unigram's passes over every way to cut the words into pieces.
 
-No trie is needed: each cell knows the longest piece that starts there, and each piece its longest
-proper prefix, so the edges that leave a cell are one chain. Counts are summed as integers, whose
-sum does not depend on how the words were shared between threads.
+EM needs each piece's expected count. The plain way lists the segmentations of each word, and gives
+each a share of the word's count by its probability:
+
+    a 0.4, b 0.4, ab 0.2     "ab" is a+b (0.16) or ab (0.2)     counts: a 4/9, b 4/9, ab 5/9
+
+A word has exponentially many, but they are paths in one small graph, whose nodes are the places
+between characters and whose edges are pieces. A backward pass sums the paths from each node to the
+word's end. A forward pass then lets the count flow along the edges, in proportion to those sums.
+
+- No trie is needed: each cell knows the longest piece that starts there, and each piece its longest
+  proper prefix, so the edges that leave a cell are one chain.
+- Probabilities carry an exponent of their own. Long words then cannot underflow, and no edge costs
+  a logarithm.
+- Counts are summed as integers, whose sum does not depend on how threads shared the words.
+
+Pruning uses the same graph with the best path in place of the sum of all.
 """
 cimport cython
 from libc.math cimport INFINITY, exp, ldexp, log
@@ -12,7 +25,7 @@ import numpy as np
 
 from fasttok._core.common.bits cimport prefetch, unlikely
 from fasttok._core.common.buffer cimport Array, Buffer, OwnedBuffer, as_array, new_array, reuse
-from fasttok._training._spelling cimport GAP, Spelling, weight_at
+from fasttok._training.spelling cimport GAP, Spelling, weight_at
 
 cdef enum:
     RESCALE_BITS = 256
@@ -67,8 +80,8 @@ cdef class Lattice:
                 exp((<double*>self.scores.data)[i]), (<uint32_t*>length_array.data)[i],
                 (<uint32_t*>parent_array.data)[i])
 
-    def expect(self, size_t start, size_t end, totals, double unit):
-        """Add each piece's expected count, times `unit`, to `totals`; return the log likelihood."""
+    def expect(self, size_t start, size_t end, totals, double scale):
+        """Add each piece's expected count, times `scale`, to `totals`; return the log likelihood."""
         cdef Array sums = self.open_totals(totals)
         cdef OwnedBuffer scratch = OwnedBuffer()
         cdef size_t n_cells = 0
@@ -80,7 +93,7 @@ cdef class Lattice:
                 count = weight_at(&self.spelling.weights, start)
                 self.sum_backward(start, n_cells, nodes)
                 log_likelihood += count * (log(nodes[0].onward) + nodes[0].exponent * log(2))
-                self.flow_forward(start, n_cells, nodes, count * unit, <int64_t*>sums.data)
+                self.flow_forward(start, n_cells, nodes, count * scale, <int64_t*>sums.data)
         return log_likelihood
 
     def count_best(self, size_t start, size_t end, totals):
@@ -100,8 +113,8 @@ cdef class Lattice:
     def measure_losses(self, size_t start, size_t end, counts, int64_t n_tokens, losses):
         """Set `losses[start:end]` to what the text loses without each piece.
 
-        The piece's count goes to the parts of its next best segmentation. The loss is the fall in log
-        likelihood, plus a cost for each token more. A piece that is less probable than its parts is
+        The piece's count goes to the pieces of its next best segmentation. The loss is the fall in log
+        likelihood, plus a cost for each token more. A piece that is less probable than those is
         never used, and gets minus infinity; a single character gets infinity.
         """
         cdef Array count_array = self.open_totals(counts), loss_array = as_array(losses, np.float64)
@@ -152,7 +165,6 @@ cdef class Lattice:
         return True
 
     cdef void sum_backward(self, size_t start, size_t n_cells, Node* nodes) noexcept nogil:
-        # Probabilities carry their own exponent, which is far cheaper than adding logarithms.
         cdef const uint32_t* longest = <uint32_t*>self.longest.data + start
         cdef const Edge* edge
         cdef const Node* target
@@ -228,7 +240,7 @@ cdef class Lattice:
 
     cdef int measure_loss(self, size_t piece, const int64_t* counts, double n_tokens, double* loss,
                           Buffer* scratch) except -1 nogil:
-        cdef size_t length = self.edges[piece].length, at = 0, n_parts = 0
+        cdef size_t length = self.edges[piece].length, at = 0, n_pieces = 0
         cdef const Choice* path = self.best_split(piece, scratch)
         cdef double count = counts[piece], without = 0
         if path[0].score >= (<double*>self.scores.data)[piece]:
@@ -238,8 +250,8 @@ cdef class Lattice:
         else:
             while at < length:
                 without += log(counts[path[at].piece] + count)
-                n_parts += 1
+                n_pieces += 1
                 at += self.edges[path[at].piece].length
-            without -= n_parts * log(n_tokens + count * (n_parts - 1))
-            loss[0] = count * (log(count / n_tokens) - without + TOKEN_COST * (n_parts - 1))
+            without -= n_pieces * log(n_tokens + count * (n_pieces - 1))
+            loss[0] = count * (log(count / n_tokens) - without + TOKEN_COST * (n_pieces - 1))
         return 0

@@ -1,7 +1,17 @@
-"""Unigram's first pieces: the substrings that occur at least twice.
+"""Unigram's first pieces: the characters, and the substrings that occur at least twice.
 
-The suffixes of the distinct words are sorted one character at a time, down to the longest piece. A
-range of this suffix array that shares a prefix, and then branches, is a piece.
+The plain way counts every substring of every word in a table, which takes many times the memory of
+the text. Sorting the words' suffixes instead puts all that share a prefix side by side:
+
+    "banana"   a  ana  anana  banana  na  nana      pieces: ana (2), na (2), and the characters
+
+A range of suffixes that shares a prefix, and then branches or ends, is a piece. So "an" is none:
+"a" always follows it, and "ana" covers more.
+
+- The sort goes one character at a time, and stops at the longest piece's length, or where a suffix
+  is alone and its word occurs once. Most suffixes are never fully sorted.
+- On the way down, each piece learns its longest proper prefix and each cell its longest piece. That
+  is all that lattice.pyx needs to find the pieces of a word.
 """
 cimport cython
 from libc.stdint cimport int64_t, uint32_t, uint64_t
@@ -14,7 +24,7 @@ from fasttok._core.common.buffer cimport (
     Array, Buffer, append, append_u32, as_array, release, reuse, take_array,
 )
 from fasttok._core.common.radix cimport sort_by_top_half
-from fasttok._training._spelling cimport GAP, Spelling, weight_at
+from fasttok._training.spelling cimport GAP, Spelling, weight_at
 
 cdef struct Range:  # suffixes[start:end] share `depth` symbols, and the piece `parent` is a prefix of those
     uint32_t start

@@ -7,8 +7,8 @@ import tokenizers
 
 import fasttok
 from fasttok._training.alphabet import Characters
-from fasttok._training.curve import trace_merges
-from fasttok._training.merges import MergeRun
+from fasttok._training.bpe.curve import trace_merges
+from fasttok._training.bpe.run import MergeRun
 from fasttok._training.words import WordCounts
 from support import data_path, hard_text
 from support.training import (

@@ -11,8 +11,8 @@ import tokenizers
 
 import fasttok
 from fasttok._base.progress import progress_bar
-from fasttok._training import unigram
 from fasttok._training.alphabet import Characters
+from fasttok._training.unigram import em as unigram
 from fasttok._training.words import WordCounts
 from support.training import CYRILLIC, LATIN, count_tokens, prose, segmentations, stored, tiny_counts
 

@@ -1,0 +1,1 @@
+"""Learning merges, for BPE and WordPiece."""

@@ -1,0 +1,1 @@
+"""Learning morphs by Morfessor Baseline."""
