@@ -14,7 +14,7 @@ from fasttok._base.lazy import cached_property
 from fasttok._base.ragged import RaggedIds
 from fasttok._base.wording import counted
 from fasttok._model_inputs.tensors import as_rows
-from fasttok._model_inputs.tidy import tidy_spaces
+from fasttok._pipeline.tidy import tidy_spaces
 from fasttok._pipeline.decoding import TextDecoder, ignores_unknown
 from fasttok._pipeline.encoding import Pipeline, Texts
 from fasttok._spec.added_tokens import AddedToken, assign_ids

@@ -13,7 +13,7 @@ from fasttok._base.ragged import RaggedIds
 from fasttok._model_inputs.columns import as_texts
 from fasttok._spec.config import choose_template
 from fasttok._spec.spec import Spec
-from fasttok._tokenizer.configured import ConfiguredTokenizer
+from fasttok._tokenizer.attributes import ConfiguredTokenizer
 from fasttok.errors import TokenizerFileError
 from fasttok.models import Model
 
