@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import replace
 
 from fasttok._base.frozen import frozen
@@ -48,14 +48,14 @@ class Assembly:
         return cls((Slot(index, index, index),)).as_sequence(index)
 
     @classmethod
-    def join(cls, parts: Iterable[Assembly]) -> Assembly:
+    def join(cls, assemblies: Iterable[Assembly]) -> Assembly:
         """Put assemblies end to end. Of two ranges with one sequence id, the later is kept."""
         slots: list[Slot] = []
         sequences = {}
-        for part in parts:
-            for index, (start, end) in part.sequences:
+        for assembly in assemblies:
+            for index, (start, end) in assembly.sequences:
                 sequences[index] = start + len(slots), end + len(slots)
-            slots += part.slots
+            slots += assembly.slots
         return cls(tuple(slots), tuple(sequences.items()))
 
     def as_sequence(self, index: int) -> Assembly:
@@ -82,3 +82,9 @@ class Assembly:
     @property
     def n_special(self) -> int:
         return sum(slot.source == SPECIAL for slot in self.slots)
+
+    def flag_special(self, *texts: Sized) -> list[int]:
+        """Return 1 for each special token and 0 for each token of the texts, in the slots' order."""
+        return [
+            flag for s in self.slots for flag in ([1] if s.source == SPECIAL else [0] * len(texts[s.source]))
+        ]

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from fasttok._base.extras import import_extra
-from fasttok._base.ragged import RaggedIds
 
 
 def check_tensor_type(value: Any) -> str | None:
@@ -24,21 +22,6 @@ def to_python(value: Any) -> Any:
     if isinstance(value, list | tuple) and value and not isinstance(value[0], int):
         return [to_python(item) for item in value]
     return value
-
-
-def as_rows(ids: Any) -> tuple[Any, bool]:
-    """Return ids as a list or array, and whether that holds rows of them."""
-    if isinstance(ids, Mapping):
-        ids = ids["input_ids"]
-    if isinstance(ids, RaggedIds):
-        return ids, True
-    if isinstance(ids, np.ndarray) and ids.dtype != object:
-        return ids, ids.ndim > 1
-    ids = ids.tolist() if hasattr(ids, "tolist") else ids
-    if isinstance(ids, Iterable) and not isinstance(ids, list | str | bytes):
-        ids = list(ids)
-    first = ids[0] if isinstance(ids, list) and ids else None
-    return ids, isinstance(first, list | tuple) or getattr(first, "ndim", 0) > 0
 
 
 def to_tensor(name: str, value: Any, kind: str) -> Any:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._base.lazy import cached_property
+from fasttok._base.ragged import RaggedIds
 from fasttok._compile import decode_steps as steps
 from fasttok._compile.decode_steps import MARK, DecodeStep, Edit, Rewrite, run_all
 from fasttok._core.run.decode import TableDecoder, TokenTable, vocabulary_row
+from fasttok._pipeline.tidy import tidy_spaces
 from fasttok._spec.spec import Spec
 
 if TYPE_CHECKING:
@@ -64,12 +66,30 @@ class TextDecoder:
         """Return the text of a sequence, array or tensor of ids, or of one id."""
         if type(ids) is not list:
             ids = as_ids(ids)
-        ignore = errors != "strict" and ignores_unknown(errors)
+        ignore = errors != "strict" and _ignores_unknown(errors)
         if (plan := self._plan) is not None:
             table = self._tables.get(skip_special_tokens) or self._build_table(plan, skip_special_tokens)
             if (text := table.decode(ids, ignore)) is not None:
                 return _text_of(plan.tail, MARK + text.encode()) if plan.tail else text
         return _text_of(self._steps, self._raw_table(skip_special_tokens).join(ids, ignore))
+
+    def decode_rows(self, sequences: Any, skip_special_tokens: bool, errors: str) -> list[str]:
+        """Return the text of each row of ids. Ids that are not in rows count as one."""
+        _ignores_unknown(errors)  # A wrong value is no row's fault.
+        rows, is_nested = as_rows(sequences)
+        if not is_nested:
+            rows = [rows] if np.size(rows) else []
+        texts: list[str] = []
+        try:
+            for row in rows:
+                texts.append(self.decode(row, skip_special_tokens, errors))
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"row {len(texts)} of the batch: {error}") from None
+        return texts
+
+    def tidy(self, text: str) -> str:
+        return tidy_spaces(text, self._spec.model)
 
     def decode_tokens(self, tokens: Iterable[str]) -> str:
         """Return the text of tokens."""
@@ -81,7 +101,7 @@ class TextDecoder:
         """Start decoding one id at a time, after a prompt."""
         from fasttok._pipeline.decode_stream import DecodeStream
 
-        table, ignore = self._raw_table(skip_special_tokens), ignores_unknown(errors)
+        table, ignore = self._raw_table(skip_special_tokens), _ignores_unknown(errors)
         stream = DecodeStream(self._steps, lambda ids: table.join(as_ids(ids), ignore))
         stream.step(prompt_ids)
         return stream
@@ -140,10 +160,25 @@ def _text_of(rule: Iterable[DecodeStep], row: bytes) -> str:
     return run_all(rule, row).replace(MARK, b"").decode()
 
 
-def ignores_unknown(errors: str) -> bool:
+def _ignores_unknown(errors: str) -> bool:
     if errors not in ("strict", "ignore"):
         raise ValueError(f"errors must be 'strict' or 'ignore'; got {errors!r}")
     return errors == "ignore"
+
+
+def as_rows(ids: Any) -> tuple[Any, bool]:
+    """Return ids as a list or array, and whether that holds rows of them."""
+    if isinstance(ids, Mapping):
+        ids = ids["input_ids"]
+    if isinstance(ids, RaggedIds):
+        return ids, True
+    if isinstance(ids, np.ndarray) and ids.dtype != object:
+        return ids, ids.ndim > 1
+    ids = ids.tolist() if hasattr(ids, "tolist") else ids
+    if isinstance(ids, Iterable) and not isinstance(ids, list | str | bytes):
+        ids = list(ids)
+    first = ids[0] if isinstance(ids, list) and ids else None
+    return ids, isinstance(first, list | tuple) or getattr(first, "ndim", 0) > 0
 
 
 def as_ids(ids: Any) -> list[int] | NDArray[Any]:

@@ -1,4 +1,18 @@
-"""A tokenizer's compiled path from text to ids, for one text or for many on several threads."""
+"""A tokenizer's compiled path from text to ids, for one text or for many on several threads.
+
+A spec's components state their rules as *steps* (`text_steps`): match added tokens, normalize, match
+those that are normalized, split into words. The model then spells each word, and the post-processor's
+*frame* of special ids goes around the result. For BERT:
+
+    "Hi there!"  ->  "hi there!"  ->  hi  there  !  ->  7632 2045 999  ->  101 7632 2045 999 102
+
+Two kernels run the steps. The `Tracer` runs them in turn, as written, and so can tell where each token
+came from. The `Encoder` runs a `Plan`, which gives the same ids sooner: most words are found in a cache,
+and never meet the model.
+
+One short text goes straight to the encoder. Many texts, or a long one, become `Slices`; runs of slices
+are the *tasks* that threads take, and a `Gatherer` lays their ids end to end.
+"""
 
 from __future__ import annotations
 
@@ -27,16 +41,17 @@ from fasttok.models import BPE
 from fasttok.processors import single_frame
 
 # Characters per task: about a millisecond of work, whose ids stay in the processor's cache.
-TASK_UNITS = 1 << 18
+TASK_CHARS = 1 << 18
 # A longer text is cut into tasks, which bounds scratch space and lets threads share it.
-LONG_TEXT_UNITS = 4 * TASK_UNITS
+LONG_TEXT_CHARS = 4 * TASK_CHARS
 # Up to here, copying ids out of the workspace costs less than fresh pages for a result of their own.
-COPIED_UNITS = 8 * TASK_UNITS
+COPIED_CHARS = 8 * TASK_CHARS
 # A batch's result is reserved at one id per byte, which few texts exceed. Pages that are never written cost
 # nothing, but a system may refuse to promise them, so there is a ceiling.
 MAX_RESERVED_IDS = 1 << 28
 
 Texts = Iterable[str] | PackedTexts
+Options = tuple[bool, bool, int, int]  # of the encoder: framed, split_special, seed and first_row
 
 
 class Trace(NamedTuple):
@@ -72,7 +87,7 @@ def is_byte_level(spec: Spec) -> bool:
 
 
 class Pipeline:
-    """Compiles a spec piece by piece, as each is first needed. Threads may share one."""
+    """Compiles each kernel when it is first needed. Threads may share one."""
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
@@ -123,7 +138,7 @@ class Pipeline:
             self._direct = encoder
 
     def encode(self, text: str, add_special_tokens: bool, split_special: bool = False) -> list[int]:
-        if self._direct is not None and type(text) is str and len(text) <= LONG_TEXT_UNITS:
+        if self._direct is not None and type(text) is str and len(text) <= LONG_TEXT_CHARS:
             return self._direct.encode(text, add_special_tokens, split_special)
         if not isinstance(text, str):
             raise TypeError(f"expected a str, got {type(text).__name__}")
@@ -164,7 +179,10 @@ class Pipeline:
         threads: int | None = None,
     ) -> NDArray[np.int64]:
         """Count each text's tokens, without keeping them."""
-        counts = np.diff(self._gather(_slices_of(texts), False, split_special, threads, None, False).bounds())
+        slices, gatherer = _slices_of(texts), Gatherer(0, keeps_ids=False)
+        options = False, split_special, *self._draw(self.plan.segmenter, slices.n_rows, None)
+        self._run_tasks(slices, options, self._tasks(slices), count_threads(threads), gatherer)
+        counts = np.diff(gatherer.bounds())
         counts *= len(self.frame) - 1
         counts += sum(map(len, self.frame)) if add_special_tokens else 0
         return counts
@@ -188,7 +206,7 @@ class Pipeline:
         """Encode many texts, and record where each token came from."""
         slices, tracer = _slices_of(texts), self._tracer
         stream = self._draw(self.segmenter, slices.n_rows, None)
-        edges = slices.tasks(TASK_UNITS // 8)
+        edges = slices.tasks(TASK_CHARS // 8)
         results = {}
 
         def run(task: int, _: int) -> None:
@@ -201,15 +219,22 @@ class Pipeline:
         starts = list(itertools.accumulate(map(len, ids[:-1]), initial=0))
         return Trace(
             np.concatenate(ids),
-            np.concatenate([[0], *(start + part for start, part in zip(starts, ends, strict=True))]),
+            np.concatenate([[0], *(start + own for start, own in zip(starts, ends, strict=True))]),
             np.concatenate(offsets),
             np.concatenate(word_ids),
-            {
-                start + i: text
-                for start, part in zip(starts, surfaces, strict=True)
-                for i, text in part.items()
-            },
+            {start + i: text for start, own in zip(starts, surfaces, strict=True) for i, text in own.items()},
         )
+
+    def encode_nbest(
+        self, text: str, n: int, add_special_tokens: bool, split_special: bool
+    ) -> list[list[int]]:
+        from fasttok._core.unigram.sampling import best_segmentations
+        from fasttok.models._variants import lattice_of
+
+        lattice = lattice_of(self.segmenter, "encode_nbest")
+        rows = best_segmentations(lattice, self.words(text, split_special), n)
+        head, *tails = self.frame if add_special_tokens else ((), ())
+        return [[*head, *(id for tail in tails for id in (*ids, *tail))] for ids in rows]
 
     def words(self, text: str, split_special: bool = False) -> list[str | int]:
         """Return the words that the model sees in a text, and the id of each added token between them."""
@@ -218,33 +243,34 @@ class Pipeline:
     def _encode(
         self, slices: Slices, framed: bool, split_special: bool, threads: int | None, first_row: int | None
     ) -> tuple[RaggedIds, NDArray[np.int64]]:
-        gathered = self._gather(slices, framed, split_special, threads, first_row, True)
+        options = framed, split_special, *self._draw(self.plan.segmenter, slices.n_rows, first_row)
+        n_expected = min(slices.max_bytes + slices.n_rows * sum(map(len, self.frame)), MAX_RESERVED_IDS)
+        edges, n_threads = self._tasks(slices), count_threads(threads)
+        if n_threads == 1 or len(edges) == 2:
+            gathered = self._run_whole(slices, options, n_expected)
+        else:
+            gathered = self._run_tasks(slices, options, edges, n_threads, Gatherer(n_expected))
         rows = RaggedIds(gathered.ids(), gathered.bounds())
         if len(self.frame) != 2:
             rows = _repeat_in_frame(rows, self.frame if framed else ((),) * len(self.frame))
         return rows, gathered.held_rows()
 
-    def _gather(
-        self,
-        slices: Slices,
-        framed: bool,
-        split_special: bool,
-        threads: int | None,
-        first_row: int | None,
-        keeps_ids: bool,
+    def _tasks(self, slices: Slices) -> list[int]:
+        """Cut long texts at seams, and return the edges of the runs of slices that make a task each."""
+        if slices.longest > LONG_TEXT_CHARS and self._cuts:
+            slices.cut(self._cuts, TASK_CHARS)
+        return slices.tasks(TASK_CHARS)
+
+    def _run_whole(self, slices: Slices, options: Options, n_expected: int) -> Gatherer:
+        """Encode on this thread, in one task whose ids are the result."""
+        gatherer, n_reserved = Gatherer(0), n_expected if slices.length > COPIED_CHARS else 0
+        gatherer.add(0, *self._encoder.encode_slices(slices, 0, len(slices), *options, n_reserved))
+        return gatherer
+
+    def _run_tasks(
+        self, slices: Slices, options: Options, edges: list[int], n_threads: int, gatherer: Gatherer
     ) -> Gatherer:
-        encoder, n_threads = self._encoder, count_threads(threads)
-        options = framed, split_special, *self._draw(self.plan.segmenter, slices.n_rows, first_row)
-        if slices.longest > LONG_TEXT_UNITS and self._cuts:
-            slices.cut(self._cuts, TASK_UNITS)
-        n_expected = min(slices.max_bytes + slices.n_rows * sum(map(len, self.frame)), MAX_RESERVED_IDS)
-        if n_threads == 1 and keeps_ids:  # One task, whose ids are the result.
-            gatherer = Gatherer(0, keeps_ids)
-            n_reserved = n_expected if slices.n_units > COPIED_UNITS else 0
-            gatherer.add(0, *encoder.encode_slices(slices, 0, len(slices), *options, n_reserved))
-            return gatherer
-        edges = slices.tasks(TASK_UNITS)
-        gatherer = Gatherer(n_expected if keeps_ids and len(edges) > 2 else 0, keeps_ids)
+        encoder = self._encoder
 
         def run(task: int, _: int) -> None:
             gatherer.add(task, *encoder.encode_slices(slices, edges[task], edges[task + 1], *options))
@@ -272,6 +298,6 @@ def _slices_of(texts: Texts) -> Slices:
 
 def _repeat_in_frame(rows: RaggedIds, frame: tuple[tuple[int, ...], ...]) -> RaggedIds:
     """Apply a template that holds the text more than once, or not at all."""
-    head, *tails = (np.array(part, np.uint32) for part in frame)
+    head, *tails = (np.array(run, np.uint32) for run in frame)
     framed = [np.concatenate([head, *(ids for tail in tails for ids in (row, tail))]) for row in rows]
     return RaggedIds(np.concatenate([head[:0], *framed]), np.cumsum([0, *map(len, framed)], dtype=np.int64))

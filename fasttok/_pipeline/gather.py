@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 class Gatherer:
     """Tasks may finish in any order. The lock covers only the bookkeeping; threads copy side by side."""
 
-    def __init__(self, n_expected: int, keeps_ids: bool) -> None:
+    def __init__(self, n_expected: int, keeps_ids: bool = True) -> None:
         self._keeps_ids = keeps_ids
         self._ids = np.empty(n_expected, np.uint32)
         self._n_ids = self._n_copied = 0

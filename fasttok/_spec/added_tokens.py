@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
 
 from fasttok._base.frozen import frozen
 from fasttok._core.common.vocabulary import Vocabulary
@@ -64,6 +66,24 @@ class AddedToken:
 
 
 AddedTokens = tuple[tuple[int, AddedToken], ...]
+Token = str | AddedToken
+
+
+def as_added(token: Any, special: bool = False) -> AddedToken:
+    """Also takes the AddedToken of `tokenizers`, which scripts import from `transformers`."""
+    if isinstance(token, str):
+        return AddedToken(token, special=special)
+    try:
+        options = {field.name: getattr(token, field.name) for field in fields(AddedToken)}
+    except AttributeError:
+        raise TypeError(f"a token must be a str or an AddedToken; got {token!r:.60}") from None
+    options["special"] |= special
+    return AddedToken(**options)
+
+
+def texts_of(tokens: Any) -> Any:
+    """Return the texts of a list of tokens. Anything else is left for `Config` to refuse."""
+    return [as_added(token).content for token in tokens] if isinstance(tokens, list | tuple) else tokens
 
 
 def check_length(token: AddedToken, matched: str) -> str:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 from fasttok._base.checks import whole_number
 from fasttok._base.frozen import frozen
+from fasttok._spec.added_tokens import Token, as_added, texts_of
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 NO_MAX_LENGTH = int(1e30)  # the value that `transformers` writes for a model without a limit
@@ -50,6 +51,26 @@ class Config:
                 if not isinstance(value, str):
                     raise ValueError(f"{name} must be text; got {value!r:.60}")
                 value.encode()  # A lone surrogate must fail now, not at the next encode or save.
+
+    def with_special_tokens(
+        self, given: Mapping[str, Any], replaces_extras: bool
+    ) -> tuple[Config, list[Token]]:
+        """Return a copy with the roles and extra tokens of `add_special_tokens`, and all of those tokens."""
+        roles, extras = dict(self.special_tokens), self.extra_special_tokens
+        tokens: list[Token] = []
+        for key, value in given.items():
+            if key in ROLES or key in roles:
+                roles[key] = as_added(value).content
+                tokens.append(value)
+            elif key not in ("extra_special_tokens", "additional_special_tokens"):
+                raise ValueError(f"{key!r} is not a role; use one of {ROLES}, or 'extra_special_tokens'")
+            elif not isinstance(value, list | tuple):
+                raise TypeError(f"{key} must be a list of tokens; got {value!r:.60}")
+            else:
+                kept = () if replaces_extras and value else extras
+                extras = tuple(dict.fromkeys([*kept, *texts_of(value)]))
+                tokens += value
+        return replace(self, special_tokens=roles, extra_special_tokens=extras), tokens
 
 
 def read_max_length(value: Any) -> Any:

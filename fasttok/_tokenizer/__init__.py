@@ -1,4 +1,4 @@
-"""The `Tokenizer`, in three layers: `base`, `configured` and `tokenizer`."""
+"""The `Tokenizer`."""
 
 from fasttok._tokenizer.tokenizer import Tokenizer
 

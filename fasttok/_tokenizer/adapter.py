@@ -8,7 +8,6 @@ from typing import Any
 
 from fasttok._base.extras import import_extra
 from fasttok._model_inputs.batch_encoding import BatchEncoding
-from fasttok._tokenizer import Tokenizer
 
 transformers = import_extra("transformers", "as_transformers")
 
@@ -27,9 +26,15 @@ _ATTRIBUTES = (
 class FasttokTokenizer(transformers.PreTrainedTokenizerBase):  # type: ignore[misc, name-defined]
     """Keeps no settings of its own: it reads and changes those of the fasttok tokenizer."""
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self, tokenizer: Any) -> None:
         # The base constructor is left out: it would overwrite the tokenizer's settings with its defaults.
-        self.__dict__.update(fasttok=tokenizer, deprecation_warnings={}, init_kwargs={}, verbose=False)
+        self.__setstate__(
+            {"fasttok": tokenizer, "deprecation_warnings": {}, "init_kwargs": {}, "verbose": False}
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        type(self)._tokenizer_class = type(self.fasttok)  # for `from_pretrained`
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "fasttok":
@@ -37,7 +42,7 @@ class FasttokTokenizer(transformers.PreTrainedTokenizerBase):  # type: ignore[mi
         return getattr(self.fasttok, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not name.startswith("_") and hasattr(Tokenizer, name) and not callable(value):
+        if not name.startswith("_") and hasattr(type(self.fasttok), name) and not callable(value):
             setattr(self.fasttok, name, value)
         else:
             self.__dict__[name] = value
@@ -50,12 +55,12 @@ class FasttokTokenizer(transformers.PreTrainedTokenizerBase):  # type: ignore[mi
 
     @classmethod
     def from_pretrained(cls, name_or_path: Any, **options: Any) -> FasttokTokenizer:
-        return cls(Tokenizer.from_pretrained(name_or_path, **options))
+        return cls(cls._tokenizer_class.from_pretrained(name_or_path, **options))
 
-    def save_pretrained(self, save_directory: Any, push_to_hub: bool = False) -> tuple[str, ...]:
+    def save_pretrained(self, save_directory: Any, push_to_hub: bool = False) -> Any:
         if push_to_hub:
             raise ValueError("save the tokenizer, then call push_to_hub")
-        return Tokenizer.save_pretrained(self.fasttok, save_directory)
+        return self.fasttok.save_pretrained(save_directory)
 
 
 def _theirs(result: Any) -> Any:
@@ -84,7 +89,7 @@ def _forwarded_method(name: str) -> Callable[..., Any]:
     def method(self: FasttokTokenizer, *arguments: Any, **named: Any) -> Any:
         return _theirs(getattr(self.fasttok, name)(*arguments, **named))
 
-    method.__name__, method.__doc__ = name, getattr(Tokenizer, name).__doc__
+    method.__name__, method.__doc__ = name, f"See `fasttok.Tokenizer.{name}`."
     return method
 
 

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fasttok import pre_tokenizers, processors
 from fasttok._spec.config import ROLES
-
-if TYPE_CHECKING:
-    from fasttok._tokenizer import Tokenizer
 
 _TOKENS = (*ROLES, "extra_special_tokens", "additional_special_tokens")
 _ATTRIBUTES = (
@@ -27,7 +24,7 @@ def check_overrides(overrides: dict[str, Any]) -> None:
         raise ValueError("pass clean_up_tokenization_spaces=True to decode, not to from_pretrained")
 
 
-def apply_overrides(tok: Tokenizer, overrides: dict[str, Any]) -> None:
+def apply_overrides(tok: Any, overrides: dict[str, Any]) -> None:
     if overrides.get("trust_remote_code") and tok._config.names_code:
         raise ValueError(
             f"{tok.name_or_path}: trust_remote_code asks for the tokenizer's own code, which fasttok never "
@@ -35,7 +32,7 @@ def apply_overrides(tok: Tokenizer, overrides: dict[str, Any]) -> None:
         )
     for name in _TOKENS:
         value = overrides.get(name)
-        is_known = isinstance(value, str) and value in tok._added.ids  # It keeps its options, such as lstrip.
+        is_known = isinstance(value, str) and value in tok._lexicon.added_ids  # It keeps options like lstrip.
         if name in ROLES and name in overrides and (value is None or is_known):
             setattr(tok, name, value)
         elif value is not None:
@@ -58,7 +55,7 @@ def _already_does(step: pre_tokenizers.PreTokenizer | None, adds: bool) -> bool:
     return isinstance(step, pre_tokenizers.BertPreTokenizer)  # It drops every space.
 
 
-def _set_prefix_space(tok: Tokenizer, adds: bool) -> None:
+def _set_prefix_space(tok: Any, adds: bool) -> None:
     if not isinstance(tok.pre_tokenizer, pre_tokenizers.ByteLevel):
         if _already_does(tok.pre_tokenizer, adds):
             return

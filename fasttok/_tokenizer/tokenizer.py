@@ -1,35 +1,54 @@
-"""The public tokenizer class: loading and saving folders, model inputs, and chat."""
+"""The public class. It holds a `Spec` and a `Config`, both immutable, and hands each call on.
+
+Ids come from the `Pipeline`, text from the `TextDecoder`, a model's inputs from the `InputMaker`, and
+single tokens from the `Lexicon`. Each is made from the spec, so a change swaps them all.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._base.files import StrPath
 from fasttok._base.ragged import RaggedIds
+from fasttok._base.wording import counted
 from fasttok._model_inputs.columns import as_texts
-from fasttok._spec.config import choose_template
+from fasttok._model_inputs.tensors import to_python
+from fasttok._pipeline.decoding import TextDecoder, as_rows
+from fasttok._pipeline.encoding import Pipeline, Texts
+from fasttok._spec.added_tokens import AddedToken, Token, as_added, texts_of
+from fasttok._spec.config import ROLES, Config, choose_template, named_templates, read_max_length
+from fasttok._spec.lexicon import Lexicon
 from fasttok._spec.spec import Spec
-from fasttok._tokenizer.attributes import ConfiguredTokenizer
+from fasttok._tokenizer.attributes import AddsRole, Component, Role, RoleId, Setting, check_components
+from fasttok.decoders import Decoder
 from fasttok.errors import TokenizerFileError
 from fasttok.models import Model
+from fasttok.normalizers import Normalizer
+from fasttok.pre_tokenizers import PreTokenizer
+from fasttok.processors import PostProcessor, assembly_of
 
 if TYPE_CHECKING:
     from datetime import datetime
 
-    from fasttok._model_inputs.batch import Batch
     from fasttok._model_inputs.batch_encoding import BatchEncoding
     from fasttok._model_inputs.encoding import Encoding
     from fasttok._model_inputs.maker import InputMaker
-    from fasttok._model_inputs.options import Options
+    from fasttok._pipeline.decode_stream import DecodeStream
+    from fasttok.trainers import Trainer
 
+PICKLE_VERSION = 1
 _LOADING = ("pattern", "revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download")
 
+Errors = Literal["strict", "ignore"]
 
-class Tokenizer(ConfiguredTokenizer):
+
+class Tokenizer:
     """Text to ids and back, with the methods and attributes of a `transformers` tokenizer.
 
     Padding and truncation are arguments of a call, never state, so threads can share one tokenizer.
@@ -49,33 +68,52 @@ class Tokenizer(ConfiguredTokenizer):
 
     __module__ = "fasttok._tokenizer"  # Pickles hold this path, and `datasets` keys its cache by them.
 
+    model = Component[Model]()
+    normalizer = Component[Normalizer | None]()
+    pre_tokenizer = Component[PreTokenizer | None]()
+    post_processor = Component[PostProcessor | None]()
+    decoder = Component[Decoder | None]()
+
+    bos_token, bos_token_id = Role(), RoleId()
+    eos_token, eos_token_id = Role(), RoleId()
+    unk_token, unk_token_id = Role(), RoleId()
+    sep_token, sep_token_id = Role(), RoleId()
+    pad_token, pad_token_id = Role(), RoleId()
+    cls_token, cls_token_id = Role(), RoleId()
+    mask_token, mask_token_id = Role(), RoleId()
+    add_bos_token, add_eos_token = AddsRole(), AddsRole()
+    extra_special_tokens = Setting[list[str]](texts_of)
+    model_max_length = Setting[int](read_max_length)
+    model_input_names = Setting[list[str]]()
+    padding_side = Setting[str]()
+    truncation_side = Setting[str]()
+    split_special_tokens = Setting[bool]()
+
     name_or_path = ""
     is_fast = True  # to `transformers`, this means that there are offsets
     pad_token_type_id = 0
     response_template = None  # Generation pipelines ask; parsing replies is not supported.
 
-    def _set_spec(self, spec: Spec) -> None:
-        super()._set_spec(spec)
-        self._maker: InputMaker | None = None
+    # Making, loading and saving
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "name_or_path": self.name_or_path}
+    def __init__(
+        self,
+        model: Model,
+        *,
+        normalizer: Normalizer | None = None,
+        pre_tokenizer: PreTokenizer | None = None,
+        post_processor: PostProcessor | None = None,
+        decoder: Decoder | None = None,
+    ) -> None:
+        self._config = Config()
+        self._set_spec(check_components(Spec(model, normalizer, pre_tokenizer, post_processor, decoder)))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self.name_or_path = state.get("name_or_path", "")
-
-    def _with_model(self, model: Model) -> Self:
-        variant = super()._with_model(model)
-        variant.name_or_path = self.name_or_path
-        return variant
-
-    def _inputs(self) -> InputMaker:
-        if self._maker is None:
-            from fasttok._model_inputs.maker import InputMaker
-
-            self._maker = InputMaker(self._pipeline)
-        return self._maker
+    @classmethod
+    def _from_spec(cls, spec: Spec, config: Config | None = None, name_or_path: str = "") -> Self:
+        tok = cls.__new__(cls)
+        tok._config, tok.name_or_path = config or Config(), name_or_path
+        tok._set_spec(spec)
+        return tok
 
     @classmethod
     def from_pretrained(cls, name_or_path: StrPath, **options: Any) -> Self:
@@ -102,16 +140,12 @@ class Tokenizer(ConfiguredTokenizer):
         [[0, 100, 1], [101, 102, 1]]
         """
         from fasttok._formats.pretrained import load
+        from fasttok._tokenizer.overrides import apply_overrides, check_overrides
 
         loading = {name: options.pop(name) for name in _LOADING if name in options}
-        if options:
-            from fasttok._tokenizer import overrides
-
-            overrides.check_overrides(options)
-        tok = cls._from_spec(*load(name_or_path, **loading))
-        tok.name_or_path = str(name_or_path)
-        if options:
-            overrides.apply_overrides(tok, options)
+        check_overrides(options)
+        tok = cls._from_spec(*load(name_or_path, **loading), str(name_or_path))
+        apply_overrides(tok, options)
         try:
             tok._pipeline.compile()
         except ValueError as error:
@@ -124,6 +158,19 @@ class Tokenizer(ConfiguredTokenizer):
 
         return save_folder(self._spec, self._config, save_directory)
 
+    def save(self, path: StrPath, *, format: str | None = None) -> None:
+        """Write the tokenizer as one file, with a warning if the format cannot hold it exactly.
+
+        Parameters
+        ----------
+        path : str or path
+        format : {"json", "sentencepiece", "tiktoken", "vocab"}, optional
+            By default, the name's ending tells: ``.json``, ``.model``, ``.tiktoken`` or ``.txt``.
+        """
+        from fasttok._formats import save
+
+        save(self._spec, path, format)
+
     def as_transformers(self) -> Any:
         """Return this tokenizer behind a true ``PreTrainedTokenizerBase``, which Trainer and TRL demand.
 
@@ -133,9 +180,91 @@ class Tokenizer(ConfiguredTokenizer):
 
         return FasttokTokenizer(self)
 
-    def _options(self, **keywords: Any) -> Options:
-        pad_id = self.pad_token_id if keywords.get("padding") else None
-        return self._inputs().read_options(self._config, pad_id, **keywords)
+    # Text to ids
+
+    def encode(
+        self, text: Any, text_pair: Any = None, *, add_special_tokens: bool = True, **options: Any
+    ) -> list[int]:
+        """Return the ids of one text or one pair. `options` are those of calling the tokenizer.
+
+        Examples
+        --------
+        >>> Tokenizer.from_pretrained("bytes").encode("hello", truncation=True, max_length=3)
+        [107, 104, 1]
+        """
+        if text_pair is None and not options:
+            return self._pipeline.encode(text, add_special_tokens, self._config.split_special_tokens)
+        return self._inputs().ids(self._config, text, text_pair, add_special_tokens, options)
+
+    def encode_batch(
+        self, texts: Any, *, add_special_tokens: bool = True, threads: int | None = None
+    ) -> RaggedIds:
+        """Return the ids of many texts: any iterable, or a pyarrow, pandas or polars string column.
+
+        The ids never depend on `threads`, which defaults to every core.
+
+        Examples
+        --------
+        >>> Tokenizer.from_pretrained("bytes").encode_batch(["a", "bc"]).tolist()
+        [[100, 1], [101, 102, 1]]
+        """
+        return self._encode_rows(as_texts(texts), add_special_tokens, threads)
+
+    def encode_to_numpy(
+        self, text: str, *, add_special_tokens: bool = True, threads: int | None = None
+    ) -> NDArray[np.uint32]:
+        """Return the ids of one text as an array. A long text is shared between `threads`."""
+        if not isinstance(text, str):
+            raise TypeError(f"expected a str, got {type(text).__name__}")
+        return self._encode_rows([text], add_special_tokens, threads).ids
+
+    def _encode_rows(self, texts: Texts, add_special_tokens: bool, threads: int | None) -> RaggedIds:
+        split_special = self._config.split_special_tokens
+        return self._pipeline.encode_rows(
+            texts, add_special_tokens=add_special_tokens, split_special=split_special, threads=threads
+        )
+
+    def count_tokens(
+        self, texts: Any, *, add_special_tokens: bool = True, threads: int | None = None
+    ) -> int | NDArray[np.int64]:
+        """Count the tokens of one text, or of each of many, without keeping their ids.
+
+        Examples
+        --------
+        >>> Tokenizer.from_pretrained("bytes").count_tokens(["a", "bc"]).tolist()
+        [2, 3]
+        """
+        counts = self._pipeline.count_rows(
+            [texts] if isinstance(texts, str) else as_texts(texts),
+            add_special_tokens=add_special_tokens,
+            split_special=self._config.split_special_tokens,
+            threads=threads,
+        )
+        return int(counts[0]) if isinstance(texts, str) else counts
+
+    def encode_detailed(
+        self, text: Any, text_pair: Any = None, *, add_special_tokens: bool = True, **options: Any
+    ) -> Encoding:
+        """Return one text's or one pair's tokens, with their offsets, words and type ids.
+
+        Examples
+        --------
+        >>> Tokenizer.from_pretrained("bytes").encode_detailed("hi").tokens
+        ['h', 'i', '</s>']
+        """
+        return self._inputs().encoding(self._config, text, text_pair, add_special_tokens, options)
+
+    def tokenize(
+        self, text: Any, pair: Any = None, add_special_tokens: bool = False, **options: Any
+    ) -> list[str]:
+        """Return the tokens of one text or one pair."""
+        return self.encode_detailed(text, pair, add_special_tokens=add_special_tokens, **options).tokens
+
+    def encode_nbest(self, text: str, n: int, *, add_special_tokens: bool = True) -> list[list[int]]:
+        """Return the ids of a text's `n` most probable Unigram segmentations, best first."""
+        return self._pipeline.encode_nbest(text, n, add_special_tokens, self._config.split_special_tokens)
+
+    # A model's inputs
 
     def __call__(
         self,
@@ -165,101 +294,11 @@ class Tokenizer(ConfiguredTokenizer):
         >>> Tokenizer.from_pretrained("bytes")(["a", "bc"], padding=True)
         {'input_ids': [[100, 1, 0], [101, 102, 1]], 'attention_mask': [[1, 1, 0], [1, 1, 1]]}
         """
-        length = options.pop("max_target_length", None)
-        if text_target is not None:
-            target_options = options if length is None else options | {"max_length": length}
-            targets = self(text_target, text_pair_target, **target_options)
-            if text is None:
-                return targets
-            labelled = self(text, text_pair, **options)
-            labelled["labels"] = targets["input_ids"]
-            return labelled
-        if text is None or text_pair_target is not None:
-            raise ValueError(
-                "pass text, or text_target" if text is None else "text_pair_target needs text_target"
+        if text is None or text_target is not None or text_pair_target is not None:
+            return self._inputs().with_labels(
+                self, (text, text_pair), (text_target, text_pair_target), options
             )
-        if length is not None:
-            raise ValueError("max_target_length needs text_target")
-        # `transformers` drops an empty pair.
-        if isinstance(text, str) and (text_pair is None or text_pair == ""):
-            text_pair = None
-            if (inputs := self._inputs().plain(text, self._config, options)) is not None:
-                return inputs
-        return self._inputs().batch(text, text_pair, self._options(**options)).inputs()
-
-    def encode(
-        self, text: Any, text_pair: Any = None, *, add_special_tokens: bool = True, **options: Any
-    ) -> list[int]:
-        """Return the ids of one text or one pair. `options` are those of calling the tokenizer.
-
-        Examples
-        --------
-        >>> Tokenizer.from_pretrained("bytes").encode("hello", truncation=True, max_length=3)
-        [107, 104, 1]
-        """
-        if text_pair is None and not options:
-            return self._pipeline.encode(text, add_special_tokens, self._config.split_special_tokens)
-        ids: list[int] = self._one(text, text_pair, add_special_tokens, options, False).inputs()["input_ids"]
-        return ids
-
-    def encode_detailed(
-        self, text: Any, text_pair: Any = None, *, add_special_tokens: bool = True, **options: Any
-    ) -> Encoding:
-        """Return one text's or one pair's tokens, with their offsets, words and type ids.
-
-        Examples
-        --------
-        >>> Tokenizer.from_pretrained("bytes").encode_detailed("hi").tokens
-        ['h', 'i', '</s>']
-        """
-        return self._one(text, text_pair, add_special_tokens, options, True)[0]
-
-    def _one(self, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any], traced: bool) -> Batch:
-        """Encode for a method that returns one row, and so could honour no other `return_` keyword."""
-        if idle := [k for k in keywords if k.startswith("return_") and (traced or k != "return_tensors")]:
-            raise TypeError(f"{idle[0]} has no effect here; call the tokenizer instead")
-        options = self._options(add_special_tokens=adds, **keywords)._replace(outputs=("input_ids",))
-        if not (isinstance(text, str) or options.is_split_into_words):
-            raise TypeError(f"expected a str, got {type(text).__name__}; for many texts, call the tokenizer")
-        return self._inputs().batch(text, text_pair, options, traced)
-
-    def tokenize(
-        self, text: Any, pair: Any = None, add_special_tokens: bool = False, **options: Any
-    ) -> list[str]:
-        """Return the tokens of one text or one pair."""
-        return self.encode_detailed(text, pair, add_special_tokens=add_special_tokens, **options).tokens
-
-    def encode_batch(
-        self, texts: Any, *, add_special_tokens: bool = True, threads: int | None = None
-    ) -> RaggedIds:
-        """Return the ids of many texts: any iterable, or a pyarrow, pandas or polars string column.
-
-        The ids never depend on `threads`, which defaults to every core.
-
-        Examples
-        --------
-        >>> Tokenizer.from_pretrained("bytes").encode_batch(["a", "bc"]).tolist()
-        [[100, 1], [101, 102, 1]]
-        """
-        return self._encode_rows(as_texts(texts), add_special_tokens, threads)
-
-    def count_tokens(
-        self, texts: Any, *, add_special_tokens: bool = True, threads: int | None = None
-    ) -> int | NDArray[np.int64]:
-        """Count the tokens of one text, or of each of many, without keeping their ids.
-
-        Examples
-        --------
-        >>> Tokenizer.from_pretrained("bytes").count_tokens(["a", "bc"]).tolist()
-        [2, 3]
-        """
-        counts = self._pipeline.count_rows(
-            [texts] if isinstance(texts, str) else as_texts(texts),
-            add_special_tokens=add_special_tokens,
-            split_special=self._config.split_special_tokens,
-            threads=threads,
-        )
-        return int(counts[0]) if isinstance(texts, str) else counts
+        return self._inputs().call(self._config, text, text_pair, options)
 
     def pad(
         self,
@@ -290,6 +329,34 @@ class Tokenizer(ConfiguredTokenizer):
         if return_attention_mask is None:
             return_attention_mask = "attention_mask" in self._config.model_input_names
         return pad_encoded(encoded_inputs, rule, return_attention_mask, return_tensors)
+
+    def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        """Return how many tokens the post-processor adds to one text, or to a pair."""
+        return assembly_of(self._spec.post_processor, bool(pair), True).n_special
+
+    def get_special_tokens_mask(
+        self, token_ids_0: Any, token_ids_1: Any = None, already_has_special_tokens: bool = False
+    ) -> list[int]:
+        """Flag the special tokens in the input that these ids are, or would make."""
+        if not already_has_special_tokens:
+            assembly = assembly_of(self._spec.post_processor, token_ids_1 is not None, True)
+            return assembly.flag_special(token_ids_0, token_ids_1)
+        if token_ids_1 is not None:
+            raise ValueError("ids that already have their special tokens are one sequence, not two")
+        special = set(self.all_special_ids)
+        return [int(id in special) for id in to_python(token_ids_0)]
+
+    # Chat
+
+    @property
+    def chat_template(self) -> str | dict[str, str] | None:
+        """The Jinja source, a dict of sources by name, or None."""
+        templates = dict(self._config.chat_templates)
+        return templates["default"] if list(templates) == ["default"] else templates or None
+
+    @chat_template.setter
+    def chat_template(self, value: str | Mapping[str, str] | None) -> None:
+        self._configure(chat_templates=named_templates(value))
 
     def get_chat_template(self, chat_template: str | None = None, tools: Any = None) -> str:
         """Return the source of the template that `apply_chat_template` would use."""
@@ -347,16 +414,345 @@ class Tokenizer(ConfiguredTokenizer):
         from fasttok._chat.api import apply_chat_template
         from fasttok._chat.renderer import Settings
 
-        protect, wants_mask = sanitize_control_tokens, return_assistant_tokens_mask
         settings = Settings(
-            variables, documents, add_generation_prompt, continue_final_message, now, protect, wants_mask
+            variables,
+            documents,
+            add_generation_prompt,
+            continue_final_message,
+            now,
+            sanitize_control_tokens,
+            return_assistant_tokens_mask,
         )
-        call = {"pad_id": self.pad_token_id, "padding": padding, "truncation": truncation}
-        call |= {"max_length": max_length, "return_tensors": return_tensors, **(tokenizer_kwargs or {})}
-        parts = self._pipeline, self._config, self._inputs()
+        call = {"padding": padding, "truncation": truncation, "max_length": max_length}
+        call |= {"return_tensors": return_tensors, **(tokenizer_kwargs or {})}
+        owner = self._pipeline, self._config, self._inputs()
         return apply_chat_template(
-            *parts, conversation, tools, chat_template, settings, call if tokenize else None, return_dict
+            *owner, conversation, tools, chat_template, settings, call if tokenize else None, return_dict
         )
+
+    # Ids to text
+
+    def decode(
+        self,
+        ids: Any = None,
+        skip_special_tokens: bool = False,
+        *,
+        clean_up_tokenization_spaces: bool | None = None,
+        errors: Errors = "strict",
+        token_ids: Any = None,
+    ) -> Any:
+        """Return the text of ids: a list, array or tensor. With two dimensions, return a list of texts.
+
+        Parameters
+        ----------
+        ids, token_ids
+            The second is the name that `transformers` uses.
+        skip_special_tokens : bool
+        clean_up_tokenization_spaces : bool, optional
+            Drop the spaces before punctuation and in contractions, unless the model is BPE.
+        errors : {"strict", "ignore"}
+            What to do with an id outside the vocabulary.
+
+        Examples
+        --------
+        >>> from fasttok import Tokenizer
+        >>> Tokenizer.from_pretrained("bytes").decode([[107, 108, 1], [100, 1, 0]], skip_special_tokens=True)
+        ['hi', 'a']
+        """
+        if type(ids) is not list or (ids and type(ids[0]) is not int) or token_ids is not None:
+            if (ids is None) == (token_ids is None):
+                raise TypeError("decode takes either ids or token_ids")
+            ids, is_nested = as_rows(token_ids if ids is None else ids)
+            if is_nested:
+                return self.batch_decode(
+                    ids, skip_special_tokens, clean_up_tokenization_spaces, errors=errors
+                )
+        text = self._decoder.decode(ids, skip_special_tokens, errors)
+        return self._decoder.tidy(text) if clean_up_tokenization_spaces else text
+
+    def batch_decode(
+        self,
+        sequences: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        *,
+        errors: Errors = "strict",
+    ) -> list[str]:
+        """Return the text of each row of ids, such as those of `encode_batch` or of a tensor."""
+        texts = self._decoder.decode_rows(sequences, skip_special_tokens, errors)
+        return list(map(self._decoder.tidy, texts)) if clean_up_tokenization_spaces else texts
+
+    def decode_stream(
+        self,
+        prompt_ids: Any = (),
+        *,
+        skip_special_tokens: bool = False,
+        errors: Errors = "strict",
+    ) -> DecodeStream:
+        """Start decoding one id at a time, after a prompt whose own text is left out."""
+        return self._decoder.stream(prompt_ids, skip_special_tokens, errors)
+
+    def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
+        """Return the text of tokens."""
+        return self._decoder.decode_tokens(tokens)
+
+    # The vocabulary
+
+    def __len__(self) -> int:
+        """Return the size of an embedding matrix for this tokenizer: one more than the largest id."""
+        return self._lexicon.n_ids
+
+    @property
+    def vocab_size(self) -> int:
+        """The size of the model's own vocabulary; ``len(tok)`` counts added tokens too."""
+        return len(self._spec.model._vocabulary)
+
+    @property
+    def vocab(self) -> dict[str, int]:
+        """The result of `get_vocab`."""
+        return self.get_vocab()
+
+    def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
+        """Return a new dict of every token and its id."""
+        return self._spec.model._vocabulary.to_dict() | (self._lexicon.added_ids if with_added_tokens else {})
+
+    def token_to_id(self, token: str) -> int | None:
+        """Return a token's id, or None."""
+        return self._lexicon.id_of(token)
+
+    def id_to_token(self, id: int) -> str | None:
+        """Return an id's token, or None."""
+        return self._lexicon.token_of(id)
+
+    @overload
+    def convert_tokens_to_ids(self, tokens: str) -> int | None: ...  # type: ignore[overload-overlap]
+    @overload
+    def convert_tokens_to_ids(self, tokens: Iterable[str]) -> list[int | None]: ...
+    def convert_tokens_to_ids(self, tokens: str | Iterable[str]) -> int | list[int | None] | None:
+        """Return the id of a token, or of each. One outside the vocabulary gets `unk_token_id`."""
+        if isinstance(tokens, str):
+            return self._id_or_unknown(tokens)
+        return [self._id_or_unknown(token) for token in tokens]
+
+    def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
+        """Return the token of an id, or a list with that of each."""
+        ids = ids.tolist() if hasattr(ids, "tolist") else ids
+        if isinstance(ids, int):
+            return self._convert_id_to_token(ids)
+        skipped = set(self.all_special_ids if skip_special_tokens else ())
+        return [self._convert_id_to_token(id) for id in map(operator.index, ids) if id not in skipped]
+
+    def _convert_id_to_token(self, id: int) -> str:
+        """Under this name, `generate(stop_strings=...)` calls it."""
+        token = self.id_to_token(operator.index(id))
+        if token is None:
+            raise ValueError(f"the id {id} is not in the vocabulary")
+        return token
+
+    def _id_or_unknown(self, token: str) -> int | None:
+        return self._lexicon.id_or_unknown(token, self._config)
+
+    # Added and special tokens
+
+    def add_tokens(self, new_tokens: Token | Iterable[Token], special_tokens: bool = False) -> int:
+        """Add tokens that are matched whole, and return how many were new or changed.
+
+        Examples
+        --------
+        >>> from fasttok import Tokenizer
+        >>> tok = Tokenizer.from_pretrained("bytes")
+        >>> tok.add_tokens(["<doc>"]), tok.tokenize("a<doc>")
+        (1, ['a', '<doc>'])
+        """
+        is_many = isinstance(new_tokens, Iterable) and not isinstance(new_tokens, str)
+        given: Any = new_tokens if is_many else [new_tokens]
+        if new := self._lexicon.new_among([as_added(token, special_tokens) for token in given]):
+            self._set_spec(self._spec.with_added(new))
+        return len(new)
+
+    def add_special_tokens(
+        self,
+        special_tokens_dict: Mapping[str, Any] | Iterable[Token],
+        replace_extra_special_tokens: bool = True,
+    ) -> int:
+        """Add special tokens, and return how many were new or changed.
+
+        Parameters
+        ----------
+        special_tokens_dict : dict or list
+            A token for each role, such as ``pad_token``, and a list under ``extra_special_tokens`` or
+            ``additional_special_tokens``. A plain list gives no roles, as in `tokenizers`.
+        replace_extra_special_tokens : bool
+            Whether that list takes the place of the present one, or lengthens it.
+
+        Examples
+        --------
+        >>> from fasttok import Tokenizer
+        >>> tok = Tokenizer.from_pretrained("bytes")
+        >>> tok.add_special_tokens({"mask_token": "<mask>"}), tok.mask_token_id == len(tok) - 1
+        (1, True)
+        """
+        if not isinstance(special_tokens_dict, Mapping):
+            return self.add_tokens(special_tokens_dict, special_tokens=True)
+        config, tokens = self._config.with_special_tokens(special_tokens_dict, replace_extra_special_tokens)
+        n_added = self.add_tokens(tokens, special_tokens=True)
+        self._config = config
+        return n_added
+
+    @property
+    def added_tokens_decoder(self) -> dict[int, AddedToken]:
+        """Each added token by its id."""
+        return dict(self._spec.added_tokens)
+
+    def get_added_vocab(self) -> dict[str, int]:
+        """Return each added token's text and its id."""
+        return dict(self._lexicon.added_ids)
+
+    @property
+    def special_tokens_map(self) -> dict[str, str]:
+        """Each role that has a token, and the token."""
+        roles = self._config.special_tokens
+        return {role: roles[role] for role in [*ROLES, *roles] if role in roles}
+
+    @property
+    def all_special_tokens(self) -> list[str]:
+        """The tokens with a role, then `extra_special_tokens`."""
+        return list(dict.fromkeys([*self.special_tokens_map.values(), *self._config.extra_special_tokens]))
+
+    @property
+    def all_special_ids(self) -> list[int]:
+        """The ids of `all_special_tokens`."""
+        return [id for id in map(self._id_or_unknown, self.all_special_tokens) if id is not None]
+
+    def __getattr__(self, name: str) -> Any:
+        """Serve the roles that only some models have, such as ``image_token`` and ``image_token_id``."""
+        config = self.__dict__.get("_config")
+        if config is None or (token := config.special_tokens.get(name.removesuffix("_id"))) is None:
+            raise AttributeError(
+                f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
+            )
+        return self._id_or_unknown(token) if name.endswith("_id") else token
+
+    # Variants and training
+
+    def with_sampling(
+        self,
+        *,
+        dropout: float | None = None,
+        alpha: float | None = None,
+        nbest_size: int | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        """Return a tokenizer that draws a segmentation at random, for subword regularization.
+
+        Parameters
+        ----------
+        dropout : float, optional
+            For BPE: the chance that a merge is passed over.
+        alpha : float, optional
+            For Unigram: segmentations are drawn with their probability raised to this power.
+        nbest_size : int, optional
+            For Unigram: draw among only so many of the best.
+        seed : int, optional
+            With one, the same sequence of calls gives the same ids at any thread count.
+        """
+        from fasttok.models._variants import with_sampling
+
+        return self._with_model(
+            with_sampling(self._spec.model, dropout=dropout, alpha=alpha, nbest_size=nbest_size, seed=seed)
+        )
+
+    def with_segmentation(self, rule: Literal["greedy", "shortest"]) -> Self:
+        """Return a tokenizer that cuts words by longest match, or into the fewest tokens."""
+        from fasttok.models._variants import with_segmentation
+
+        special_ids = [id for id, token in self._spec.added_tokens if token.special]
+        return self._with_model(with_segmentation(self._spec.model, rule, special_ids))
+
+    def _with_model(self, model: Model) -> Self:
+        return self._from_spec(replace(self._spec, model=model), self._config, self.name_or_path)
+
+    def train(
+        self, files: StrPath | Iterable[StrPath], trainer: Trainer, *, threads: int | None = None
+    ) -> None:
+        """Replace the model with one trained on files, through this tokenizer's normalizer and splitter."""
+        _check_trainer(trainer)
+        self._set_spec(trainer._train(self._spec, trainer._read(files), threads))
+
+    def train_from_iterator(
+        self,
+        iterator: Iterable[str] | Iterable[Iterable[str]],
+        trainer: Trainer,
+        length: int | None = None,
+        *,
+        threads: int | None = None,
+    ) -> None:
+        """Like `train`, on texts or batches of texts. `length` is accepted as in `tokenizers`."""
+        _check_trainer(trainer)
+        self._set_spec(trainer._train(self._spec, trainer._wrap(iterator), threads))
+
+    def train_new_from_iterator(
+        self,
+        text_iterator: Iterable[str] | Iterable[Iterable[str]],
+        vocab_size: int,
+        length: int | None = None,
+        new_special_tokens: Sequence[str | AddedToken] | None = None,
+        special_tokens_map: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> Self:
+        """Return a tokenizer of the same kind, with the same special tokens, trained on new text.
+
+        `length` is a hint for the bar of `transformers`; ours counts bytes.
+        """
+        from fasttok._tokenizer.retrain import retrain
+
+        tokens = new_special_tokens, special_tokens_map
+        return self._from_spec(
+            *retrain(self._spec, self._config, text_iterator, vocab_size, *tokens, **options)
+        )
+
+    # State
+
+    def _set_spec(self, spec: Spec) -> None:
+        self._spec, self._lexicon = spec, Lexicon(spec)
+        self._pipeline, self._decoder = Pipeline(spec), TextDecoder(spec)
+        self._maker: InputMaker | None = None
+
+    def _configure(self, **changes: Any) -> None:
+        self._config = replace(self._config, **changes)
+
+    def _inputs(self) -> InputMaker:
+        if self._maker is None:
+            from fasttok._model_inputs.maker import InputMaker
+
+            self._maker = InputMaker(self._pipeline)
+        return self._maker
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Fields by name, so that a later release can add some. Never tables or caches: `datasets`
+        # hashes the pickle to key its own cache.
+        spec, config = _as_dict(self._spec), _as_dict(self._config)
+        return {"version": PICKLE_VERSION, "spec": spec, "config": config, "name_or_path": self.name_or_path}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] > PICKLE_VERSION:
+            raise ValueError("this tokenizer was pickled by a later release of fasttok; upgrade to load it")
+        self._config = Config(**state["config"])
+        self._set_spec(Spec(**state["spec"]))
+        self.name_or_path = state.get("name_or_path", "")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {type(self._spec.model).__name__} with {counted(len(self), 'id')}>"
+
+
+def _check_trainer(trainer: object) -> None:
+    if not hasattr(trainer, "_train"):
+        kind = type(trainer)
+        raise TypeError(f"trainer must be one of fasttok.trainers, not {kind.__module__}.{kind.__name__}")
+
+
+def _as_dict(value: Spec | Config) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 # `doctest` passes over a class that names another module as its own.

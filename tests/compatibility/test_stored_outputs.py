@@ -12,7 +12,7 @@ from fasttok import Tokenizer, _formats
 from fasttok._cli import main
 from fasttok._corpus.layout.formats import FORMATS
 from fasttok._corpus.layout.manifest import VERSION
-from fasttok._tokenizer.base import PICKLE_VERSION
+from fasttok._tokenizer.tokenizer import PICKLE_VERSION
 from fasttok.models import Model
 
 STORED = Path(__file__).with_name("stored")

@@ -1,5 +1,16 @@
 """Ids to text through a table of each id's bytes.
 
+The plain way looks each id's token up, passes the list through the decoder's steps, and joins it. But
+nearly every step edits a token by itself, so it can run once, on the vocabulary. Decoding is then a copy
+per id. Where the first token is treated apart, it has a table of its own:
+
+    token    un      ##able   cat
+    first    "un"    "##able" "cat"
+    rest     " un"   "able"   " cat"         un ##able cat  ->  "unable cat"
+
+A short token is copied as 16 bytes whatever its length, which needs no loop and no branch; the next
+overwrites the excess. Entries that need care carry flags that make them look long.
+
 A *row* is a list of tokens as one bytes object, with the byte 0xFF, which UTF-8 never uses, before
 each token. Python states a decoder's rule as operations on rows, and runs it once on the vocabulary.
 """

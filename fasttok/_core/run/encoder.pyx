@@ -166,7 +166,7 @@ cdef class Encoder:
         cdef size_t index, n_ends = 0, n_held = 0, n_unheard = 0
         cdef const Slice* slice
         with nogil:
-            expect_text(&work.cache, slices.n_units if self.uses_cache else 0)
+            expect_text(&work.cache, slices.length if self.uses_cache else 0)
             reserve(&work.tokens.ids, n_reserved * sizeof(uint32_t))
             for index in range(start, stop):
                 slice = slices.at(index)

@@ -2,6 +2,14 @@
 
 A *window* is one row of a model's input: a stretch of the tokens of one text, or of each text of a pair.
 `cut_windows` chooses the windows, and a `Grid` lays any per-token value out in rows.
+
+    tokens of two texts   a b c d e | f          assembly [CLS] text [SEP], max_length 5, stride 1
+    windows               (0, 3)  (2, 3)  (5, 1)         each a start and a length
+    rows                  [CLS] a b c [SEP]    [CLS] c d e [SEP]    [CLS] f [SEP] [PAD] [PAD]
+
+The plain way cuts, joins and pads a list for each row, and again for each mask. But ids, type ids, masks
+and offsets all have one shape. So the shape is worked out once, from the lengths alone, and each output
+is one pass that copies values into it; an output that nobody asks for costs nothing.
 """
 cimport cython
 from cpython.list cimport PyList_New, PyList_SET_ITEM

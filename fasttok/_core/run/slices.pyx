@@ -1,4 +1,17 @@
-"""A batch of texts as kernels read it, without the GIL."""
+"""A batch of texts as kernels read it, without the GIL.
+
+Converting a whole batch to UTF-8 first would copy it on one thread. A *slice* instead points into a
+string's own storage, and the thread that encodes it converts it. Lengths are in that storage's terms:
+characters for a str, bytes for text that is UTF-8 already.
+
+One long text would keep one thread busy, so it is cut at *seams*: pairs of characters between which no
+step and no merge can act. A later slice repeats the character before its seam, or a rule such as "put a
+space before the text" would apply again. The encoder drops that character's ids.
+
+    "one two three"  ->  "one"  "e two"  "o three"        with a seam between a letter and a space
+
+Handing out slices one by one would cost more than encoding short ones, so `tasks` groups them.
+"""
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 
@@ -57,7 +70,7 @@ cdef class Slices:
     cdef int _add(self, StrView view) except -1:
         (<Slice*>claim(&self._slices, sizeof(Slice)))[0] = Slice(view, self.n_rows, 0, 0, True)
         self.n_rows += 1
-        self.n_units += view.n_units
+        self.length += view.n_units
         self.max_bytes += view.n_units * min(view.unit_bytes + 1, 4)
         self.longest = max(self.longest, view.n_units)
         return 0
@@ -73,29 +86,29 @@ cdef class Slices:
             raise IndexError(f"slices {start} to {stop} are out of range")
         return 0
 
-    cdef int read(self, const Slice* slice, size_t n_units, Buffer* out) except -1 nogil:
-        cdef StrView view = StrView(slice.view.units, n_units, slice.view.unit_bytes)
+    cdef int read(self, const Slice* stretch, size_t length, Buffer* out) except -1 nogil:
+        cdef StrView view = StrView(stretch.view.units, length, stretch.view.unit_bytes)
         out.size = 0
         cdef Py_ssize_t position = append_view(out, &view)
         if position >= 0:
             with gil:
-                self._refuse(slice, slice.offset + position)
+                self._refuse(stretch, stretch.offset + position)
         return 0
 
-    cdef int _refuse(self, const Slice* slice, size_t position) except -1:
-        cause = describe_surrogate(self._owner[slice.row], position)
-        raise ValueError(cause if self.n_rows == 1 else f"text {slice.row} of the batch: {cause}")
+    cdef int _refuse(self, const Slice* stretch, size_t position) except -1:
+        cause = describe_surrogate(self._owner[stretch.row], position)
+        raise ValueError(cause if self.n_rows == 1 else f"text {stretch.row} of the batch: {cause}")
 
-    def cut(self, SeamMarker seams not None, size_t n_units):
-        """Cut each slice at the first seam past every `n_units` of it."""
+    def cut(self, SeamMarker seams not None, size_t length):
+        """Cut each slice at the first seam past every `length` of it."""
         cdef OwnedBuffer result = OwnedBuffer()
         cdef Slice rest
         cdef Slice* head
         cdef size_t i, position, context_start
         for i in range(len(self)):
             rest = self.at(i)[0]
-            while rest.view.n_units > 2 * n_units + 8:
-                position = find_seam(&seams.classes.view, &rest.view, n_units + 8, &context_start)
+            while rest.view.n_units > 2 * length + 8:
+                position = find_seam(&seams.classes.view, &rest.view, length + 8, &context_start)
                 if position == rest.view.n_units:
                     break
                 head = <Slice*>claim(&result.buffer, sizeof(Slice))
@@ -108,13 +121,13 @@ cdef class Slices:
             (<Slice*>claim(&result.buffer, sizeof(Slice)))[0] = rest
         swap(&self._slices, &result.buffer)
 
-    def tasks(self, size_t n_units):
-        """Return the edges of runs of slices that hold about `n_units` each."""
+    def tasks(self, size_t length):
+        """Return the edges of runs of slices that hold about `length` each."""
         cdef size_t i, load = 0, n_slices = len(self)
         edges = [0]
         for i in range(n_slices):
             load += self.at(i).view.n_units + SLICE_COST
-            if load >= n_units and i + 1 < n_slices:
+            if load >= length and i + 1 < n_slices:
                 edges.append(i + 1)
                 load = 0
         edges.append(n_slices)
@@ -127,21 +140,21 @@ cdef size_t find_seam(const ClassView* classes, const StrView* view, size_t posi
     # of the character before it.
     cdef const uint8_t* text = <const uint8_t*>view.units
     cdef uint32_t left, right
-    cdef size_t length
+    cdef size_t step
     before[0] = position - 1
     if view.unit_bytes == 0:
         before[0] = char_start(text, position - 1)
-    position = before[0] + read_unit(view, before[0], &left)
+    position = before[0] + read_code(view, before[0], &left)
     while position < view.n_units:
-        length = read_unit(view, position, &right)
+        step = read_code(view, position, &right)
         if is_seam(classes, left, right):
             return position
         left, before[0] = right, position
-        position += length
+        position += step
     return view.n_units
 
 
-cdef inline size_t read_unit(const StrView* view, size_t position, uint32_t* code) noexcept nogil:
+cdef inline size_t read_code(const StrView* view, size_t position, uint32_t* code) noexcept nogil:
     if view.unit_bytes == 0:
         return read_char(<const uint8_t*>view.units + position, code)
     if view.unit_bytes == 1:

@@ -1,4 +1,16 @@
-"""Text to ids with offsets and word numbers: every stage in turn, with no cache and no folding."""
+"""Text to ids, with the characters and the word that each token came from.
+
+Normalizing moves text about, so a token's place in its word does not tell its place in the input. Here
+each byte of the sheet carries a *span*: the bytes of the input that it came from. Every stage keeps the
+spans up to date, and the model reports which bytes of a word each token covers. A token's offsets then
+run from the start of its first byte's span to the end of its last byte's, counted in characters.
+
+    input        Ét        bytes C3 89 74
+    normalized   et        spans (0, 2) and (2, 3)
+    tokens       e  ##t    offsets (0, 1) and (1, 2)
+
+The stages run in turn, as the tokenizer states them. The encoder's shortcuts would lose the spans.
+"""
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
@@ -77,12 +89,12 @@ cdef class Tracer:
         self.segmenter = segmenter
         self.unknown_id = -1 if segmenter.unknown_id is None else segmenter.unknown_id
 
-    def trace_slices(self, Slices slices not None, size_t start, size_t stop, bint split_special, uint64_t seed,
-                    uint64_t first_row):
+    def trace_slices(self, Slices slices not None, size_t start, size_t stop, bint split_special,
+                     uint64_t seed, uint64_t first_row):
         """Return the ids, each row's end, offsets, word ids and surfaces of a run of uncut slices."""
         slices.check_range(start, stop)
         cdef Record record = Record()
-        cdef const Slice* slice
+        cdef const Slice* stretch
         cdef size_t index
         record.surfaces = {}
         record.sheet.split_special = split_special
@@ -91,9 +103,9 @@ cdef class Tracer:
         reserve(&record.tokens.spans, 0)
         with nogil:
             for index in range(start, stop):
-                slice = slices.at(index)
-                slices.read(slice, slice.view.n_units, &record.sheet.text)
-                record.tokens.random = mix(seed, first_row + slice.row)
+                stretch = slices.at(index)
+                slices.read(stretch, stretch.view.n_units, &record.sheet.text)
+                record.tokens.random = mix(seed, first_row + stretch.row)
                 self.trace_sheet(record)
                 append_i64(&record.ends, count_tokens(&record.tokens))
         return (

@@ -43,7 +43,7 @@ def test_hard_text_matches_the_reference(name):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_long_text_is_cut_without_changing_its_ids(name, monkeypatch):
-    monkeypatch.setattr(encoding, "TASK_UNITS", 16)
+    monkeypatch.setattr(encoding, "TASK_CHARS", 16)
     tokenizer = support.load(name)
     text = " the end ".join(hard_texts(name, 300))
     assert tokenizer._pipeline.find_cut(np.frombuffer(text.encode(), np.uint8), 100) is not None
@@ -116,7 +116,7 @@ def test_the_cache_stays_right_when_it_grows_and_is_emptied():
 
 
 def test_more_ids_than_characters_overflow_the_reserved_result(monkeypatch):
-    monkeypatch.setattr(encoding, "TASK_UNITS", 200)
+    monkeypatch.setattr(encoding, "TASK_CHARS", 200)
     texts = ["plain words " * 20, "𠀀𠀁" * 100] * 10
     assert support.load("gpt2").encode_batch(texts, threads=2).tolist() == reference_ids("gpt2", texts)
 
@@ -131,7 +131,7 @@ def test_more_ids_than_characters_overflow_the_reserved_result(monkeypatch):
     ],
 )
 def test_a_long_text_of_known_words_needs_no_unknown_token(model, monkeypatch):
-    monkeypatch.setattr(encoding, "TASK_UNITS", 16)
+    monkeypatch.setattr(encoding, "TASK_CHARS", 16)
     tokenizer = fasttok.Tokenizer(model, pre_tokenizer=pre_tokenizers.WhitespaceSplit())
     assert tokenizer.encode("ab " * 100) == [0] * 100
 
