@@ -16,6 +16,9 @@ from fasttok import Tokenizer, _formats
 from fasttok._formats import sentencepiece
 from fasttok.models._pieces import Kind
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from support import picklable
+
 TEXTS = [
     "the miller mills the meal",
     "a tall mill, a small hill",
@@ -83,6 +86,7 @@ def main():
     Path("pickles").mkdir()
     for name, tok in models.items():
         Path("pickles", f"{name}.pickle").write_bytes(pickle.dumps(tok, 4))
+    picklable.store(Path("pickles", "others"))
     saved = Tokenizer.from_pretrained("bpe")
     for name, options in LAYOUTS.items():
         fasttok.encode_corpus(saved, texts=TEXTS, output=f"corpora/{name}", eos=True, **options)

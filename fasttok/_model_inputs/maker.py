@@ -59,9 +59,12 @@ class InputMaker:
         inputs["labels"] = labels["input_ids"]
         return inputs
 
-    def ids(self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]) -> Any:
+    def ids(
+        self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]
+    ) -> list[int]:
         """Serve `Tokenizer.encode`."""
-        return self._one(config, text, text_pair, adds, keywords, False).inputs()["input_ids"]
+        ids: list[int] = self._one(config, text, text_pair, adds, keywords, False).inputs()["input_ids"]
+        return ids
 
     def encoding(
         self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]

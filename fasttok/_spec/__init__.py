@@ -1,1 +1,1 @@
-"""A tokenizer as immutable values: its `spec`, its `added_tokens` and its `config`; the `lexicon` reads them."""
+"""A tokenizer as immutable values (`spec`, `added_tokens`, `config`), and a `lexicon` that reads them."""

@@ -111,7 +111,7 @@ def choose_template(templates: Mapping[str, str], asked: str | None, has_tools: 
         return templates.get(asked, asked)
     name = "tool_use" if has_tools and "tool_use" in templates else "default"
     if not templates:
-        raise ValueError("this tokenizer has no chat template; set tok.chat_template, or pass chat_template")
+        raise ValueError("this tokenizer has no chat template; set tok.chat_template or pass chat_template")
     if name not in templates:
         raise ValueError(f"no chat template is the default; pass one of {sorted(templates)} as chat_template")
     return templates[name]

@@ -414,20 +414,15 @@ class Tokenizer:
         from fasttok._chat.api import apply_chat_template
         from fasttok._chat.renderer import Settings
 
+        protect, wants_mask = sanitize_control_tokens, return_assistant_tokens_mask
         settings = Settings(
-            variables,
-            documents,
-            add_generation_prompt,
-            continue_final_message,
-            now,
-            sanitize_control_tokens,
-            return_assistant_tokens_mask,
+            variables, documents, add_generation_prompt, continue_final_message, now, protect, wants_mask
         )
-        call = {"padding": padding, "truncation": truncation, "max_length": max_length}
-        call |= {"return_tensors": return_tensors, **(tokenizer_kwargs or {})}
-        owner = self._pipeline, self._config, self._inputs()
+        call = {"pad_id": self.pad_token_id, "padding": padding, "truncation": truncation}
+        call |= {"max_length": max_length, "return_tensors": return_tensors, **(tokenizer_kwargs or {})}
+        parts = self._pipeline, self._config, self._inputs()
         return apply_chat_template(
-            *owner, conversation, tools, chat_template, settings, call if tokenize else None, return_dict
+            *parts, conversation, tools, chat_template, settings, call if tokenize else None, return_dict
         )
 
     # Ids to text

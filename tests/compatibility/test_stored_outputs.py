@@ -14,6 +14,7 @@ from fasttok._corpus.layout.formats import FORMATS
 from fasttok._corpus.layout.manifest import VERSION
 from fasttok._tokenizer.tokenizer import PICKLE_VERSION
 from fasttok.models import Model
+from support import picklable
 
 STORED = Path(__file__).with_name("stored")
 
@@ -43,6 +44,15 @@ def check_tokenizer(tok, path, name):
 @each("*/pickles/*.pickle")
 def test_a_pickle_encodes_as_it_did(path):
     check_tokenizer(pickle.loads(path.read_bytes()), path, path.stem)
+
+
+@each("*/pickles/others/*.pickle")
+def test_any_other_pickled_object_is_like_one_made_today(path, monkeypatch):
+    monkeypatch.chdir(release_of(path))
+    if path.stem == "transformers":
+        pytest.importorskip("transformers")
+    loaded, made = pickle.loads(path.read_bytes()), picklable.MAKERS[path.stem]()
+    assert picklable.view(loaded) == picklable.view(made)
 
 
 @each("*/*/tokenizer.json")
@@ -95,6 +105,6 @@ def leaves(cls):
 def test_the_present_versions_layouts_and_models_all_have_an_example():
     manifests = [json.loads(path.read_bytes()) for path in STORED.glob("*/corpora/*.meta.json")]
     assert {one["options"]["format"] for one in manifests if one["version"] == VERSION} == set(FORMATS)
-    pickles = [path.read_bytes() for path in STORED.glob("*/pickles/*")]
+    pickles = [path.read_bytes() for path in STORED.glob("*/pickles/*.pickle")]
     assert {type(pickle.loads(data).model) for data in pickles} >= leaves(Model)
     assert any(b"version\x94K%c" % PICKLE_VERSION in data for data in pickles)
