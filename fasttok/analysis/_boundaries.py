@@ -13,7 +13,7 @@ import numpy as np
 from fasttok.analysis._checks import Pieces, as_segmentations, check_tokenizer
 
 if TYPE_CHECKING:
-    from fasttok import Tokenizer
+    from fasttok._tokenizer import Tokenizer
 
 # Most vocabularies spell a word differently at the start of a text, and a bare space before it
 # would double the one that SentencePiece adds.

@@ -19,7 +19,7 @@ from fasttok.analysis._checks import check_tokenizer
 from fasttok.errors import InputError
 
 if TYPE_CHECKING:
-    from fasttok import Tokenizer
+    from fasttok._tokenizer import Tokenizer
 
 ENGLISH = ("eng", "en", "eng_Latn", "English", "english")
 _NOTES = ("README", "LICENSE", "LICENCE")  # in a folder of translations

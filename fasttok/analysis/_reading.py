@@ -13,7 +13,7 @@ from fasttok._sources.files import Inputs, find_sources
 from fasttok._sources.reader import read_blocks
 
 if TYPE_CHECKING:
-    from fasttok import Tokenizer
+    from fasttok._tokenizer import Tokenizer
 
 MAX_CUT_TRIES = 1000  # some tokenizers never agree, and the reader asks again with more text
 _BESIDE_SPACE = re.compile(rb"(?=[ \t\r\n])|(?<=[ \t\r\n])")

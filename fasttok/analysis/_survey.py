@@ -26,7 +26,7 @@ from fasttok.models import WordLevel
 from fasttok.pre_tokenizers import WhitespaceSplit
 
 if TYPE_CHECKING:
-    from fasttok import Tokenizer
+    from fasttok._tokenizer import Tokenizer
 
 # Persian and Indic scripts write the zero-width joiners inside words.
 _LETTER_RUN = r"\p{L}[\p{L}\p{M}]*(?:[\u200c\u200d][\p{L}\p{M}]+)*"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,12 +32,7 @@ class Name(str):
 
 
 def _convert_name(kind: type, value: object) -> Name:
-    if (
-        not isinstance(value, str)
-        or value in ("", ".", "..")
-        or {"/", "\\", "\0"} & set(value)
-        or os.path.basename(value) != value
-    ):
+    if not isinstance(value, str) or not re.fullmatch(r"(?!\.\.?\Z)[^/\\\0]+", value) or Path(value).drive:
         raise ValueError(f"{value!r:.60} is not a file's name")
     return Name(value)
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import errno
 import json
-import os
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fasttok._base.files import StrPath
+from fasttok._base.files import StrPath, make_folder_for, naming
 from fasttok._base.progress import progress_bar
 from fasttok._base.threads import count_threads
 from fasttok._base.wording import counted
@@ -91,26 +90,13 @@ def run_job(
         "inputs": [source.identity() for source in sources],
     }
     work = WorkFolder(names, job)
-    try:
-        if not names.folder.exists():
-            names.folder.mkdir(parents=True, exist_ok=True)
+    with naming(names.given, names.work):
+        make_folder_for(names.manifest)
         with work.held(run.rank):
             summary = _Job(work, encoder, sources, run).complete()
-    except OSError as error:
-        raise _about_output(error, names) from None
     _warn_of_end_ids(summary, encoder)
     _warn_if_empty(summary, lambda: _first_stored_cause(names))
     return summary
-
-
-def _about_output(error: OSError, names: OutputNames) -> OSError:
-    """Name the output that the user gave, in place of a work file or of none."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        hint = "; make room, then pass --resume" if names.work.exists() else ""
-        return OSError(error.errno, os.strerror(error.errno) + hint, names.given)
-    if str(error.filename).startswith(str(names.work)):
-        return OSError(error.errno, error.strerror, names.given)
-    return error
 
 
 def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOptions) -> CorpusSummary:
@@ -182,9 +168,11 @@ class _Job:
             if self._encoder.options.on_error == "fail":
                 hint += "; --resume --on-error skip passes over bad records"
             raise InputError(f"{error} (the work so far is kept{hint})") from None
-        except BaseException:
+        except BaseException as error:
             if run.rank is None and not (work.has_progress() or work.is_staged):
                 work.clear()
+            elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise OSError(error.errno, f"{error.strerror}; make room, then pass --resume") from None
             raise
         return self._summary(read_manifest(work.names.manifest))
 

@@ -31,7 +31,7 @@ from fasttok.analysis._report.samples import Passages, cut_passage
 from fasttok.analysis._survey import TokenStats, letter_words, survey
 
 if TYPE_CHECKING:
-    from fasttok import Tokenizer
+    from fasttok._tokenizer import Tokenizer
 
 Figures = dict[str, Any]
 

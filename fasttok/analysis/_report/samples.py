@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fasttok._sources.blocks import Block
 
 if TYPE_CHECKING:
-    from fasttok import Tokenizer
+    from fasttok._tokenizer import Tokenizer
 
 PASSAGE_BYTES, PASSAGE_CHARS = 200, 130
 MIN_PASSAGES, MAX_PASSAGES = 2, 4
