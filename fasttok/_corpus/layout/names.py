@@ -7,8 +7,7 @@ import re
 from pathlib import Path
 
 from fasttok._base.files import StrPath, refuse_streams
-from fasttok._corpus.layout.formats import FORMATS
-from fasttok._corpus.options import JobOptions
+from fasttok._corpus.layout.formats import Format
 
 MANIFEST_SUFFIX = ".meta.json"
 _DATA_SUFFIXES = (".npy", ".bin", ".idx", ".ds")
@@ -30,8 +29,8 @@ def guess_format(output: StrPath) -> str:
 class OutputNames:
     """Every name is ``STEM[.val][.SHARD]`` and a suffix."""
 
-    def __init__(self, output: StrPath, options: JobOptions) -> None:
-        self._options, format = options, FORMATS[options.format]
+    def __init__(self, output: StrPath, format: Format, has_val: bool, has_shards: bool) -> None:
+        self._has_val, self._has_shards = has_val, has_shards
         if "://" in os.fspath(output) or os.fspath(output) == "-":
             raise ValueError(f"the output must be a file on a mounted file system; got {os.fspath(output)}")
         if os.path.isdir(output) or os.fspath(output).endswith(("/", os.sep)):
@@ -74,6 +73,5 @@ class OutputNames:
         return [
             self.folder / match[0]
             for match in filter(None, matches)
-            if (self._options.val_fraction or not match["val"])
-            and (self._options.shard_tokens or not match["shard"])
+            if (self._has_val or not match["val"]) and (self._has_shards or not match["shard"])
         ]

@@ -13,6 +13,7 @@ from fasttok._base.files import StrPath, make_folder_for, naming
 from fasttok._base.progress import progress_bar
 from fasttok._base.threads import count_threads
 from fasttok._base.wording import counted
+from fasttok._corpus.layout.formats import FORMATS
 from fasttok._corpus.layout.manifest import Manifest, read_manifest
 from fasttok._corpus.layout.names import OutputNames
 from fasttok._corpus.options import JobOptions, job_number
@@ -73,7 +74,9 @@ def run_job(
     run: RunOptions,
 ) -> CorpusSummary:
     run.check()
-    names = OutputNames(output, options)
+    names = OutputNames(
+        output, FORMATS[options.format], bool(options.val_fraction), bool(options.shard_tokens)
+    )
     sources = find_sources(inputs, texts, names.owns)
     names.refuse_streams()
     if (run.resume or run.is_shared) and (once := [source for source in sources if source.size is None]):
