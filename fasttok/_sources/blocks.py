@@ -38,7 +38,7 @@ class ReadOptions(NamedTuple):
     default_split: str = "file"
     verbatim_lines: bool = False  # keep blank lines and line ends
     whole_records: bool = False  # a document is its record, as JSON
-    find_cut: FindCut | None = None  # lets a long text file come in parts
+    find_cut: FindCut | None = None  # lets a long text file come in slices
 
     def check(self) -> None:
         check_choice("split", self.split, (None, *SPLITS))
@@ -76,7 +76,7 @@ class Block(NamedTuple):
     lines: NDArray[np.int64]
     n_lines: int
     rejects: list[Reject]
-    # A part of a long document is the only text of its block. If it continues another part, it
+    # A slice of a long document is the only text of its block. If it continues another slice, it
     # begins with that one's last character.
     continues: bool = False
     is_unfinished: bool = False

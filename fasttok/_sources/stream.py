@@ -26,8 +26,8 @@ class BadFile(ValueError):
 class IterableFile(io.RawIOBase):
     """A file that reads from an iterator of bytes."""
 
-    def __init__(self, parts: Iterator[bytes]) -> None:
-        self._parts = filter(None, parts)
+    def __init__(self, steps: Iterator[bytes]) -> None:
+        self._steps = filter(None, steps)
         self._rest = memoryview(b"")
 
     def readable(self) -> bool:
@@ -36,7 +36,7 @@ class IterableFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not self._rest:
             try:
-                self._rest = memoryview(next(self._parts, b""))
+                self._rest = memoryview(next(self._steps, b""))
             except compression.DamagedData as error:
                 raise BadFile(str(error)) from None
         n_bytes = min(len(buffer), len(self._rest))
@@ -55,7 +55,7 @@ class Stream:
         self._ahead = b""
         self._origin = 0
         if not file.seekable() and hasattr(file, "read1"):
-            # A buffered read would wait for a stalled pipe without looking for Ctrl-C between pieces.
+            # A buffered read would wait for a stalled pipe without looking for Ctrl-C between steps.
             self._file = io.BufferedReader(IterableFile(iter(partial(file.read1, 1 << 18), b"")))
         self._decompress(name)
         self._transcode()
@@ -88,12 +88,12 @@ class Stream:
         """Hand the file over to a decoder, with the bytes that were read ahead."""
         file, ahead, self._ahead = self._file, self._ahead, b""
 
-        def pieces() -> Iterator[bytes]:
+        def steps() -> Iterator[bytes]:
             yield ahead
-            while piece := file.read(1 << 18):
-                yield piece
+            while data := file.read(1 << 18):
+                yield data
 
-        return io.BufferedReader(IterableFile(pieces()))
+        return io.BufferedReader(IterableFile(steps()))
 
     @property
     def stored_position(self) -> int:
@@ -156,8 +156,8 @@ def _as_utf8(file: BinaryIO, encoding: str) -> Iterator[bytes]:
     # A lone surrogate passes, as invalid UTF-8, so that it is reported with its line.
     decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
     try:
-        while piece := file.read(1 << 18):
-            yield decoder.decode(piece).encode(errors="surrogatepass")
+        while data := file.read(1 << 18):
+            yield decoder.decode(data).encode(errors="surrogatepass")
         yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
     except UnicodeDecodeError as error:
         raise BadFile(f"invalid {encoding.upper()}: {error.reason}") from None

@@ -81,7 +81,7 @@ def read_text(stream: Stream, options: ReadOptions, start: int, stop: int | None
 
 
 def _read_whole(stream: Stream, options: ReadOptions) -> Iterator[Chunk]:
-    """Read a file as one document, in parts if it is long and the tokenizer allows a cut."""
+    """Read a file as one document, in slices if it is long and the tokenizer allows a cut."""
     while True:
         continues = stream.position > 0
         for window, is_last in stream.windows():

@@ -1,25 +1,30 @@
 """One string field out of each JSON record, without the GIL.
 
+`json.loads(line)["text"]` builds an object for every value, only to throw all but one away. This is a
+recursive-descent parser that builds nothing: it checks the grammar of each value and steps over it, and
+only the wanted string stays in the output, unescaped.
+
+    {"id": 7, "text": "a\\nb", "tags": ["x"]}   ->   a, newline, b
+
+Nearly all of a corpus is inside strings, which json_values.pxd reads 32 bytes at a time. Every string is
+unescaped to the end of the output, and an unwanted one is then overwritten, so one routine serves both.
+Nested values are skipped with a stack of their closing brackets, so no input can overflow the C stack.
+
 The grammar is that of Python's ``json``: NaN and Infinity pass, and the last of two equal keys wins.
 """
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, strlen
 
-from fasttok._core.common.bits cimport choose_simd
-from fasttok._core.common.utf8 cimport valid_length, write_char
+from fasttok._core.common.utf8 cimport valid_length
+from fasttok._core.io.json_values cimport JsonString, prepare_json, unescape
 from fasttok._core.io.records cimport Records, find_byte, skip_spaces
-
-
-cdef extern from "simd_json.h" nogil:
-    size_t ft_copy_plain(const uint8_t* text, size_t n_bytes, uint8_t* out) noexcept
 
 cdef enum:
     DEPTH_LIMIT = 512
     LONGEST_ATOM = 12  # an escaped surrogate pair: a failure this near the end may be a mere cut
-    NOT_HEX = 0x110000
 
 MAX_DEPTH = DEPTH_LIMIT
-choose_simd()
+prepare_json()
 
 cdef struct Parser:
     const uint8_t* data
@@ -53,66 +58,13 @@ cdef inline bint accept_word(Parser* parser, const char* word) noexcept nogil:
     return True
 
 
-cdef inline uint32_t peek_unit(const Parser* parser) noexcept nogil:
-    """Return the value of the backslash-u escape that comes next, or NOT_HEX."""
-    cdef const uint8_t* escape = parser.data + parser.at
-    cdef uint32_t unit = 0
-    cdef int i
-    if parser.end - parser.at < 6 or escape[0] != c'\\' or escape[1] != c'u':
-        return NOT_HEX
-    for i in range(2, 6):
-        if not (<uint8_t>(escape[i] - c'0') < 10 or <uint8_t>((escape[i] | 0x20) - c'a') < 6):
-            return NOT_HEX
-        unit = unit << 4 | ((escape[i] & 15) + 9 * (escape[i] >> 6))
-    return unit
-
-
-cdef uint8_t[256] UNESCAPED
-for letter, meaning in zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t'):
-    UNESCAPED[letter] = meaning
-
-
-cdef inline bint read_escape(Parser* parser) noexcept nogil:
-    cdef uint32_t code, low
-    if parser.end - parser.at >= 2 and UNESCAPED[parser.data[parser.at + 1]]:
-        parser.out[0] = UNESCAPED[parser.data[parser.at + 1]]
-        parser.out += 1
-        parser.at += 2
-        return True
-    code = peek_unit(parser)
-    if code == NOT_HEX:
-        return False
-    parser.at += 6
-    if 0xD800 <= code < 0xE000:
-        low = peek_unit(parser)
-        if code < 0xDC00 and 0xDC00 <= low < 0xE000:
-            code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00)
-            parser.at += 6
-        else:
-            parser.has_surrogate = True
-    parser.out += write_char(parser.out, code)
-    return True
-
-
 cdef bint read_string(Parser* parser) noexcept nogil:
-    cdef size_t run
-    parser.has_surrogate = False
     if not accept(parser, c'"'):
         return False
-    while parser.at < parser.end:
-        if parser.data[parser.at] == c'\\':
-            if not read_escape(parser):
-                return False
-        elif parser.data[parser.at] == c'"':
-            parser.at += 1
-            return True
-        elif parser.data[parser.at] < 0x20:
-            return False
-        else:
-            run = ft_copy_plain(parser.data + parser.at, parser.limit - parser.at, parser.out)
-            parser.at += run
-            parser.out += run
-    return False
+    cdef JsonString string = JsonString(parser.data + parser.at, parser.data + parser.limit, parser.out, 0)
+    cdef bint is_valid = unescape(&string)
+    parser.at, parser.out, parser.has_surrogate = string.at - parser.data, string.out, string.has_surrogate
+    return is_valid
 
 
 cdef inline bint skip_string(Parser* parser) noexcept nogil:

@@ -1,5 +1,12 @@
 """Lift the vocabulary and the merges out of a ``tokenizer.json``, without a Python object per token.
 
+Those two tables are nearly all of the file. A general parser makes a string for each token and two for each
+merge, which loading then turns back into arrays. Here one pass writes the arrays directly, and leaves the
+small rest of the file to that parser:
+
+    {"model": {"vocab": {"a": 0, "b": 1, "ab": 2}, "merges": ["a b"]}}
+    ->  tokens a b ab, merges [[0, 1, 2]], rest {"model": {"vocab": null, "merges": null}}
+
 A table with anything unusual in it stays in the text, for a general parser to read or to refuse.
 """
 cimport cython
@@ -13,8 +20,11 @@ from fasttok._core.common.buffer cimport (
 )
 from fasttok._core.common.utf8 cimport valid_length
 from fasttok._core.common.vocabulary cimport ID_LIMIT, Vocabulary, VocabularyView, find_id
-from fasttok._core.io.json_values cimport MAX_POWER, expect, read_number, read_string, read_whole, skip_space
+from fasttok._core.io.json_values cimport (
+    MAX_POWER, expect, prepare_json, read_number, read_string, read_whole, skip_space,
+)
 
+prepare_json()
 cdef double[MAX_POWER + 1] POWERS
 for power in range(MAX_POWER + 1):
     POWERS[power] = float(f"1e{power}")
@@ -44,6 +54,7 @@ cdef class Tables:
     cdef readonly object scores, merges
     cdef readonly bytes rest
     cdef readonly Py_ssize_t depth
+    cdef const uint8_t* _end
     cdef bint _met_vocabulary, _met_merges
     cdef OwnedBuffer _scratch  # as long as the file, so that any of its strings fit
 
@@ -57,7 +68,7 @@ cdef class Tables:
         cdef const uint8_t* after
         cdef Py_ssize_t depth = 0
         cdef bint in_model = False
-        self._scratch = OwnedBuffer()
+        self._scratch, self._end = OwnedBuffer(), end
         reuse(&self._scratch.buffer, len(json))
         while at < end:
             if at[0] != b'"':
@@ -104,11 +115,11 @@ cdef class Tables:
         while at != NULL and at[0] != closing:
             token = end
             if has_scores:
-                at = expect(read_string(expect(at, b"["), &end), b",")
+                at = expect(read_string(expect(at, b"["), self._end, &end), b",")
                 at = expect(read_number(at, POWERS, <double*>claim(&scores.buffer, sizeof(double))), b"]")
                 id = ids.buffer.size // 4
             else:
-                at = read_whole(expect(read_string(at, &end), b":"), &id, &n_digits)
+                at = read_whole(expect(read_string(at, self._end, &end), b":"), &id, &n_digits)
             if id >= ID_LIMIT or valid_length(token, end - token) < end - token:
                 return NULL
             append_u32(&ids.buffer, id)
@@ -134,11 +145,11 @@ cdef class Tables:
         while at != NULL and at[0] != b"]":
             end = text
             if at[0] == b"[":
-                at = read_string(expect(at, b"["), &end)
+                at = read_string(expect(at, b"["), self._end, &end)
                 middle = end
-                at = expect(read_string(expect(at, b","), &end), b"]")
+                at = expect(read_string(expect(at, b","), self._end, &end), b"]")
             else:
-                at = read_string(at, &end)
+                at = read_string(at, self._end, &end)
                 middle = <uint8_t*>memchr(text, b" ", end - text)
                 if middle == NULL or memchr(middle + 1, b" ", end - middle - 1) or is_header(text, end):
                     return NULL

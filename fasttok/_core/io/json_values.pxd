@@ -1,12 +1,27 @@
-# JSON strings and numbers. The text ends in a NUL, which no value holds. Each reader returns the
-# position after its value, or NULL if no valid one starts at `at`. This module has no compiled part.
+# JSON strings and numbers, for the kernels that read JSON. This module has no compiled part: whoever
+# cimports it calls `prepare_json` once.
+#
+# The readers that return a position need a text that ends in a NUL, which no value holds. They return the
+# position after their value, or NULL if no valid one starts at `at`.
 from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
-from fasttok._core.common.bits cimport likely
 from fasttok._core.common.utf8 cimport write_char
+
+
+cdef extern from "simd_json.h" nogil:
+    void prepare_json "ft_prepare_json"() noexcept
+    size_t ft_copy_easy(const uint8_t* text, size_t n_bytes, uint8_t** out) noexcept
 
 cdef enum:
     MAX_POWER = 308
+    NOT_HEX = 0x110000
+
+cdef struct JsonString:
+    const uint8_t* at   # the next byte to read; after a failure, the one that is wrong
+    const uint8_t* limit
+    uint8_t* out        # the next byte to write, with room for as many as lie before `limit`
+    bint has_surrogate  # a lone one, which UTF-8 cannot hold
 
 
 cdef inline const uint8_t* skip_space(const uint8_t* at) noexcept nogil:
@@ -23,57 +38,73 @@ cdef inline const uint8_t* expect(const uint8_t* at, uint8_t sign) noexcept nogi
     return skip_space(at + 1) if at[0] == sign else NULL
 
 
-cdef inline const uint8_t* read_string(const uint8_t* at, uint8_t** end) noexcept nogil:
-    # Write the string at `end[0]` and move that on. It is never longer than its JSON, and is not
-    # checked to be UTF-8.
-    cdef uint8_t* out = end[0]
-    cdef uint32_t code = 0
+cdef inline bint unescape(JsonString* string) noexcept nogil:
+    # Read from just after the opening quote to just after the closing one. UTF-8 is not checked.
+    while string.at < string.limit:
+        if string.at[0] == b"\\":
+            if not read_escape(string):
+                return False
+        elif string.at[0] == b'"':
+            string.at += 1
+            return True
+        elif string.at[0] < 0x20:
+            return False
+        else:
+            string.at += ft_copy_easy(string.at, string.limit - string.at, &string.out)
+    return False
+
+
+cdef inline bint read_escape(JsonString* string) noexcept nogil:
+    cdef const char* letters = 'n"\\/bfrt'
+    cdef const char* meanings = '\n"\\/\b\f\r\t'
+    cdef uint32_t code = peek_code(string), low
+    cdef size_t i
+    if code == NOT_HEX:
+        for i in range(8 if string.limit - string.at >= 2 else 0):
+            if string.at[1] == letters[i]:
+                string.out[0] = meanings[i]
+                string.out += 1
+                string.at += 2
+                return True
+        return False
+    string.at += 6
+    if 0xD800 <= code < 0xE000:
+        low = peek_code(string)
+        if code < 0xDC00 and 0xDC00 <= low < 0xE000:
+            code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF))
+            string.at += 6
+        else:
+            string.has_surrogate = True
+    string.out += write_char(string.out, code)
+    return True
+
+
+cdef inline uint32_t peek_code(const JsonString* string) noexcept nogil:
+    # Return the value of the backslash-u escape that comes next, or NOT_HEX. The four digits are tested
+    # and converted side by side in one word, since whether each is a letter cannot be predicted.
+    cdef uint32_t ones = 0x01010101, digits = 0, lower, is_number, is_letter
+    if string.limit - string.at < 6 or string.at[0] != b"\\" or string.at[1] != b"u":
+        return NOT_HEX
+    memcpy(&digits, string.at + 2, 4)
+    lower = digits | ones * 0x20
+    is_number = (digits + ones * (0x80 - 0x30)) & ~(digits + ones * (0x7F - 0x39))
+    is_letter = (lower + ones * (0x80 - 0x61)) & ~(lower + ones * (0x7F - 0x66))
+    if (is_number | is_letter) & ~digits & ones * 0x80 != ones * 0x80:
+        return NOT_HEX
+    digits = (digits & ones * 15) + 9 * (digits >> 6 & ones)
+    digits = digits << 4 | digits >> 8
+    return (digits & 0xFF) << 8 | (digits >> 16 & 0xFF)
+
+
+cdef inline const uint8_t* read_string(const uint8_t* at, const uint8_t* limit, uint8_t** end) noexcept nogil:
+    # Write the string at `end[0]` and move that on.
     if at == NULL or at[0] != b'"':
         return NULL
-    at += 1
-    while at[0] != b'"':
-        if likely(at[0] >= 0x20 and at[0] != b"\\"):
-            out[0] = at[0]
-            out += 1
-            at += 1
-            continue
-        at = read_escape(at, &code)
-        if at == NULL:
-            return NULL
-        out += write_char(out, code)
-    end[0] = out
-    return at + 1
-
-
-cdef inline const uint8_t* read_escape(const uint8_t* at, uint32_t* code) noexcept nogil:
-    cdef const char* letters = '"\\/bfnrt'
-    cdef const char* meanings = '"\\/\b\f\n\r\t'
-    cdef uint32_t low = 0
-    cdef size_t i
-    for i in range(8 if at[0] == b"\\" else 0):
-        if at[1] == letters[i]:
-            code[0] = meanings[i]
-            return at + 2
-    at = read_unit(at, code)
-    if at == NULL or not 0xD800 <= code[0] < 0xE000:
-        return at
-    at = read_unit(at, &low)
-    if code[0] >= 0xDC00 or not 0xDC00 <= low < 0xE000:
+    cdef JsonString string = JsonString(at + 1, limit, end[0], False)
+    if not unescape(&string) or string.has_surrogate:
         return NULL
-    code[0] = 0x10000 + ((code[0] & 0x3FF) << 10 | (low & 0x3FF))
-    return at
-
-
-cdef inline const uint8_t* read_unit(const uint8_t* at, uint32_t* unit) noexcept nogil:
-    cdef size_t i
-    if at[0] != b"\\" or at[1] != b"u":
-        return NULL
-    unit[0] = 0
-    for i in range(2, 6):
-        if not (is_digit(at[i]) or 0x61 <= (at[i] | 0x20) <= 0x66):
-            return NULL
-        unit[0] = unit[0] * 16 + (at[i] & 15) + 9 * (at[i] >> 6)
-    return at + 6
+    end[0] = string.out
+    return string.at
 
 
 cdef inline bint is_digit(uint8_t byte) noexcept nogil:

@@ -1,7 +1,14 @@
 """Cutting text and CSV into documents, without the GIL.
 
-Each scanner fills a `Records`. It only notes where a bad record is: Python words the cause.
-Unless `is_last`, more of the file follows, and a record that may go on is left unconsumed.
+`for line in file` makes a Python string of each document, and the encoder would turn it back into UTF-8.
+A scanner instead copies the documents end to end into a `Records`, and notes where each ends and on which
+line it began:
+
+    paragraphs of   one LF LF two LF LF t   ->   text "onetwo", bounds 0 3 6, lines 0 2
+
+Unless `is_last`, more of the file follows, and a record that may go on is left unconsumed: the "t" above
+comes again at the start of the next stretch. A scanner only notes where a bad record is. Those are rare, so
+Python reads each again to word the cause.
 """
 cimport cython
 

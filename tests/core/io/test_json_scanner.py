@@ -53,20 +53,40 @@ def by_json(line, keys):
         return None
 
 
+def by_scanner(lines, keys):
+    text, bounds, numbers, faults = scan_json_lines(b"\n".join(lines), keys).take()
+    found = dict.fromkeys(faults[:, 0].tolist())
+    return found | {
+        line: text[bounds[i] : bounds[i + 1]].tobytes() for i, line in enumerate(numbers.tolist())
+    }
+
+
+@pytest.mark.portable
 @pytest.mark.parametrize("keys", [["text"], ["meta", "text"], ["é"]])
 def test_scanner_agrees_with_json_on_damaged_lines(keys):
     rng = random.Random(len(keys))
     lines = [line for _ in range(6000) if (line := random_line(rng)).strip()]
-    text, bounds, numbers, faults = scan_json_lines(b"\n".join(lines), keys).take()
-    found = dict.fromkeys(faults[:, 0].tolist())
-    found |= {line: text[bounds[i] : bounds[i + 1]].tobytes() for i, line in enumerate(numbers.tolist())}
+    found = by_scanner(lines, keys)
     assert found == {number: by_json(line, keys) for number, line in enumerate(lines)}
-    assert len(numbers) > 20 and len(faults) > 1000
+    assert 1000 < list(found.values()).count(None) < len(lines) - 20
+
+
+@pytest.mark.portable
+def test_escapes_may_fall_anywhere_in_a_vector():
+    rng = random.Random(0)
+    bits = [b"a", b"n", b"u", b"word ", "é".encode(), *(b"\\" + bytes([byte]) for byte in b'\\\\\\"ntr/bf')]
+    bits += [b"\\u00e9", b"\\uABcf"]
+    wrong = [b"\\", b'"', b"\\\0", b"\t", b"\\u00g0", b"\\u:000", b"\\u\x10000", b"\\u`@G/", b"\\\xee"]
+    lines = []
+    for _ in range(4000):
+        inside = rng.choices(bits, k=rng.randrange(70)) + rng.choices(wrong, k=rng.randrange(2))
+        rng.shuffle(inside)
+        lines.append(b'{"text": "%s"}' % b"".join(inside))
+    assert by_scanner(lines, ["text"]) == {at: by_json(line, ["text"]) for at, line in enumerate(lines)}
 
 
 def test_portable_scanner_agrees_too():
-    test = f"{__file__}::test_scanner_agrees_with_json_on_damaged_lines[keys0]"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-m", "portable"]
     done = subprocess.run(command, env={**os.environ, "FASTTOK_SIMD": "off"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
