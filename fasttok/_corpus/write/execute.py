@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import errno
-import json
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -86,19 +85,19 @@ def run_job(
         )
     warn_of_idle_options(sources, options.reading)
     encoder = make_encoder(tok, options)
-    job = {
+    identity = {
         "output": names.name(names.suffix),
         "tokenizer": encoder.describe(),
         "options": options._asdict(),
         "inputs": [source.identity() for source in sources],
     }
-    work = WorkFolder(names, job)
+    work = WorkFolder(names, identity)
     with naming(names.given, names.work):
         make_folder_for(names.manifest)
         with work.held(run.rank):
-            summary = _Job(work, encoder, sources, run).complete()
+            summary = (job := _Job(work, encoder, sources, run)).complete()
     _warn_of_end_ids(summary, encoder)
-    _warn_if_empty(summary, lambda: _first_stored_cause(names))
+    _warn_if_empty(summary, job.first_cause)
     return summary
 
 
@@ -111,20 +110,17 @@ def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOp
             encoder, Unit(0, sources), None, count_threads(run.threads), advance, checkpoints=False
         )
     summary = CorpusSummary(**asdict(state.tally), eos_token=encoder.frame.eos_token if options.eos else None)
-    _warn_if_empty(summary, lambda: state.first_cause)
+    _warn_if_empty(summary, state.first_cause)
     return summary
 
 
-def _first_stored_cause(names: OutputNames) -> str:
-    with (names.folder / names.name(".rejects.jsonl")).open("rb") as file:
-        return str(json.loads(file.readline())["cause"])
-
-
-def _warn_if_empty(summary: CorpusSummary, first_cause: Callable[[], str | None]) -> None:
+def _warn_if_empty(summary: CorpusSummary, first_cause: str | None) -> None:
     if summary.n_documents or not summary.is_complete:
         return
     if summary.n_skipped:
-        message = f"every record was skipped ({summary.n_skipped:,} in all); the first: {first_cause()}"
+        message = f"every record was skipped ({summary.n_skipped:,} in all)" + (
+            f"; the first: {first_cause}" if first_cause else ""
+        )
     else:
         message = "the input holds no documents"
     warnings.warn(message, stacklevel=4)
@@ -144,7 +140,7 @@ class _Job:
         self, work: WorkFolder, encoder: DocumentEncoder, sources: list[Source], run: RunOptions
     ) -> None:
         self._work, self._encoder, self._sources, self._run = work, encoder, sources, run
-        self._n_threads = count_threads(run.threads)
+        self._n_threads, self.first_cause = count_threads(run.threads), ""
 
     def complete(self) -> CorpusSummary:
         work, run = self._work, self._run
@@ -227,6 +223,7 @@ class _Job:
         return parts
 
     def _finish(self, units: list[Unit], parts: list[Part]) -> None:
+        self.first_cause = next(filter(None, (part.state.first_cause for part in parts)), "")
         stage_result(self._work, self._encoder, units, parts, self._run.progress)
         self._work.publish()
 

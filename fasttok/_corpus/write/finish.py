@@ -9,16 +9,17 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from msgspec import to_builtins
 
 from fasttok._base.progress import progress_bar
 from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, npy_header
-from fasttok._corpus.layout.manifest import KIND, VERSION
+from fasttok._corpus.layout.manifest import KIND, VERSION, Name, Shard, Split
 from fasttok._corpus.summary import Tally
 from fasttok._corpus.write.arrange import PartStore, arrange
 from fasttok._corpus.write.encoder import DocumentEncoder
 from fasttok._corpus.write.part import BOUNDS, IDS, MASK, REJECTS, Part
 from fasttok._corpus.write.plan import Unit
-from fasttok._corpus.write.shards import SplitWriter, Staging, shard_entry, split_entry
+from fasttok._corpus.write.shards import SplitWriter, Staging
 from fasttok._corpus.write.work_folder import WorkFolder
 
 
@@ -52,26 +53,25 @@ def stage_result(
         **work.job,
         "dtype": encoder.dtype.name,
         "counts": asdict(tally),
-        "splits": splits,
+        "splits": to_builtins(splits, enc_hook=str.__str__),
         "files": {name: mark._asdict() for name, mark in sorted(staging.marks.items())},
     }
     work.stage(manifest, staging.paths)
 
 
-def _adopt(staging: Staging, part: Part, encoder: DocumentEncoder) -> dict[str, Any]:
+def _adopt(staging: Staging, part: Part, encoder: DocumentEncoder) -> Split:
     """Make a lone part's own files the result, by filling in their headers."""
     names, tally = staging.names, part.state.tally
 
-    def adopt(name: str, suffix: str, dtype: Any, n_items: int) -> str:
+    def adopt(name: str, suffix: str, dtype: Any, n_items: int) -> Name:
         with closing(Appender(part.folder / name, NPY_HEADER_BYTES, part.state.marks[name])) as file:
             return staging.seal(file, npy_header(dtype, (n_items,)), names.name(suffix))
 
     ids = adopt(IDS, names.suffix, encoder.dtype, tally.n_tokens)
     mask = adopt(MASK, names.mask_suffix, np.uint8, tally.n_tokens) if encoder.options.chat else None
     bounds = adopt(BOUNDS, ".bounds.npy", np.int64, tally.n_documents + 1)
-    return split_entry(
-        tally.n_documents, tally.n_tokens, [shard_entry("npy", ids, tally.n_tokens, mask)], bounds
-    )
+    shard = Shard(ids, tally.n_tokens, mask, NPY_HEADER_BYTES, NPY_HEADER_BYTES if mask else 0)
+    return Split(tally.n_documents, tally.n_tokens, 0, bounds, None, None, [shard])
 
 
 def _join_rejects(staging: Staging, units: list[Unit], parts: list[Part]) -> None:

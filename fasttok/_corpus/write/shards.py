@@ -10,6 +10,7 @@ import numpy as np
 
 from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, Mark, npy_header
 from fasttok._corpus.layout.formats import FORMATS
+from fasttok._corpus.layout.manifest import Name, Shard, Split
 from fasttok._corpus.layout.names import OutputNames
 from fasttok._corpus.write.arrange import Batch, Ints, PartStore
 from fasttok._corpus.write.encoder import DocumentEncoder
@@ -31,24 +32,16 @@ class Staging:
     def create(self, name: str, n_header_bytes: int = 0) -> Appender:
         return Appender(self.folder / name, n_header_bytes)
 
-    def seal(self, file: Appender, header: bytes = b"", name: str | None = None) -> str:
+    def seal(self, file: Appender, header: bytes = b"", name: str | None = None) -> Name:
         name = name or file.path.name
         self.paths[name], self.marks[name] = file.path, file.seal(header)
-        return name
+        return Name(name)
 
-    def write(self, name: str, pieces: list[Any]) -> str:
+    def write(self, name: str, pieces: list[Any]) -> Name:
         with closing(self.create(name)) as file:
             for piece in pieces:
                 file.write(piece)
             return self.seal(file)
-
-
-def shard_entry(format: str, ids: str, n_ids: int, mask: str | None) -> dict[str, Any]:
-    offsets = {
-        "ids_offset": FORMATS[format].ids_offset,
-        "mask_offset": FORMATS[format].mask_offset if mask else 0,
-    }
-    return {"ids": ids, "n_ids": n_ids, "mask": mask, **offsets}
 
 
 class SplitWriter:
@@ -60,7 +53,7 @@ class SplitWriter:
         self._options = options = encoder.options
         self._capacity = options.shard_tokens or 1 << 62
         self._capacity -= self._capacity % (options.seq_len or 1)
-        self._shards: list[dict[str, Any]] = []
+        self._shards: list[Shard] = []
         self._n_documents = self._n_tokens = self._position = self._last_end = 0
         self._padded_ends: list[Ints] = []  # where padding begins
         self._bounds = staging.create(self._name(".bounds.npy"), NPY_HEADER_BYTES)
@@ -100,7 +93,7 @@ class SplitWriter:
             format.index_suffixes, format.indexes(dtype, lengths, tokenizer_name), strict=True
         ):
             self._staging.write(self._name(suffix, of_shard=True), pieces)
-        self._shards.append(shard_entry(options.format, ids, n_ids, mask))
+        self._shards.append(Shard(ids, n_ids, mask, format.ids_offset, format.mask_offset if mask else 0))
 
     def _next_shard(self) -> None:
         self._seal_shard()
@@ -167,7 +160,7 @@ class SplitWriter:
         ids = [(IDS, self._ids, np.full(n_ids, self._encoder.frame.pad_id, self._encoder.dtype))]
         return [*ids, (MASK, self._mask, np.zeros(n_ids, np.uint8))] if self._mask else ids
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> Split:
         """Close the files, and return the split's entry in the manifest."""
         lengths = self._fill_rows(self._options.seq_len) if self._options.seq_len else None
         self._seal_shard()
@@ -177,9 +170,9 @@ class SplitWriter:
         if self._order:
             order = self._staging.seal(self._order, npy_header(np.int64, (self._n_documents,)))
         n_padding = self._position - self._n_tokens
-        return split_entry(self._n_documents, self._n_tokens, self._shards, bounds, n_padding, order, lengths)
+        return Split(self._n_documents, self._n_tokens, n_padding, bounds, order, lengths, self._shards)
 
-    def _fill_rows(self, seq_len: int) -> str:
+    def _fill_rows(self, seq_len: int) -> Name:
         """Pad the last row, and write how many ids of each row are not padding."""
         n_missing = -self._position % seq_len
         for _, file, padding in self._blank_windows(n_missing):
@@ -195,16 +188,3 @@ class SplitWriter:
         for file in (self._bounds, self._order, self._ids, self._mask):
             if file:
                 file.close()
-
-
-def split_entry(
-    n_documents: int,
-    n_tokens: int,
-    shards: list[dict[str, Any]],
-    bounds: str,
-    n_padding: int = 0,
-    order: str | None = None,
-    lengths: str | None = None,
-) -> dict[str, Any]:
-    counts = {"n_documents": n_documents, "n_tokens": n_tokens, "n_padding": n_padding}
-    return {**counts, "bounds": bounds, "order": order, "lengths": lengths, "shards": shards}
