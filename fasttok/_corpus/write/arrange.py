@@ -66,11 +66,9 @@ def arrange(store: PartStore, split: str, options: JobOptions) -> Iterator[Batch
         yield from store.batches(split)
         return
     columns = list(zip(*(batch[:3] for batch in store.batches(split)), strict=True))
-    if not columns:
+    if not (columns and any(map(len, columns[0]))):
         return
     numbers, starts, lengths = (np.concatenate(columns.pop(0)) for _ in range(3))
-    if not len(numbers):
-        return
     seed = options.seed if options.shuffle else None
     if options.seq_len and options.pack == "best-fit":
         order, paddings = _pack(lengths, options.seq_len, seed)

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from fasttok._base.extras import import_extra
@@ -39,7 +40,7 @@ def run_on_dask(
     futures = client.map(
         _run_task,
         list(tasks),
-        [_Opaque(unit) for unit in tasks.values()],
+        [SimpleNamespace(unit=unit) for unit in tasks.values()],  # Dask would search a tuple for tasks
         payload=payload,
         threads=threads,
         pure=False,
@@ -53,20 +54,13 @@ def run_on_dask(
         client.cancel([payload, *futures])
 
 
-class _Opaque:
-    """Keeps Dask from searching a tuple for tasks, and from rebuilding it."""
-
-    def __init__(self, unit: Unit) -> None:
-        self.unit = unit
-
-
 @functools.lru_cache(maxsize=1)
 def _load_encoder(payload: bytes) -> DocumentEncoder:
     return make_encoder(*pickle.loads(zlib.decompress(payload)))
 
 
-def _run_task(folder: Path, work: _Opaque, payload: bytes, threads: int | None) -> int:
+def _run_task(folder: Path, work: SimpleNamespace, payload: bytes, threads: int | None) -> int:
     if not folder.parent.is_dir():
         raise FileNotFoundError(f"a worker cannot see {folder.parent}; the output must be on shared storage")
     run_shared_unit(_load_encoder(payload), work.unit, folder, count_threads(threads), lambda _: None)
-    return work.unit.size
+    return int(work.unit.size)

@@ -106,9 +106,7 @@ def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOp
     encoder, sources = make_encoder(tok, options), find_sources(inputs, None)
     warn_of_idle_options(sources, options.reading)
     with progress_bar(run.progress, "counting", total_size(sources)) as advance:
-        state = run_unit(
-            encoder, Unit(0, sources), None, count_threads(run.threads), advance, checkpoints=False
-        )
+        state = run_unit(encoder, Unit(0, sources), None, count_threads(run.threads), advance)
     summary = CorpusSummary(**asdict(state.tally), eos_token=encoder.frame.eos_token if options.eos else None)
     _warn_if_empty(summary, state.first_cause)
     return summary

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import convert
 
 from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, Mark, load_json, save_json
 from fasttok._corpus.options import JobOptions
@@ -44,26 +45,13 @@ class PartState(NamedTuple):
         states = _load_checkpoint(folder)
         return states[0] if states else None
 
-    @classmethod
-    def from_json(cls, stored: list[Any]) -> PartState:
-        cursor, marks, tally, open_tally, open_marks, *ending = stored
-        return cls(
-            Cursor(*cursor),
-            _as_marks(marks),
-            Tally(**dict(zip(COUNTS, tally, strict=True))),
-            open_tally and Tally(**dict(zip(COUNTS, open_tally, strict=True))),
-            open_marks and _as_marks(open_marks),
-            *ending,
-        )
-
-
-def _as_marks(stored: dict[str, Any]) -> dict[str, Mark]:
-    return {name: Mark(*mark) for name, mark in stored.items()}
-
 
 def _load_checkpoint(folder: Path) -> list[PartState]:
     """Return the last state and the one before its source was begun, or nothing."""
-    return [PartState.from_json(stored) for stored in load_json(folder / CHECKPOINT) or ()]
+    states = load_json(folder / CHECKPOINT) or []
+    for state in states:
+        state[2:4] = (tally and dict(zip(COUNTS, tally, strict=True)) for tally in state[2:4])
+    return convert(states, list[PartState])
 
 
 def forget_last_source(folder: Path, n_unchanged: int) -> bool:

@@ -31,7 +31,7 @@ def run_unit(
     n_threads: int,
     advance: Advance,
     *,
-    checkpoints: bool,
+    checkpoints: bool = False,
     is_result: bool = False,
 ) -> PartState:
     """Encode what `folder` still lacks of a unit. Only `checkpoints` make it durable and resumable.
