@@ -68,6 +68,11 @@ class ByteLevel(Decoder):
 
 
 @frozen(slots=True)
+class _ByteLevelPlainAdded(ByteLevel):
+    """As in `tiktoken` and `tokenizers` 1.0: an added token that the model lacks is text, not stand-ins."""
+
+
+@frozen(slots=True)
 class WordPiece(Decoder):
     """Put a space before each token that does not continue a word.
 
@@ -314,9 +319,10 @@ class _SentencePiece(Decoder):
     byte_fallback: bool = False
     denormalizer: Normalizer | None = None
 
-    def _steps(self) -> tuple[DecodeStep, ...]:
+    def _steps(self, verbatim: Iterable[str] = ()) -> tuple[DecodeStep, ...]:
         space = "▁".encode()
         surfaces = dict.fromkeys(self.control, "") | {self.unknown: self.unknown_surface}
+        surfaces |= {text: text for text in verbatim}
         # A surface stays as it is written, so its "▁" hides behind a byte that no text has.
         names = {
             piece.encode(): surface.encode().replace(space, b"\xfd") for piece, surface in surfaces.items()

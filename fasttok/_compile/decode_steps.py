@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple, Protocol
 
@@ -16,6 +17,8 @@ from fasttok._core.run.decode import unmap_bytes
 from fasttok._unicode.byte_alphabet import BYTE_CHARS
 
 MARK = b"\xff"  # UTF-8 never holds it.
+# What the raw byte 0xFF becomes in a row. Either is as invalid in UTF-8, and is no mark.
+STAND_IN, OTHER_STAND_IN = 0xFE, 0xFC
 MAX_GROWTH_BYTES = 256_000_000  # A chain of replacements can double the text at every step.
 REPLACEMENT = "\ufffd".encode()
 
@@ -99,7 +102,10 @@ class Call(NamedTuple):
     def __call__(self, row: bytes) -> bytes:
         results, growth = [], 0
         for token in tokens_of(row):
-            results.append(self.function(token.decode()).encode())
+            try:
+                results.append(self.function(token.decode()).encode())
+            except UnicodeDecodeError:  # Only steps that keep raw bytes give such a token.
+                results.append(token)
             growth += len(results[-1]) - len(token)
             _check_growth(growth)
         return to_row(results)
@@ -110,9 +116,9 @@ def swap(old: str, new: str) -> Edit:
     return Swap(old.encode(), new.encode()) if old else Call(lambda token: token.replace(old, new))
 
 
-def from_byte_characters(row: bytes) -> bytes:
+def from_byte_characters(row: bytes, stand_in: int = STAND_IN) -> bytes:
     """The edit from GPT-2's alphabet to raw bytes. A `Join` must follow, to make them UTF-8."""
-    return unmap_bytes(row, BYTE_CHARS)
+    return unmap_bytes(row, BYTE_CHARS, stand_in)
 
 
 ADD_SPACE = Swap(MARK, MARK + b" ")
@@ -123,6 +129,10 @@ class DecodeStep(ABC):
 
     @abstractmethod
     def __call__(self, row: bytes) -> bytes: ...
+
+    def keeping_bytes(self, stand_in: int) -> DecodeStep:
+        """Return a step that leaves bytes that are not UTF-8 as they are, but for 0xFF."""
+        return self
 
 
 class Rewrite(DecodeStep):
@@ -144,6 +154,10 @@ class Rewrite(DecodeStep):
     def alone(self) -> tuple[Edit, ...]:
         """The edits of a token that has no neighbours."""
         return next(edits for edits in (self.first, self.last, self.edits) if edits is not None)
+
+    def keeping_bytes(self, stand_in: int) -> DecodeStep:
+        unmaps = self.edits == (from_byte_characters,)
+        return Rewrite(partial(from_byte_characters, stand_in=stand_in)) if unmaps else self
 
     def opening_end(self, row: bytes) -> int | None:
         """Return where the first token that is not silent ends, if there is one."""
@@ -174,6 +188,9 @@ class Join(DecodeStep):
     def __call__(self, row: bytes) -> bytes:
         text = row.replace(MARK, b"")
         return MARK + (text.decode(errors="replace").encode() if self.lossy else text)
+
+    def keeping_bytes(self, stand_in: int) -> DecodeStep:
+        return Join()
 
 
 class DropRepeats(DecodeStep):
@@ -208,9 +225,13 @@ class ByteRuns(DecodeStep):
         """Return the bytes that a row of byte tokens names."""
         return bytes(int(token[3:5], 16) for token in tokens_of(run))
 
-    def unchecked(self, row: bytes) -> bytes:
-        """The edit from byte tokens to raw bytes; 0xFE stands in for MARK, and is as invalid."""
-        return re.sub(self.pattern, lambda match: MARK + self.values(match[0]).replace(MARK, b"\xfe"), row)
+    def unchecked(self, row: bytes, stand_in: int = STAND_IN) -> bytes:
+        """The edit from byte tokens to raw bytes."""
+        other = bytes([stand_in])
+        return re.sub(self.pattern, lambda match: MARK + self.values(match[0]).replace(MARK, other), row)
+
+    def keeping_bytes(self, stand_in: int) -> DecodeStep:
+        return Rewrite(partial(self.unchecked, stand_in=stand_in))
 
     def repair(self, run: bytes) -> bytes:
         """Return the row that a run of raw bytes gives."""
@@ -222,3 +243,15 @@ class ByteRuns(DecodeStep):
 
     def __call__(self, row: bytes) -> bytes:
         return re.sub(b"(?:%s)++" % self.pattern, lambda match: self.repair(self.values(match[0])), row)
+
+
+def inside_text(rule: Iterable[DecodeStep]) -> tuple[DecodeStep, ...]:
+    """Return the steps for tokens that are neither first nor last, and so touch no end of the text."""
+    inner: list[DecodeStep] = []
+    for step in rule:
+        if isinstance(step, Rewrite):
+            is_joined = any(isinstance(earlier, Join) for earlier in inner)
+            edits = (edit for edit in step.alone if not isinstance(edit, Trim)) if is_joined else step.edits
+            step = Rewrite(*edits)
+        inner.append(step)
+    return tuple(inner)

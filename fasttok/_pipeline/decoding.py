@@ -15,6 +15,8 @@ from fasttok._compile.decode_steps import MARK, DecodeStep, Edit, Rewrite, run_a
 from fasttok._core.run.decode import TableDecoder, TokenTable, vocabulary_row
 from fasttok._pipeline.tidy import tidy_spaces
 from fasttok._spec.spec import Spec
+from fasttok._unicode.byte_alphabet import BYTE_CHARS
+from fasttok.decoders import _ByteLevelPlainAdded, _SentencePiece
 
 if TYPE_CHECKING:
     from fasttok._pipeline.decode_stream import DecodeStream
@@ -91,6 +93,20 @@ class TextDecoder:
     def tidy(self, text: str) -> str:
         return tidy_spaces(text, self._spec.model)
 
+    def decode_bytes(
+        self, ids: Any, skip_special_tokens: bool, errors: str, is_inside: bool = False
+    ) -> bytes:
+        """Return the raw bytes of ids: as a whole text, or as they stand inside one."""
+        row = self._raw_table(skip_special_tokens).join(as_ids(ids), _ignores_unknown(errors))
+        rule, other_rule = self._byte_rules[is_inside]
+        data = run_all(rule, row).replace(MARK, b"")
+        if steps.STAND_IN not in data:
+            return data
+        # A row cannot hold 0xFF. It belongs wherever another stand-in for it changes the result.
+        other = run_all(other_rule, row).replace(MARK, b"")
+        one, two = np.frombuffer(data, np.uint8), np.frombuffer(other, np.uint8)
+        return np.where(one == two, one, np.uint8(0xFF)).tobytes()
+
     def decode_tokens(self, tokens: Iterable[str]) -> str:
         """Return the text of tokens."""
         return _text_of(self._steps, steps.to_row(map(str.encode, tokens)))
@@ -109,7 +125,21 @@ class TextDecoder:
     @cached_property
     def _steps(self) -> tuple[DecodeStep, ...]:
         decoder = self._spec.decoder
+        if isinstance(decoder, _SentencePiece):  # An added token that is no ordinary piece keeps its text.
+            symbolic, id_of = {*decoder.control, decoder.unknown}, self._spec.model._vocabulary.id_of
+            return decoder._steps(t for t in self._added_texts.values() if t in symbolic or id_of(t) is None)
         return (Rewrite(steps.ADD_SPACE, first=()),) if decoder is None else decoder._steps()
+
+    @cached_property
+    def _byte_rules(self) -> list[list[list[DecodeStep]]]:
+        """For a whole text and for its inside, and then for each stand-in: the steps that keep raw bytes."""
+        return [
+            [
+                [step.keeping_bytes(stand_in) for step in rule]
+                for stand_in in (steps.STAND_IN, steps.OTHER_STAND_IN)
+            ]
+            for rule in (self._steps, steps.inside_text(self._steps))
+        ]
 
     @cached_property
     def _plan(self) -> TablePlan | None:
@@ -122,6 +152,11 @@ class TextDecoder:
     def _entries(self) -> tuple[bytes, NDArray[np.uint32]]:
         """Return every token as a row, and their ids."""
         vocabulary, added = self._spec.model._vocabulary, self._added_texts
+        if isinstance(self._spec.decoder, _ByteLevelPlainAdded):
+            added = {
+                id: text if vocabulary.token_of(id) == text else _as_byte_chars(text)
+                for id, text in added.items()
+            }
         row = vocabulary_row(vocabulary) + steps.to_row(map(str.encode, added.values()))
         return row, np.concatenate([vocabulary.arrays()[2], np.fromiter(added, np.uint32, len(added))])
 
@@ -134,6 +169,8 @@ class TextDecoder:
         ]
 
     def _skipped(self, skip_special_tokens: bool) -> list[int]:
+        if skip_special_tokens and isinstance(self._spec.decoder, _ByteLevelPlainAdded):
+            return [id for id, token in self._spec.added_tokens if token.special]
         # `tokenizers` goes by the text, so it keeps a special token that the normalizer changes.
         special = {token.content for _, token in self._spec.added_tokens if token.special}
         return self._ids_of(special) if skip_special_tokens else []
@@ -154,6 +191,10 @@ class TextDecoder:
         table = TableDecoder(first, rest, plan.lossy, plan.strip.character, plan.strip.left)
         self._tables[skip_special_tokens] = table
         return table
+
+
+def _as_byte_chars(text: str) -> str:
+    return "".join(BYTE_CHARS[byte] for byte in text.encode())
 
 
 def _text_of(rule: Iterable[DecodeStep], row: bytes) -> str:

@@ -147,6 +147,17 @@ class Pipeline:
         ids: list[int] = rows.ids.tolist()
         return ids
 
+    def count(
+        self, text: str, add_special_tokens: bool, split_special: bool, threads: int | None = None
+    ) -> int:
+        if self._direct is not None and type(text) is str and len(text) <= LONG_TEXT_CHARS:
+            return len(self._direct.encode(text, add_special_tokens, split_special))
+        self.compile()
+        counts = self.count_rows(
+            [text], add_special_tokens=add_special_tokens, split_special=split_special, threads=threads
+        )
+        return int(counts[0])
+
     def encode_rows(
         self,
         texts: Texts,

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from fasttok._model_inputs.batch_encoding import BatchEncoding
     from fasttok._model_inputs.encoding import Encoding
     from fasttok._model_inputs.maker import InputMaker
+    from fasttok._pipeline.budget import Budget
     from fasttok._pipeline.decode_stream import DecodeStream
     from fasttok.trainers import Trainer
 
@@ -264,6 +265,50 @@ class Tokenizer:
         """Return the ids of a text's `n` most probable Unigram segmentations, best first."""
         return self._pipeline.encode_nbest(text, n, add_special_tokens, self._config.split_special_tokens)
 
+    # Text by token budget
+
+    def truncate(self, text: str, max_tokens: int) -> str:
+        """Return the start of a text, such that it encodes to at most `max_tokens`.
+
+        A text that fits is returned whole. Otherwise the cut is at the end of a paragraph, sentence, line
+        or word, if one is near. The post-processor's special tokens are not counted.
+
+        Examples
+        --------
+        >>> Tokenizer.from_pretrained("bytes").truncate("It rained. We stayed in.", 15)
+        'It rained.'
+        """
+        return self._budget(text, max_tokens).truncate()
+
+    def chunk(self, text: str, max_tokens: int, *, overlap: int = 0) -> list[str]:
+        """Cut a text into stretches that each encode to at most `max_tokens`.
+
+        Cuts are at the ends of paragraphs, sentences, lines or words, if those leave a chunk half full.
+
+        Parameters
+        ----------
+        text : str
+        max_tokens : int
+            The post-processor's special tokens are not counted.
+        overlap : int
+            Each chunk starts with up to this many tokens of the one before. With none, the chunks join to
+            the text.
+
+        Examples
+        --------
+        >>> tok = Tokenizer.from_pretrained("bytes")
+        >>> tok.chunk("It rained. We stayed in.", 15)
+        ['It rained.', ' We stayed in.']
+        >>> tok.chunk("one two six ten", 8, overlap=4)
+        ['one two', ' two six', ' six ten']
+        """
+        return self._budget(text, max_tokens).chunk(overlap)
+
+    def _budget(self, text: str, max_tokens: int) -> Budget:
+        from fasttok._pipeline.budget import Budget
+
+        return Budget(self._pipeline, self._config.split_special_tokens, text, max_tokens)
+
     # A model's inputs
 
     def __call__(
@@ -476,6 +521,31 @@ class Tokenizer:
         """Return the text of each row of ids, such as those of `encode_batch` or of a tensor."""
         texts = self._decoder.decode_rows(sequences, skip_special_tokens, errors)
         return list(map(self._decoder.tidy, texts)) if clean_up_tokenization_spaces else texts
+
+    def decode_bytes(
+        self, ids: Any, skip_special_tokens: bool = False, *, errors: Errors = "strict"
+    ) -> bytes:
+        r"""Like `decode` for one row of ids, but bytes that are not UTF-8 stay as they are.
+
+        Examples
+        --------
+        >>> tok = Tokenizer.from_pretrained("bytes")
+        >>> tok.decode_bytes(tok.encode("né")[:2])
+        b'n\xc3'
+        """
+        return self._decoder.decode_bytes(ids, skip_special_tokens, errors)
+
+    def token_bytes(self, id: int) -> bytes:
+        r"""Return the bytes that an id stands for in the middle of a text, such as ``b" the"`` for ``▁the``.
+
+        Examples
+        --------
+        >>> tok = Tokenizer.from_pretrained("bytes")
+        >>> [tok.token_bytes(id) for id in tok.encode("é")]
+        [b'\xc3', b'\xa9', b'</s>']
+        """
+        self._convert_id_to_token(id)  # It refuses what is no id of the vocabulary.
+        return self._decoder.decode_bytes([id], False, "strict", is_inside=True)
 
     def decode_stream(
         self,

@@ -73,10 +73,10 @@ def vocabulary_row(Vocabulary vocabulary not None):
     return row.buffer.data[:row.buffer.size]
 
 
-def unmap_bytes(bytes row not None, str alphabet not None):
+def unmap_bytes(bytes row not None, str alphabet not None, uint8_t stand_in):
     """Turn each token that is all in `alphabet` into the bytes it stands for; keep the others.
 
-    The byte 0xFF comes out as 0xFE, which is invalid in the same way and is no mark.
+    The byte 0xFF would be a mark, so it comes out as `stand_in`.
     """
     cdef int16_t[0x800] byte_of
     cdef OwnedBuffer result = OwnedBuffer()
@@ -88,7 +88,7 @@ def unmap_bytes(bytes row not None, str alphabet not None):
     cdef bint wide
     memset(byte_of, 0xFF, sizeof(byte_of))
     for byte in range(256):
-        byte_of[ord(alphabet[byte]) & 0x7FF] = min(byte, 0xFE)
+        byte_of[ord(alphabet[byte]) & 0x7FF] = stand_in if byte == MARK else byte
     while i < n_bytes:
         if text[i] == MARK:
             out[0] = MARK
