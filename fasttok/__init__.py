@@ -13,6 +13,7 @@ except ImportError as error:
     ) from error
 
 from fasttok import decoders, errors, models, normalizers, pre_tokenizers, processors
+from fasttok._base.forks import guard_forks
 from fasttok._base.ragged import RaggedIds
 from fasttok._compile.patterns.pattern import Regex
 from fasttok._moved import MovedModules
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from fasttok._recipes.train import train
 
 sys.meta_path.append(MovedModules())
+guard_forks()
 
 __version__ = "0.1.0"
 __all__ = [

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from fasttok._model_inputs.batch import Batch
 from fasttok._model_inputs.batch_encoding import BatchEncoding
 from fasttok._model_inputs.encoding import Encoding
 from fasttok._model_inputs.options import Options, read_options
+from fasttok._model_inputs.single import Single
 from fasttok._model_inputs.tokens import Texts, Tokens, TokenTable, gather_texts
 from fasttok._pipeline.encoding import Pipeline, Trace
 from fasttok._spec.config import Config
 from fasttok._spec.lexicon import Lexicon
-from fasttok.processors import assembly_of
-
-_PLAIN_KEYWORDS = frozenset(["add_special_tokens", "truncation", "max_length", "return_tensors"])
 
 Pair = tuple[Any, Any]
 
@@ -29,8 +26,8 @@ class InputMaker:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, self._lexicon = pipeline, Lexicon(pipeline.spec)
         self._table = TokenTable(pipeline.spec)
-        slots = assembly_of(pipeline.spec.post_processor, False, True).slots
-        self._is_plain = pipeline.is_plain and not any(slot.type_id for slot in slots)
+        self._singles = [Single(pipeline, self._table, adds) for adds in (False, True) if pipeline.is_plain]
+        self._usual: tuple[Config | None, list[Options]] = None, []
 
     def call(self, config: Config, text: Any, text_pair: Any, keywords: dict[str, Any]) -> BatchEncoding:
         """Serve ``tok(text, text_pair, **keywords)``."""
@@ -38,9 +35,10 @@ class InputMaker:
             raise ValueError("max_target_length needs text_target")
         if isinstance(text, str) and (text_pair is None or text_pair == ""):
             text_pair = None  # `transformers` drops an empty pair.
-            if (inputs := self._plain(text, config, keywords)) is not None:
-                return inputs
-        return self.batch(text, text_pair, read_options(config, self._pad_id(config), **keywords)).inputs()
+        options = self._options(config, keywords.pop("add_special_tokens", True), keywords)
+        if single := self._single(text, text_pair, options):
+            return single.inputs(text, options)
+        return self.batch(text, text_pair, options).inputs()
 
     @staticmethod
     def with_labels(
@@ -63,28 +61,53 @@ class InputMaker:
         self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]
     ) -> list[int]:
         """Serve `Tokenizer.encode`."""
-        ids: list[int] = self._one(config, text, text_pair, adds, keywords, False).inputs()["input_ids"]
+        options = self._options(config, adds, _for_one_row(keywords, "return_tensors"))
+        options = options._replace(outputs=("input_ids",))
+        single = self._single(text, text_pair, options)
+        inputs = (
+            single.inputs(text, options) if single else self._one(text, text_pair, options, False).inputs()
+        )
+        ids: list[int] = inputs["input_ids"]
         return ids
 
     def encoding(
         self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]
     ) -> Encoding:
         """Serve `Tokenizer.encode_detailed`."""
-        return self._one(config, text, text_pair, adds, keywords, True)[0]
+        options = self._options(config, adds, keywords and _for_one_row(keywords))
+        single = self._single(text, text_pair, options)
+        return single.encoding(text, options) if single else self._one(text, text_pair, options, True)[0]
 
-    def _one(
-        self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any], traced: bool
-    ) -> Batch:
-        """Encode for a method that returns one row, and so could honour no other `return_` keyword."""
-        if idle := [k for k in keywords if k.startswith("return_") and (traced or k != "return_tensors")]:
-            raise TypeError(f"{idle[0]} has no effect here; call the tokenizer instead")
-        options = read_options(config, self._pad_id(config), add_special_tokens=adds, **keywords)
+    def tokens(
+        self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]
+    ) -> list[str]:
+        """Serve `Tokenizer.tokenize`."""
+        options = self._options(config, adds, keywords and _for_one_row(keywords))
+        single = self._single(text, text_pair, options)
+        return single.tokens(text, options) if single else self._one(text, text_pair, options, True)[0].tokens
+
+    def _options(self, config: Config, adds: bool, keywords: Mapping[str, Any]) -> Options:
+        if keywords:
+            pad_id = self._lexicon.id_of_role("pad_token", config) if keywords.get("padding") else None
+            return read_options(config, pad_id, add_special_tokens=adds, **keywords)
+        usual = self._usual  # Most calls have no keywords, and then the config alone decides.
+        if usual[0] is not config:
+            usual = self._usual = (
+                config,
+                [read_options(config, None, add_special_tokens=a) for a in (False, True)],
+            )
+        return usual[1][bool(adds)]
+
+    def _single(self, text: Any, text_pair: Any, options: Options) -> Single | None:
+        if text_pair is None and isinstance(text, str) and self._singles:
+            single = self._singles[options.add_special_tokens]
+            return single if single.serves(options) else None
+        return None
+
+    def _one(self, text: Any, text_pair: Any, options: Options, traced: bool) -> Batch:
         if not (isinstance(text, str) or options.is_split_into_words):
             raise TypeError(f"expected a str, got {type(text).__name__}; for many texts, call the tokenizer")
-        return self.batch(text, text_pair, options._replace(outputs=("input_ids",)), traced)
-
-    def _pad_id(self, config: Config) -> int | None:
-        return self._lexicon.id_of_role("pad_token", config)
+        return self.batch(text, text_pair, options, traced)
 
     def batch(self, text: Any, text_pair: Any, options: Options, traced: bool = False) -> Batch:
         """Encode any shape of input. With `traced`, offsets and words come from the same pass as the ids."""
@@ -98,30 +121,10 @@ class InputMaker:
         """Lay out texts whose tokens may be known already."""
         return Batch(Tokens(self._pipeline, texts, options.split_special, trace), self._table, options)
 
-    def _plain(self, text: str, config: Config, keywords: Mapping[str, Any]) -> BatchEncoding | None:
-        """Serve ``tok(text)`` without a batch's arrays; None if it needs more than ids, ones and zeros."""
-        adds, limit = True, None
-        if keywords:
-            if not _PLAIN_KEYWORDS.issuperset(keywords):
-                return None
-            adds = bool(keywords.get("add_special_tokens", True))
-            if "truncation" in keywords or "max_length" in keywords:
-                limit = keywords.get("max_length", config.model_max_length)
-                # A long text is likely to be cut, and would then be encoded twice.
-                if keywords.get("truncation") is not True or type(limit) is not int or len(text) > 4 * limit:
-                    return None
-        if not self._is_plain:
-            return None
-        ids = self._pipeline.encode(text, adds, config.split_special_tokens)
-        if limit is not None and len(ids) > limit:
-            return None
-        data = {"input_ids": ids}
-        if "token_type_ids" in config.model_input_names:
-            data["token_type_ids"] = [0] * len(ids)
-        if "attention_mask" in config.model_input_names:
-            data["attention_mask"] = [1] * len(ids)
-        inputs = BatchEncoding(data, partial(self._details, text, adds, config.split_special_tokens))
-        return inputs.convert_to_tensors(keywords.get("return_tensors"), True) if keywords else inputs
 
-    def _details(self, text: str, adds: bool, split_special: bool) -> Batch:
-        return self.batch(text, None, Options(adds, split_special), traced=True)
+def _for_one_row(keywords: Mapping[str, Any], allowed: str = "") -> Mapping[str, Any]:
+    """A method that returns one output of one row could honour no `return_` keyword."""
+    for name in keywords:
+        if name.startswith("return_") and name != allowed:
+            raise TypeError(f"{name} has no effect here; call the tokenizer instead")
+    return keywords

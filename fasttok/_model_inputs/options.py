@@ -80,7 +80,7 @@ def read_options(
             f"max_length={cut.max_length} is not a multiple of pad_to_multiple_of={pad.multiple}"
         )
     if verbose and not cut:
-        warn_if_length_is_idle(padding, max_length, stacklevel=5)
+        warn_if_length_is_idle(padding, max_length, stacklevel=6)
     if return_token_type_ids is None:
         return_token_type_ids = "token_type_ids" in config.model_input_names
     if return_attention_mask is None:

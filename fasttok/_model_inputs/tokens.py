@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +13,7 @@ from fasttok._base.lazy import cached_property
 from fasttok._base.ragged import PackedTexts
 from fasttok._base.wording import counted
 from fasttok._core.common.utf8 import describe_surrogate
+from fasttok._core.run.pad import count_end_spaces
 from fasttok._model_inputs.columns import as_texts
 from fasttok._spec.spec import Spec
 from fasttok._unicode.byte_alphabet import BYTE_CHARS
@@ -20,6 +21,9 @@ from fasttok._unicode.charsets import WHITESPACE
 
 if TYPE_CHECKING:
     from fasttok._pipeline.encoding import Pipeline, Trace
+
+# What a post-processor trims off a token's offsets.
+SPACES = "".join(chr(code) for span in WHITESPACE.ranges() for code in range(*span)) + BYTE_CHARS[0x20]
 
 
 class Texts(NamedTuple):
@@ -117,20 +121,34 @@ def count_per_row(flags: NDArray[Any], bounds: NDArray[np.int64]) -> NDArray[np.
     return np.diff(np.searchsorted(np.flatnonzero(flags), bounds))
 
 
+class _Memo(dict[Any, Any]):
+    """A function's results. Mapping ``__getitem__`` over a list runs no Python for those that are known."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __missing__(self, key: Any) -> Any:
+        return self.setdefault(key, self._function(key))
+
+
 class TokenTable:
     """Each id's token, and the spaces at its ends."""
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-        # Filled as ids turn up: counting for a whole vocabulary would cost more than loading it.
+        # Filled as ids turn up: doing so for a whole vocabulary would cost more than loading it.
         self._spaces: NDArray[np.int32] | None = None
+        self._tokens = _Memo(lambda id: spec.model.id_to_token(id) or "")
+        self._tokens.update((id, token.content) for id, token in spec.added_tokens)
+        self.token_of: Callable[[int], str] = self._tokens.__getitem__
 
     @cached_property
-    def _added(self) -> dict[int, str]:
-        return {id: token.content for id, token in self.spec.added_tokens}
+    def spelled_by_text(self) -> frozenset[int | None]:
+        """The ids whose token may be the text that they matched, which only a trace tells."""
+        return frozenset([self.spec.model._unknown_id, *(id for id, _ in self.spec.added_tokens)])
 
-    def token_of(self, id: int) -> str:
-        return self._added.get(id) or self.spec.model.id_to_token(id) or ""
+    def tokens_of(self, ids: list[int]) -> list[str]:
+        return list(map(self.token_of, ids))
 
     def count_spaces(self, trace: Trace) -> NDArray[np.int32]:
         """Return the number of leading and of trailing spaces in each token."""
@@ -148,8 +166,7 @@ class TokenTable:
 
 
 def _count_spaces(tokens: list[str]) -> list[tuple[int, int]]:
-    spaces = "".join(chr(code) for span in WHITESPACE.ranges() for code in range(*span)) + BYTE_CHARS[0x20]
-    return [(len(t) - len(t.lstrip(spaces)), len(t) - len(t.rstrip(spaces))) for t in tokens]
+    return [count_end_spaces(token, SPACES) for token in tokens]
 
 
 class Tokens:

@@ -131,11 +131,14 @@ class Pipeline:
         """Whether the template holds the text once, and the ids are not random."""
         return len(self.frame) == 2 and not self.plan.segmenter.is_random
 
-    def compile(self) -> None:
-        """Build the encoder now: errors show early, and forked workers share its tables."""
+    def compile(self) -> Encoder | None:
+        """Build the encoder now, and return it if one text needs nothing more.
+
+        Errors then show early, and forked workers share the tables.
+        """
         encoder = self._encoder
-        if self.is_plain:
-            self._direct = encoder
+        self._direct = encoder if self.is_plain else None
+        return self._direct
 
     def encode(self, text: str, add_special_tokens: bool, split_special: bool = False) -> list[int]:
         if self._direct is not None and type(text) is str and len(text) <= LONG_TEXT_CHARS:
@@ -150,7 +153,7 @@ class Pipeline:
     def count(
         self, text: str, add_special_tokens: bool, split_special: bool, threads: int | None = None
     ) -> int:
-        if self._direct is not None and type(text) is str and len(text) <= LONG_TEXT_CHARS:
+        if self._direct is not None and threads is None and len(text) <= LONG_TEXT_CHARS:
             return len(self._direct.encode(text, add_special_tokens, split_special))
         self.compile()
         counts = self.count_rows(
@@ -213,24 +216,32 @@ class Pipeline:
         rows, held = self._encode(slices, False, split_special, threads, None)
         return rows.ids, len(held) > 0
 
+    def trace(
+        self, text: str, split_special: bool
+    ) -> tuple[list[int], list[tuple[int, int]], list[int], dict[int, str]]:
+        """Return the ids, offsets, word ids and surfaces of one text. The model must not sample."""
+        return self._tracer.trace(text, split_special)
+
     def trace_rows(self, texts: Texts, *, split_special: bool = False, threads: int | None = None) -> Trace:
         """Encode many texts, and record where each token came from."""
         slices, tracer = _slices_of(texts), self._tracer
         stream = self._draw(self.segmenter, slices.n_rows, None)
         edges = slices.tasks(TASK_CHARS // 8)
+        if len(edges) == 2:
+            return Trace(*tracer.trace_slices(slices, 0, len(slices), split_special, *stream))
         results = {}
 
         def run(task: int, _: int) -> None:
             results[task] = tracer.trace_slices(slices, edges[task], edges[task + 1], split_special, *stream)
 
         run_tasks(run, len(edges) - 1, count_threads(threads))
-        ids, ends, offsets, word_ids, surfaces = zip(
+        ids, bounds, offsets, word_ids, surfaces = zip(
             *(results[task] for task in sorted(results)), strict=True
         )
         starts = list(itertools.accumulate(map(len, ids[:-1]), initial=0))
         return Trace(
             np.concatenate(ids),
-            np.concatenate([[0], *(start + own for start, own in zip(starts, ends, strict=True))]),
+            np.concatenate([[0], *(start + own[1:] for start, own in zip(starts, bounds, strict=True))]),
             np.concatenate(offsets),
             np.concatenate(word_ids),
             {start + i: text for start, own in zip(starts, surfaces, strict=True) for i, text in own.items()},

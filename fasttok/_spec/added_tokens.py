@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import fields
+from operator import itemgetter
 from typing import Any
 
 from fasttok._base.frozen import frozen
@@ -12,8 +13,14 @@ from fasttok._core.common.vocabulary import Vocabulary
 MAX_ADDED_CHARS = 8192  # A near match is followed from every place in a text, so length multiplies time.
 
 
+class _Unstated:
+    """Remembers that `normalized` was left to its default. This is no field: not compared, nor stored."""
+
+    __slots__ = ("_is_normalized_by_default",)
+
+
 @frozen(slots=True, init=False)
-class AddedToken:
+class AddedToken(_Unstated):
     """A token that is matched whole, wherever it stands.
 
     Parameters
@@ -60,6 +67,10 @@ class AddedToken:
         assign(self, "rstrip", bool(rstrip))
         assign(self, "normalized", not special if normalized is None else bool(normalized))
         assign(self, "special", bool(special))
+        assign(self, "_is_normalized_by_default", normalized is None)
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        return None, {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __str__(self) -> str:
         return self.content
@@ -77,8 +88,18 @@ def as_added(token: Any, special: bool = False) -> AddedToken:
         options = {field.name: getattr(token, field.name) for field in fields(AddedToken)}
     except AttributeError:
         raise TypeError(f"a token must be a str or an AddedToken; got {token!r:.60}") from None
-    options["special"] |= special
+    if special and not token.special:
+        options |= {"special": True, "normalized": _is_normalized_if_special(token)}
     return AddedToken(**options)
+
+
+def _is_normalized_if_special(token: Any) -> bool:
+    """A token that is made special stays normalized only if it asked to be."""
+    if isinstance(token, AddedToken):
+        return token.normalized and not getattr(token, "_is_normalized_by_default", False)
+    token.special = True  # The class of `tokenizers` tells in no other way, and its copies forget.
+    normalized, token.special = bool(token.normalized), False
+    return normalized
 
 
 def texts_of(tokens: Any) -> Any:
@@ -98,16 +119,31 @@ def check_length(token: AddedToken, matched: str) -> str:
 
 
 def assign_ids(known: AddedTokens, new: Iterable[AddedToken], vocabulary: Vocabulary) -> AddedTokens:
-    """Add tokens as `tokenizers` does: each keeps the id it has anywhere, or takes the next free one."""
-    by_content = {token.content: (id, token) for id, token in known}
-    next_id = max(len(vocabulary), max((id + 1 for id, _ in known), default=0))
+    """Return the `known` tokens and the `new` ones, with their ids."""
+    register = Register(known, vocabulary)
     for token in new:
-        if not token.content:
-            continue
-        check_length(token, token.content)
-        id = by_content[token.content][0] if token.content in by_content else vocabulary.id_of(token.content)
+        if token.content:
+            register.add(token)
+    return register.by_id()
+
+
+class Register:
+    """Adds tokens as `tokenizers` does: each keeps the id it has anywhere, or takes the next free one."""
+
+    def __init__(self, known: AddedTokens, vocabulary: Vocabulary) -> None:
+        self.ids = {token.content: id for id, token in known}
+        self.tokens = {token.content: token for _, token in known}
+        self._vocabulary = vocabulary
+        self._next_id = max(len(vocabulary), max(self.ids.values(), default=-1) + 1)
+
+    def add(self, token: AddedToken) -> int:
+        text = check_length(token, token.content)
+        id = self.ids[text] if text in self.ids else self._vocabulary.id_of(text)
         if id is None:
-            id = next_id
-        next_id = max(next_id, id + 1)
-        by_content[token.content] = id, token
-    return tuple(sorted(by_content.values(), key=lambda entry: entry[0]))
+            id = self._next_id
+        self._next_id = max(self._next_id, id + 1)
+        self.ids[text], self.tokens[text] = id, token
+        return id
+
+    def by_id(self) -> AddedTokens:
+        return tuple(sorted(zip(self.ids.values(), self.tokens.values(), strict=True), key=itemgetter(0)))

@@ -2,37 +2,53 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from fasttok._base.lazy import cached_property
-from fasttok._spec.added_tokens import AddedToken
+from fasttok._spec.added_tokens import AddedToken, Register, check_length
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
 
 
 class Lexicon:
-    """An added token hides the model's token of the same text or id."""
+    """An added token hides the model's token of the same text or id.
+
+    Adding changes the lexicon in place, in time that does not grow with the tokens before. A spec holds
+    them all in one tuple, so it is made only when asked for. `add` and `spec` need the owner's lock.
+    """
 
     def __init__(self, spec: Spec) -> None:
-        self.spec = spec
+        self._spec, self._is_spec_stale = spec, False
+
+    def spec(self) -> Spec:
+        if self._is_spec_stale:
+            self._spec = replace(self._spec, added_tokens=self._register.by_id())
+            self._is_spec_stale = False
+        return self._spec
 
     @cached_property
+    def _register(self) -> Register:
+        return Register(self._spec.added_tokens, self._spec.model._vocabulary)
+
+    @property
     def added_ids(self) -> dict[str, int]:
-        return {token.content: id for id, token in self.spec.added_tokens}
+        return self._register.ids
 
     @cached_property
     def _added_texts(self) -> dict[int, str]:
-        return self.spec.added_texts()
+        return self._spec.added_texts()
 
     @cached_property
     def n_ids(self) -> int:
-        return self.spec.n_ids
+        return self._spec.n_ids
 
     def id_of(self, token: str) -> int | None:
-        id = self.added_ids.get(token)
-        return self.spec.model.token_to_id(token) if id is None else id
+        id = self._register.ids.get(token)
+        return self._spec.model.token_to_id(token) if id is None else id
 
     def token_of(self, id: int) -> str | None:
         token = self._added_texts.get(id)
-        return self.spec.model.id_to_token(id) if token is None else token
+        return self._spec.model.id_to_token(id) if token is None else token
 
     def id_or_unknown(self, token: str, config: Config) -> int | None:
         id, unknown = self.id_of(token), config.special_tokens.get("unk_token")
@@ -42,11 +58,18 @@ class Lexicon:
         token = config.special_tokens.get(role)
         return None if token is None else self.id_or_unknown(token, config)
 
-    def new_among(self, tokens: list[AddedToken]) -> list[AddedToken]:
-        """Return the tokens that adding would make new or change, each once."""
+    def add(self, tokens: list[AddedToken]) -> int:
+        """Add all of the tokens or none, and return how many were new or changed."""
         "".join(map(str, tokens)).encode()  # A lone surrogate must fail now, not at the next encode.
-        known = {token for _, token in self.spec.added_tokens}
-        new = [token for token in dict.fromkeys(tokens) if token.content and token not in known]
+        register, texts, n_ids = self._register, self._added_texts, self.n_ids
+        new = {
+            t: self._spec.matched_text(t) for t in tokens if t.content and t != register.tokens.get(t.content)
+        }
         for token in new:
-            self.spec.matched_text(token)  # So must a token that normalizing makes too long.
-        return new
+            check_length(token, token.content)
+        for token, text in new.items():
+            id = register.add(token)
+            texts[id], n_ids = text, max(n_ids, id + 1)
+        self.n_ids = n_ids
+        self._is_spec_stale |= bool(new)
+        return len(new)

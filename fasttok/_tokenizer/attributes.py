@@ -8,6 +8,7 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 from fasttok._spec.added_tokens import Token, as_added, assign_ids
 from fasttok._spec.spec import Spec
+from fasttok._tokenizer.state import CHANGING
 from fasttok.decoders import Decoder
 from fasttok.models import Model
 from fasttok.normalizers import Normalizer
@@ -54,6 +55,10 @@ class Setting(Generic[T]):
         return list(value) if isinstance(value, tuple) else value
 
     def __set__(self, tok: Any, value: Any) -> None:
+        with CHANGING:
+            self.write(tok, value)
+
+    def write(self, tok: Any, value: Any) -> None:
         value = self._convert(value)
         tok._configure(**{self.name: tuple(value) if isinstance(value, list) else value})
 
@@ -64,7 +69,7 @@ class Component(Setting[T]):
     def read(self, tok: Any) -> Any:
         return getattr(tok._spec, self.name)
 
-    def __set__(self, tok: Any, component: Any) -> None:
+    def write(self, tok: Any, component: Any) -> None:
         spec = check_components(replace(tok._spec, **{self.name: component}))
         if self.name == "model":  # Ids that the old model left free may be taken now.
             tokens = (token for _, token in spec.added_tokens)
@@ -76,7 +81,7 @@ class Role(Setting[str | None]):
     def read(self, tok: Any) -> Any:
         return tok._config.special_tokens.get(self.name)
 
-    def __set__(self, tok: Any, token: Token | None) -> None:
+    def write(self, tok: Any, token: Token | None) -> None:
         roles = {role: text for role, text in tok._config.special_tokens.items() if role != self.name}
         tok._configure(
             special_tokens=roles if token is None else {**roles, self.name: as_added(token).content}
@@ -87,7 +92,7 @@ class RoleId(Setting[int | None]):
     def read(self, tok: Any) -> Any:
         return tok._lexicon.id_of_role(self.name.removesuffix("_id"), tok._config)
 
-    def __set__(self, tok: Any, id: int | None) -> None:
+    def write(self, tok: Any, id: int | None) -> None:
         setattr(tok, self.name.removesuffix("_id"), None if id is None else tok._convert_id_to_token(id))
 
 
@@ -100,7 +105,7 @@ class AddsRole(Setting[bool]):
             return frame[0][:1] == (tok.bos_token_id,)
         return frame[-1][-1:] == (tok.eos_token_id,)
 
-    def __set__(self, tok: Any, adds: bool) -> None:
+    def write(self, tok: Any, adds: bool) -> None:
         from fasttok._formats.config_files import with_bos_and_eos
 
         role = self.name.removeprefix("add_")

@@ -1,7 +1,8 @@
 """The public class. It holds a `Spec` and a `Config`, both immutable, and hands each call on.
 
 Ids come from the `Pipeline`, text from the `TextDecoder`, a model's inputs from the `InputMaker`, and
-single tokens from the `Lexicon`. Each is made from the spec, so a change swaps them all.
+single tokens from the `Lexicon`. Each is made from the spec on first use; `state` tells how a change
+swaps them.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ from fasttok._spec.config import ROLES, Config, choose_template, named_templates
 from fasttok._spec.lexicon import Lexicon
 from fasttok._spec.spec import Spec
 from fasttok._tokenizer.attributes import AddsRole, Component, Role, RoleId, Setting, check_components
+from fasttok._tokenizer.state import CHANGING, Derived, forget_derived
 from fasttok.decoders import Decoder
 from fasttok.errors import TokenizerFileError
 from fasttok.models import Model
@@ -36,6 +38,7 @@ from fasttok.processors import PostProcessor, assembly_of
 if TYPE_CHECKING:
     from datetime import datetime
 
+    from fasttok._core.run.encoder import Encoder
     from fasttok._model_inputs.batch_encoding import BatchEncoding
     from fasttok._model_inputs.encoding import Encoding
     from fasttok._model_inputs.maker import InputMaker
@@ -106,14 +109,15 @@ class Tokenizer:
         post_processor: PostProcessor | None = None,
         decoder: Decoder | None = None,
     ) -> None:
-        self._config = Config()
-        self._set_spec(check_components(Spec(model, normalizer, pre_tokenizer, post_processor, decoder)))
+        self._start(
+            check_components(Spec(model, normalizer, pre_tokenizer, post_processor, decoder)), Config()
+        )
 
     @classmethod
     def _from_spec(cls, spec: Spec, config: Config | None = None, name_or_path: str = "") -> Self:
         tok = cls.__new__(cls)
-        tok._config, tok.name_or_path = config or Config(), name_or_path
-        tok._set_spec(spec)
+        tok._start(spec, config or Config())
+        tok.name_or_path = name_or_path
         return tok
 
     @classmethod
@@ -194,8 +198,8 @@ class Tokenizer:
         [107, 104, 1]
         """
         if text_pair is None and not options:
-            return self._pipeline.encode(text, add_special_tokens, self._config.split_special_tokens)
-        return self._inputs().ids(self._config, text, text_pair, add_special_tokens, options)
+            return self._pipeline.encode(text, add_special_tokens, self._splits_special)
+        return self._inputs.ids(self._config, text, text_pair, add_special_tokens, options)
 
     def encode_batch(
         self, texts: Any, *, add_special_tokens: bool = True, threads: int | None = None
@@ -220,7 +224,7 @@ class Tokenizer:
         return self._encode_rows([text], add_special_tokens, threads).ids
 
     def _encode_rows(self, texts: Texts, add_special_tokens: bool, threads: int | None) -> RaggedIds:
-        split_special = self._config.split_special_tokens
+        split_special = self._splits_special
         return self._pipeline.encode_rows(
             texts, add_special_tokens=add_special_tokens, split_special=split_special, threads=threads
         )
@@ -235,13 +239,10 @@ class Tokenizer:
         >>> Tokenizer.from_pretrained("bytes").count_tokens(["a", "bc"]).tolist()
         [2, 3]
         """
-        counts = self._pipeline.count_rows(
-            [texts] if isinstance(texts, str) else as_texts(texts),
-            add_special_tokens=add_special_tokens,
-            split_special=self._config.split_special_tokens,
-            threads=threads,
-        )
-        return int(counts[0]) if isinstance(texts, str) else counts
+        if isinstance(texts, str):
+            return self._pipeline.count(texts, add_special_tokens, self._splits_special, threads)
+        options = {"add_special_tokens": add_special_tokens, "split_special": self._splits_special}
+        return self._pipeline.count_rows(as_texts(texts), threads=threads, **options)
 
     def encode_detailed(
         self, text: Any, text_pair: Any = None, *, add_special_tokens: bool = True, **options: Any
@@ -253,17 +254,17 @@ class Tokenizer:
         >>> Tokenizer.from_pretrained("bytes").encode_detailed("hi").tokens
         ['h', 'i', '</s>']
         """
-        return self._inputs().encoding(self._config, text, text_pair, add_special_tokens, options)
+        return self._inputs.encoding(self._config, text, text_pair, add_special_tokens, options)
 
     def tokenize(
         self, text: Any, pair: Any = None, add_special_tokens: bool = False, **options: Any
     ) -> list[str]:
         """Return the tokens of one text or one pair."""
-        return self.encode_detailed(text, pair, add_special_tokens=add_special_tokens, **options).tokens
+        return self._inputs.tokens(self._config, text, pair, add_special_tokens, options)
 
     def encode_nbest(self, text: str, n: int, *, add_special_tokens: bool = True) -> list[list[int]]:
         """Return the ids of a text's `n` most probable Unigram segmentations, best first."""
-        return self._pipeline.encode_nbest(text, n, add_special_tokens, self._config.split_special_tokens)
+        return self._pipeline.encode_nbest(text, n, add_special_tokens, self._splits_special)
 
     # Text by token budget
 
@@ -307,7 +308,7 @@ class Tokenizer:
     def _budget(self, text: str, max_tokens: int) -> Budget:
         from fasttok._pipeline.budget import Budget
 
-        return Budget(self._pipeline, self._config.split_special_tokens, text, max_tokens)
+        return Budget(self._pipeline, self._splits_special, text, max_tokens)
 
     # A model's inputs
 
@@ -340,10 +341,8 @@ class Tokenizer:
         {'input_ids': [[100, 1, 0], [101, 102, 1]], 'attention_mask': [[1, 1, 0], [1, 1, 1]]}
         """
         if text is None or text_target is not None or text_pair_target is not None:
-            return self._inputs().with_labels(
-                self, (text, text_pair), (text_target, text_pair_target), options
-            )
-        return self._inputs().call(self._config, text, text_pair, options)
+            return self._inputs.with_labels(self, (text, text_pair), (text_target, text_pair_target), options)
+        return self._inputs.call(self._config, text, text_pair, options)
 
     def pad(
         self,
@@ -465,7 +464,7 @@ class Tokenizer:
         )
         call = {"pad_id": self.pad_token_id, "padding": padding, "truncation": truncation}
         call |= {"max_length": max_length, "return_tensors": return_tensors, **(tokenizer_kwargs or {})}
-        parts = self._pipeline, self._config, self._inputs()
+        parts = self._pipeline, self._config, self._inputs
         return apply_chat_template(
             *parts, conversation, tools, chat_template, settings, call if tokenize else None, return_dict
         )
@@ -631,9 +630,11 @@ class Tokenizer:
         """
         is_many = isinstance(new_tokens, Iterable) and not isinstance(new_tokens, str)
         given: Any = new_tokens if is_many else [new_tokens]
-        if new := self._lexicon.new_among([as_added(token, special_tokens) for token in given]):
-            self._set_spec(self._spec.with_added(new))
-        return len(new)
+        tokens = [as_added(token, special_tokens) for token in given]
+        with CHANGING:
+            if n_added := self._lexicon.add(tokens):
+                self._spec_changed()
+        return n_added
 
     def add_special_tokens(
         self,
@@ -659,9 +660,12 @@ class Tokenizer:
         """
         if not isinstance(special_tokens_dict, Mapping):
             return self.add_tokens(special_tokens_dict, special_tokens=True)
-        config, tokens = self._config.with_special_tokens(special_tokens_dict, replace_extra_special_tokens)
-        n_added = self.add_tokens(tokens, special_tokens=True)
-        self._config = config
+        with CHANGING:
+            config, tokens = self._config.with_special_tokens(
+                special_tokens_dict, replace_extra_special_tokens
+            )
+            n_added = self.add_tokens(tokens, special_tokens=True)
+            self._set_config(config)
         return n_added
 
     @property
@@ -689,14 +693,9 @@ class Tokenizer:
         """The ids of `all_special_tokens`."""
         return [id for id in map(self._id_or_unknown, self.all_special_tokens) if id is not None]
 
-    def __getattr__(self, name: str) -> Any:
-        """Serve the roles that only some models have, such as ``image_token`` and ``image_token_id``."""
-        config = self.__dict__.get("_config")
-        if config is None or (token := config.special_tokens.get(name.removesuffix("_id"))) is None:
-            raise AttributeError(
-                f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
-            )
-        return self._id_or_unknown(token) if name.endswith("_id") else token
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...  # for the roles of `_show_own_roles`
 
     # Variants and training
 
@@ -778,20 +777,62 @@ class Tokenizer:
 
     # State
 
+    @Derived
+    def _spec(self) -> Spec:
+        with CHANGING:
+            return self._lexicon.spec()
+
+    @Derived
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(self._spec)
+
+    @Derived
+    def _direct(self) -> Encoder | None:
+        """The kernel that the compiled fronts of `encode` and `count_tokens` call, if they may."""
+        return self._pipeline.compile()
+
+    @Derived
+    def _decoder(self) -> TextDecoder:
+        return TextDecoder(self._spec)
+
+    @Derived
+    def _inputs(self) -> InputMaker:
+        from fasttok._model_inputs.maker import InputMaker
+
+        return InputMaker(self._pipeline)
+
+    def _start(self, spec: Spec, config: Config) -> None:
+        self._own_roles: dict[str, Any] = {}
+        self._config, self._splits_special = config, config.split_special_tokens
+        self._set_spec(spec)
+
     def _set_spec(self, spec: Spec) -> None:
-        self._spec, self._lexicon = spec, Lexicon(spec)
-        self._pipeline, self._decoder = Pipeline(spec), TextDecoder(spec)
-        self._maker: InputMaker | None = None
+        with CHANGING:
+            self._lexicon = Lexicon(spec)
+            self._spec_changed()
+
+    def _spec_changed(self) -> None:
+        forget_derived(self)
+        self._show_own_roles()
 
     def _configure(self, **changes: Any) -> None:
-        self._config = replace(self._config, **changes)
+        with CHANGING:
+            self._set_config(replace(self._config, **changes))
 
-    def _inputs(self) -> InputMaker:
-        if self._maker is None:
-            from fasttok._model_inputs.maker import InputMaker
+    def _set_config(self, config: Config) -> None:
+        self._config, self._splits_special = config, config.split_special_tokens
+        self._show_own_roles()
 
-            self._maker = InputMaker(self._pipeline)
-        return self._maker
+    def _show_own_roles(self) -> None:
+        """Make attributes of the roles that only some models have: ``image_token`` and ``image_token_id``.
+
+        A ``__getattr__`` could serve them, but it would slow the look-up of every method.
+        """
+        for role, token in self._config.special_tokens.items():
+            if role not in ROLES and not role.startswith("_"):
+                for name, value in ((role, token), (f"{role}_id", self._id_or_unknown(token))):
+                    if getattr(self, name, None) == self._own_roles.get(name):  # Else the name is taken.
+                        vars(self)[name] = self._own_roles[name] = value
 
     def __getstate__(self) -> dict[str, Any]:
         # Fields by name, so that a later release can add some. Never tables or caches: `datasets`
@@ -802,8 +843,7 @@ class Tokenizer:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > PICKLE_VERSION:
             raise ValueError("this tokenizer was pickled by a later release of fasttok; upgrade to load it")
-        self._config = Config(**state["config"])
-        self._set_spec(Spec(**state["spec"]))
+        self._start(Spec(**state["spec"]), Config(**state["config"]))
         self.name_or_path = state.get("name_or_path", "")
 
     def __repr__(self) -> str:

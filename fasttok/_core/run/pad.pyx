@@ -316,3 +316,25 @@ cdef inline void trim_span(
         span[0] = min(span[0] + (0 if is_prefix else spaces[0]), span[1])
     if 0 < spaces[1] <= span[1]:
         span[1] = max(span[1] - spaces[1], span[0])
+
+
+def trim_offsets(list offsets not None, list tokens not None, str spaces not None, bint keeps_prefix_space,
+                 bint text_is_first):
+    """Do what `Grid.trim` does, to the list of one text's offsets."""
+    cdef int64_t[2] span, counts
+    for i, token in enumerate(tokens[:len(offsets)]):
+        counts[0], counts[1] = count_end_spaces(token, spaces)
+        if counts[0] or counts[1]:
+            span[0], span[1] = offsets[i]
+            trim_span(span, counts, keeps_prefix_space, text_is_first and i == 0)
+            offsets[i] = span[0], span[1]
+
+
+cpdef (int64_t, int64_t) count_end_spaces(str token, str spaces):
+    """Return how many of `spaces` a token starts with, and how many it ends with."""
+    cdef Py_ssize_t start = 0, end = len(token)
+    while start < len(token) and token[start] in spaces:
+        start += 1
+    while end > 0 and token[end - 1] in spaces:
+        end -= 1
+    return start, len(token) - end

@@ -17,7 +17,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 
 import numpy as np
 
-from fasttok._core.common.buffer cimport Array, OwnedBuffer, as_array, claim, release, swap
+from fasttok._core.common.buffer cimport Array, OwnedBuffer, as_array, claim, release, reserve, swap
 from fasttok._core.common.classes cimport ClassView
 from fasttok._core.common.utf8 cimport append_view, char_start, is_continuation, read_char, view_str
 from fasttok._core.split.seams cimport is_seam
@@ -59,6 +59,7 @@ cdef class Slices:
         cdef uint32_t code
         cdef size_t i
         self._owner = text
+        reserve(&self._slices, edges.size * sizeof(Slice))
         for i in range(1, edges.size):
             if not 0 <= edge[i - 1] <= edge[i] <= <int64_t>text.size:
                 raise ValueError(f"the bounds of text {i - 1} lie outside the data")

@@ -17,7 +17,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 import numpy as np
 
 from fasttok._core.common.bits cimport mix
-from fasttok._core.common.buffer cimport Buffer, append_i64, release, reserve, reuse, take_array
+from fasttok._core.common.buffer cimport Buffer, append_i64, release, reuse, take_array
 from fasttok._core.common.segmenter cimport Segmenter, Tokens, add_token, count_tokens, release_tokens
 from fasttok._core.common.stage cimport (
     NO_TOKEN, Fragment, Sheet, Span, StageList, count_fragments, fragment_at, open_sheet, release_sheet,
@@ -25,15 +25,19 @@ from fasttok._core.common.stage cimport (
 from fasttok._core.common.utf8 cimport append_str, is_continuation
 from fasttok._core.run.slices cimport Slice, Slices
 
+cdef enum:
+    KEEP_GIL_BYTES = 512       # below this, handing the GIL over costs more than it frees
+    KEPT_TEXT_BYTES = 1 << 18  # a record takes about 100 bytes for each of its longest text
+
 
 @cython.final
 cdef class Record:
-    """What one call gathers."""
+    """What one call gathers, and its scratch memory."""
 
     cdef Sheet sheet
     cdef Tokens tokens
     cdef Buffer characters  # size_t per byte of the text: the index of its character
-    cdef Buffer offsets, word_ids, ends  # int64
+    cdef Buffer offsets, word_ids, bounds  # int64
     cdef dict surfaces
 
     def __dealloc__(self):
@@ -42,7 +46,7 @@ cdef class Record:
         release(&self.characters)
         release(&self.offsets)
         release(&self.word_ids)
-        release(&self.ends)
+        release(&self.bounds)
 
     cdef int index_characters(self) except -1 nogil:
         cdef size_t* characters = <size_t*>reuse(&self.characters, self.sheet.text.size * sizeof(size_t))
@@ -78,43 +82,80 @@ cdef class Record:
 
 @cython.final
 cdef class Tracer:
-    """Immutable, so threads share one."""
+    """Threads share one: each call borrows a record."""
 
     cdef StageList stages
     cdef Segmenter segmenter
     cdef int64_t unknown_id
+    cdef list idle
 
     def __cinit__(self, StageList stages not None, Segmenter segmenter not None):
+        self.idle = []
         self.stages = stages
         self.segmenter = segmenter
         self.unknown_id = -1 if segmenter.unknown_id is None else segmenter.unknown_id
 
     def trace_slices(self, Slices slices not None, size_t start, size_t stop, bint split_special,
                      uint64_t seed, uint64_t first_row):
-        """Return the ids, each row's end, offsets, word ids and surfaces of a run of uncut slices."""
+        """Return the ids, the rows' bounds, offsets, word ids and surfaces of a run of uncut slices."""
         slices.check_range(start, stop)
-        cdef Record record = Record()
+        cdef Record record = self.borrow(split_special)
         cdef const Slice* stretch
         cdef size_t index
-        record.surfaces = {}
-        record.sheet.split_special = split_special
-        record.tokens.has_spans = True
-        reserve(&record.tokens.ids, 0)  # A model may point into these without adding a token.
-        reserve(&record.tokens.spans, 0)
+        append_i64(&record.bounds, 0)
         with nogil:
             for index in range(start, stop):
                 stretch = slices.at(index)
                 slices.read(stretch, stretch.view.n_units, &record.sheet.text)
                 record.tokens.random = mix(seed, first_row + stretch.row)
                 self.trace_sheet(record)
-                append_i64(&record.ends, count_tokens(&record.tokens))
-        return (
+                append_i64(&record.bounds, count_tokens(&record.tokens))
+        result = (
             take_array(&record.tokens.ids, np.uint32),
-            take_array(&record.ends, np.int64),
+            take_array(&record.bounds, np.int64),
             take_array(&record.offsets, np.int64).reshape(-1, 2),
             take_array(&record.word_ids, np.int64),
             record.surfaces,
         )
+        self.give_back(record)
+        return result
+
+    def trace(self, text, bint split_special):
+        """Return one text's ids, offsets and word ids as lists, and its surfaces."""
+        cdef Record record = self.borrow(split_special)
+        record.sheet.text.size = 0
+        append_str(&record.sheet.text, text)
+        if record.sheet.text.size < KEEP_GIL_BYTES:
+            self.trace_sheet(record)
+        else:
+            with nogil:
+                self.trace_sheet(record)
+        cdef size_t i, n_tokens = count_tokens(&record.tokens)
+        cdef const int64_t* offsets = <const int64_t*>record.offsets.data
+        result = (
+            [(<const uint32_t*>record.tokens.ids.data)[i] for i in range(n_tokens)],
+            [(offsets[2 * i], offsets[2 * i + 1]) for i in range(n_tokens)],
+            [(<const int64_t*>record.word_ids.data)[i] for i in range(n_tokens)],
+            record.surfaces,
+        )
+        self.give_back(record)
+        return result
+
+    cdef Record borrow(self, bint split_special):
+        # A call that raises does not give its record back.
+        cdef Record record = self.idle.pop() if self.idle else Record()
+        record.surfaces = {}
+        record.sheet.split_special = split_special
+        record.tokens.has_spans = True
+        record.offsets.size = record.word_ids.size = record.bounds.size = 0
+        reuse(&record.tokens.ids, 0)  # A model may point into these without adding a token.
+        reuse(&record.tokens.spans, 0)
+        return record
+
+    cdef int give_back(self, Record record) except -1:
+        if record.characters.capacity <= KEPT_TEXT_BYTES * sizeof(size_t):
+            self.idle.append(record)
+        return 0
 
     def words(self, text, bint split_special):
         """Return the words that the model would see, and the id of each added token between them."""
