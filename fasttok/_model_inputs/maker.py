@@ -101,7 +101,7 @@ class InputMaker:
     def _single(self, text: Any, text_pair: Any, options: Options) -> Single | None:
         if text_pair is None and isinstance(text, str) and self._singles:
             single = self._singles[options.add_special_tokens]
-            return single if single.serves(options) else None
+            return single if single.serves(text, options) else None
         return None
 
     def _one(self, text: Any, text_pair: Any, options: Options, traced: bool) -> Batch:

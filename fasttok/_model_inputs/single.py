@@ -18,6 +18,7 @@ from fasttok._model_inputs.tokens import SPACES, TokenTable
 from fasttok._pipeline.encoding import Pipeline
 from fasttok.processors import assembly_of
 
+MAX_CHARS = 1 << 14  # For a longer text the arrays cost little, and a batch lets other threads run.
 _NO_PADDING = Padding()
 
 
@@ -30,7 +31,8 @@ class Single:
         slots = self._assembly.slots
         self._place = place = next(i for i, slot in enumerate(slots) if slot.source != SPECIAL)
         self._slot, self._n_special = slots[place], len(slots) - 1
-        by_slot: dict[str, list[Any]] = {
+        self._type_id, self._masked = [self._slot.type_id], [int(self._slot.masked)]
+        by_slot: dict[str, list[Any]] = {  # in the order of an Encoding's fields
             "input_ids": [slot.id for slot in slots],
             "tokens": [slot.token for slot in slots],
             "offset_mapping": [(0, 0)] * len(slots),
@@ -42,14 +44,12 @@ class Single:
         # For each output: what stands before the text, the value of the text's slot, and what stands after.
         self._frames = {name: (row[:place], [row[place]], row[place + 1 :]) for name, row in by_slot.items()}
 
-    def serves(self, options: Options) -> bool:
+    def serves(self, text: str, options: Options) -> bool:
         """Whether the result is one row of just the text, or of its start or end."""
-        cut = options.truncation
-        if (
-            options.is_split_into_words
-            or options.padding != _NO_PADDING
-            or "overflow_to_sample_mapping" in options.outputs
-        ):
+        cut, outputs = options.truncation, options.outputs
+        if len(text) > MAX_CHARS or options.is_split_into_words or options.padding != _NO_PADDING:
+            return False
+        if "overflow_to_sample_mapping" in outputs or (options.tensor_type and "offset_mapping" in outputs):
             return False
         return cut is None or (cut.max_length > self._n_special and cut.strategy != "only_second")
 
@@ -90,19 +90,16 @@ class Single:
         for trim in self._slot.trims:
             trim_offsets(offsets, tokens, SPACES, trim.keeps_prefix_space, trim.text_is_first)
         n_tokens, place = len(ids), self._place
-        return Encoding(
-            self._framed("input_ids", ids),
-            self._framed("tokens", tokens),
-            self._framed("offset_mapping", offsets),
-            self._framed("word_ids", word_ids),
-            self._constant("token_type_ids", n_tokens),
-            self._constant("attention_mask", n_tokens),
-            self._constant("special_tokens_mask", n_tokens),
-            {
-                sequence: range(a + (n_tokens - 1) * (a > place), b + (n_tokens - 1) * (b > place))
-                for sequence, (a, b) in self._assembly.sequences
-            },
-        )
+        columns: list[Any] = [ids, tokens, offsets, word_ids]
+        columns += self._type_id * n_tokens, [1] * n_tokens, self._masked * n_tokens
+        if self._n_special:
+            for column, (before, _, after) in zip(columns, self._frames.values(), strict=True):
+                column[:0] = before
+                column += after
+        sequences = {}
+        for sequence, (a, b) in self._assembly.sequences:
+            sequences[sequence] = range(a + (n_tokens - 1) * (a > place), b + (n_tokens - 1) * (b > place))
+        return Encoding(*columns, sequences)  # type: ignore[call-arg]
 
     def _rows(self, text: str, options: Options) -> list[Encoding]:
         return [self.encoding(text, options)]

@@ -6,9 +6,8 @@ those that are normalized, split into words. The model then spells each word, an
 
     "Hi there!"  ->  "hi there!"  ->  hi  there  !  ->  7632 2045 999  ->  101 7632 2045 999 102
 
-Two kernels run the steps. The `Tracer` runs them in turn, as written, and so can tell where each token
-came from. The `Encoder` runs a `Plan`, which gives the same ids sooner: most words are found in a cache,
-and never meet the model.
+Two kernels run the steps. The `Encoder` runs a `Plan`, which arranges them so that most words are found in
+a cache, and never meet the model. The `Tracer` is slower, and tells where each token came from.
 
 One short text goes straight to the encoder. Many texts, or a long one, become `Slices`; runs of slices
 are the *tasks* that threads take, and a `Gatherer` lays their ids end to end.
@@ -19,7 +18,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -116,7 +115,10 @@ class Pipeline:
 
     @cached_property
     def _tracer(self) -> Tracer:
-        return Tracer(compile_steps(self.steps), self.segmenter)
+        from fasttok._pipeline.ruler import plan_ruler
+
+        ruler = plan_ruler(self.steps, self.spec.model) if self.is_plain else None
+        return Tracer(compile_steps(self.steps), self.segmenter, ruler)
 
     @cached_property
     def _cuts(self) -> SeamMarker | None:
@@ -219,33 +221,30 @@ class Pipeline:
     def trace(
         self, text: str, split_special: bool
     ) -> tuple[list[int], list[tuple[int, int]], list[int], dict[int, str]]:
-        """Return the ids, offsets, word ids and surfaces of one text. The model must not sample."""
-        return self._tracer.trace(text, split_special)
+        """Return the ids, offsets, word ids and surfaces of one short text. The model must not sample."""
+        tracer = self._tracer
+        return tracer.trace(text, split_special, tracer.ruler and self.encode(text, False, split_special))
 
     def trace_rows(self, texts: Texts, *, split_special: bool = False, threads: int | None = None) -> Trace:
         """Encode many texts, and record where each token came from."""
+        texts = texts if isinstance(texts, PackedTexts) else tuple(texts)
         slices, tracer = _slices_of(texts), self._tracer
-        stream = self._draw(self.segmenter, slices.n_rows, None)
+        options: tuple[Any, ...] = split_special, *self._draw(self.segmenter, slices.n_rows, None)
+        if tracer.ruler:
+            rows = self.encode_rows(
+                texts, add_special_tokens=False, split_special=split_special, threads=threads
+            )
+            options += rows.ids, rows.bounds
         edges = slices.tasks(TASK_CHARS // 8)
         if len(edges) == 2:
-            return Trace(*tracer.trace_slices(slices, 0, len(slices), split_special, *stream))
-        results = {}
+            return Trace(*tracer.trace_slices(slices, 0, len(slices), *options))
+        traces = {}
 
         def run(task: int, _: int) -> None:
-            results[task] = tracer.trace_slices(slices, edges[task], edges[task + 1], split_special, *stream)
+            traces[task] = Trace(*tracer.trace_slices(slices, edges[task], edges[task + 1], *options))
 
         run_tasks(run, len(edges) - 1, count_threads(threads))
-        ids, bounds, offsets, word_ids, surfaces = zip(
-            *(results[task] for task in sorted(results)), strict=True
-        )
-        starts = list(itertools.accumulate(map(len, ids[:-1]), initial=0))
-        return Trace(
-            np.concatenate(ids),
-            np.concatenate([[0], *(start + own[1:] for start, own in zip(starts, bounds, strict=True))]),
-            np.concatenate(offsets),
-            np.concatenate(word_ids),
-            {start + i: text for start, own in zip(starts, surfaces, strict=True) for i, text in own.items()},
-        )
+        return _join_traces([traces[task] for task in sorted(traces)])
 
     def encode_nbest(
         self, text: str, n: int, add_special_tokens: bool, split_special: bool
@@ -316,6 +315,18 @@ def _slices_of(texts: Texts) -> Slices:
     if isinstance(texts, PackedTexts):
         return Slices.from_utf8(texts.data, texts.bounds)
     return Slices.from_strings(texts)
+
+
+def _join_traces(traces: list[Trace]) -> Trace:
+    starts = itertools.accumulate((len(trace.ids) for trace in traces), initial=0)
+    placed = list(zip(starts, traces, strict=False))
+    return Trace(
+        np.concatenate([trace.ids for trace in traces]),
+        np.concatenate([[0], *(start + trace.bounds[1:] for start, trace in placed)]),
+        np.concatenate([trace.offsets for trace in traces]),
+        np.concatenate([trace.word_ids for trace in traces]),
+        {start + index: text for start, trace in placed for index, text in trace.surfaces.items()},
+    )
 
 
 def _repeat_in_frame(rows: RaggedIds, frame: tuple[tuple[int, ...], ...]) -> RaggedIds:
