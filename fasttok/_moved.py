@@ -16,6 +16,7 @@ MOVED = {
     "fasttok._inputs.batch_encoding": "fasttok._model_inputs.batch_encoding",
     "fasttok._inputs.encoding": "fasttok._model_inputs.encoding",
     "fasttok._ragged": "fasttok._base.ragged",
+    "fasttok._tokenizer.adapter": "fasttok._tokenizer.transformers_view",
 }
 
 

@@ -181,7 +181,7 @@ class Tokenizer:
 
         It is a view: fasttok does the work, and a change to either shows in both.
         """
-        from fasttok._tokenizer.adapter import FasttokTokenizer
+        from fasttok._tokenizer.transformers_view import FasttokTokenizer
 
         return FasttokTokenizer(self)
 
