@@ -177,7 +177,7 @@ class Tokenizer:
         save(self._spec, path, format)
 
     def as_transformers(self) -> Any:
-        """Return this tokenizer behind a true ``PreTrainedTokenizerBase``, which Trainer and TRL demand.
+        """Return this tokenizer behind a true ``PreTrainedTokenizerFast``, for clients that check the type.
 
         It is a view: fasttok does the work, and a change to either shows in both.
         """

@@ -14,7 +14,7 @@ PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").glob("*.md"
 MODULES = [
     module.name
     for module in pkgutil.walk_packages(fasttok.__path__, "fasttok.")
-    if not module.name.endswith(("__main__", ".adapter"))
+    if not module.name.endswith(("__main__", ".transformers_view"))
 ]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 

@@ -1,5 +1,6 @@
 """Our tokenizers beside those of `transformers`."""
 
+import copy
 import functools
 import importlib.util
 import json
@@ -33,8 +34,8 @@ def _ours(name):
 def ours(name):
     """Return a tokenizer that the test may change; copies share what was compiled."""
     shared = _ours(name)
-    tok = object.__new__(type(shared))
-    tok.__dict__.update(shared.__dict__)
+    tok = copy.copy(shared)
+    vars(tok).update(_pipeline=shared._pipeline, _decoder=shared._decoder)
     return tok
 
 
