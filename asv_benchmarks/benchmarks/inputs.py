@@ -39,6 +39,32 @@ class ModelInputs:
         self.tokenizer.pad(self.examples, return_tensors="np")
 
 
+class ByLine:
+    params, param_names = [["encode", "count_tokens", "tokenize", "encode_detailed"]], ["method"]
+
+    def setup(self, method):
+        self.texts = short_texts()
+        self.call = getattr(fasttok.Tokenizer.from_pretrained(HUB["byte-bpe"]), method)
+        self.time_calls(method)
+
+    def time_calls(self, method):
+        for text in self.texts:
+            self.call(text)
+
+
+class Budget:
+    def setup(self):
+        self.text = "\n\n".join(documents("latin", 1_000_000))
+        self.tokenizer = fasttok.Tokenizer.from_pretrained(HUB["byte-bpe"])
+        self.time_chunk()
+
+    def time_chunk(self):
+        self.tokenizer.chunk(self.text, 256, overlap=32)
+
+    def time_truncate(self):
+        self.tokenizer.truncate(self.text, 256)
+
+
 class Chat:
     def setup(self):
         texts = short_texts()
