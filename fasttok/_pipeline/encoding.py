@@ -67,10 +67,9 @@ def text_steps(spec: Spec) -> list[Step]:
     """Return everything that happens to a text before the model sees its words."""
     raw: list[Pattern] = []
     normalized: list[Pattern] = []
-    texts = spec.added_texts()
     # Of two tokens that normalize to one text, the reference finds either; we find the lower id.
     for id, token in reversed(spec.added_tokens):
-        if text := texts[id]:
+        if text := spec.matched_text(token):
             pattern = Pattern(text, id, token.single_word, token.lstrip, token.rstrip, token.special)
             (normalized if token.normalized else raw).append(pattern)
     return [
