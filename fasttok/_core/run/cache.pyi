@@ -1,1 +1,9 @@
-# Nothing here is visible from Python.
+from typing import final
+
+@final
+class Table: ...
+
+@final
+class WordCache:
+    @property
+    def generation(self) -> int: ...

@@ -1,202 +1,315 @@
-"""The word cache: a hash table from a word's bytes to its ids.
+"""The word cache: a hash table from a word's bytes to its ids, which all threads share.
 
-Plainly it is a dict from bytes to a list. A dict follows three pointers for each hit, and each may be a wait
-on memory. Here a hit reads one entry of 32 bytes, which holds both the word and its ids:
+Plainly it is a dict from bytes to a list. Here each word is a record, and records lie end to end in the order
+in which they came. A word's hash picks its home among the slots, which say where records are. If that slot is
+taken, the word gets the next free one.
 
-    " cats"    key   20 63 61 74 73, inverted, and 11 zeros
-               ids   11875, and 12 unused bytes
+    slots     0   0   (at 4)   0   (at 16)   0
+    records   at 4: 4 bytes, 1 id, " the", 262        at 16: 4 bytes, 2 ids, " zyx", 1976 28391
 
-- A key is two integers, so comparing words takes no loop and no length.
-- All four ids are copied whatever their count, and the output moves on by the count: no branch.
-- A word that is longer, or has more ids, keeps them in an arena that its entry points into.
-- A word whose home slot is taken goes to the next free one. The table is kept sparse, so that the inner loop
-  need only try the home slot.
+- Fresh memory is slow to touch and far memory slow to read. Slots are small, so they can be sparse, and records
+  have no gaps. Frequent words come early, so theirs lie together.
+- A block of words is looked up in two steps. `guess_records` starts to fetch the record in each word's home
+  slot, so that the waits overlap. `copy_hits` compares 32 bytes and copies 32 bytes of ids whatever the word's
+  length, and moves the output on by the true count: a hit takes no branch that depends on the word.
+- Threads need no lock. Each writes records to a page of its own, and only then stores the slot, and a record
+  never changes. If two threads race for a slot, one word is forgotten, which costs a miss.
+- Nothing is ever removed. A full table becomes the older one, and an empty one takes over. A word that is met
+  again is copied across, and the rest go when the older table does. So frequent words stay, and a hit has no
+  count or age to write.
 """
-from libc.stdint cimport uintptr_t
-from libc.string cimport memcmp, memcpy, memset
+cimport cython
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from libc.string cimport memcpy, memset
 
-from fasttok._core.common.bits cimport lowest_bit, prefetch
-from fasttok._core.common.buffer cimport append, claim, release, reserve, reuse
-from fasttok._core.common.utf8 cimport valid_length
+from fasttok._core.common.bits cimport choose_simd, hash_bytes, load64, mix, prefetch, unlikely
+from fasttok._core.common.buffer cimport claim, release, reserve, reuse
+from fasttok._core.common.stage cimport refuse_growth
 from fasttok._core.common.vocabulary cimport find_id
 
+
+cdef extern from "simd_cache.h" nogil:
+    bint ft_has_aes() noexcept
+    uint32_t ft_hash_quick(const uint8_t* word, size_t n_bytes) noexcept
+    void ft_guess_records(const uint32_t* slots, size_t slot_mask, const uint8_t* records, const uint8_t* text,
+                          const int32_t* edges, size_t n_words, uint32_t* hashes,
+                          const uint8_t** guesses) noexcept
+    size_t ft_copy_hits(const uint8_t* text, const int32_t* edges, const uint8_t** guesses, size_t i,
+                        size_t n_words, uint8_t** out) noexcept
+
 cdef enum:
-    FIRST_SLOTS = 1 << 11
-    MAX_SLOTS = 1 << 20       # 32 MB
-    MAX_SEEDS = 1 << 16
-    CHARACTERS_PER_SLOT = 48
-    MAX_ARENA = 24 << 20
-    MAX_PROBES = 32           # so that words made to collide cost no more than a miss
+    FIRST_SLOTS = 1 << 14  # so that a tokenizer that sees little text stays small
+    LARGE_SLOTS = 1 << 20
+    MAX_SLOTS = 1 << 21
+    MAX_RECORD_BYTES = 32 << 20
+    PAGE_BYTES = 1 << 13
+    MAX_SEEDS = 1 << 18
+    MAX_PROBES = 32        # so that words made to collide cost no more than a miss
+    STRAYS_PER_MOVE = 8
 
-cdef Key KEY_MASKS[2 * BLOCK_BYTES + 1]  # by length; zero past SHORT_WORD, which spares the inner loop a test
-for _length in range(1, SHORT_WORD + 1):
-    memset(&KEY_MASKS[_length], 0xFF, _length)
-
-
-cdef int open_cache(Cache* cache, const VocabularyView* known, const uint8_t* is_own_word) except -1 nogil:
-    # Seeding a word costs a fraction of missing it, above all in short calls, whose misses come singly.
-    # Vocabularies list frequent tokens first, so those get their home slots.
-    cdef size_t n_seeds = min(known.n_entries, <size_t>MAX_SEEDS) if known else 0, n_slots = FIRST_SLOTS
-    cdef size_t i, n_bytes
-    cdef const uint8_t* word
-    cdef uint32_t id
-    while n_slots < 4 * n_seeds:
-        n_slots *= 2
-    allocate(cache, n_slots)
-    for i in range(n_seeds):
-        word = known.blob + known.bounds[i]
-        n_bytes = known.bounds[i + 1] - known.bounds[i]
-        if 0 < n_bytes <= SHORT_WORD and valid_length(word, n_bytes) == n_bytes:
-            id = find_id(known, word, n_bytes)  # Of two entries with one text, that is the later.
-            if is_own_word[id]:
-                remember(cache, word, n_bytes, &id, 1)
-    return 0
+cdef bint USES_VECTORS = choose_simd() and ft_has_aes()
+cdef uint8_t FIRST_BYTES[2 * QUICK_BYTES]  # the bytes that start n before the middle keep a word's first n
+memset(FIRST_BYTES, 0xFF, QUICK_BYTES)
 
 
-cdef int allocate(Cache* cache, size_t n_slots) except -1 nogil:
-    cdef uintptr_t start = <uintptr_t>reuse(&cache.table, (n_slots + 2) * sizeof(Entry))
-    cache.entries = <Entry*>memset(<void*>((start + 63) >> 6 << 6), 0, n_slots * sizeof(Entry))
-    cache.n_slots = n_slots
-    cache.shift = 64 - lowest_bit(n_slots)
-    cache.n_used = cache.n_refused = 0
-    return 0
+@cython.final
+cdef class Table:
+    """One generation of the cache."""
+
+    def __cinit__(self, size_t n_slots):
+        cdef size_t n_bytes = min(32 * n_slots, <size_t>MAX_RECORD_BYTES)
+        self.view.slots = <uint32_t*>memset(reuse(&self.slots, 4 * n_slots), 0, 4 * n_slots)
+        self.view.slot_mask = n_slots - 1
+        self.view.records = <uint8_t*>memset(reuse(&self.records, n_bytes), 0, sizeof(Record))
+        self.view.n_pages = n_bytes // PAGE_BYTES
+        self.view.n_taken = 1
+
+    def __dealloc__(self):
+        release(&self.slots)
+        release(&self.records)
 
 
-cdef void release_cache(Cache* cache) noexcept nogil:
-    release(&cache.table)
-    release(&cache.arena)
+@cython.final
+cdef class WordCache:
+    """The current table and the one before it. They change places only under the GIL."""
 
+    def __cinit__(self):
+        self.table = Table(FIRST_SLOTS)
+        self.generation = 1
 
-cdef int make_room(Cache* cache) except -1 nogil:
-    if cache.arena.size >= MAX_ARENA or 10 * cache.n_used > 7 * MAX_SLOTS:
-        # Frequent words are back within a megabyte of text, in their home slots.
-        cache.arena.size = 0
-        return allocate(cache, cache.n_slots)
-    cache.n_refused = 0
-    return resize(cache, next_size(cache.n_slots)) if is_crowded(cache) else 0
-
-
-cdef int expect_text(Cache* cache, size_t n_characters) except -1 nogil:
-    # Each growth costs fresh pages.
-    cdef size_t n_slots = cache.n_slots
-    while n_slots < MAX_SLOTS and next_size(n_slots) * CHARACTERS_PER_SLOT <= n_characters:
-        n_slots = next_size(n_slots)
-    return resize(cache, n_slots)
-
-
-cdef inline size_t next_size(size_t n_slots) noexcept nogil:
-    return min((4 if n_slots < MAX_SLOTS // 4 else 2) * n_slots, <size_t>MAX_SLOTS)
-
-
-cdef int resize(Cache* cache, size_t n_slots) except -1 nogil:
-    cdef Cache larger
-    cdef Entry* entry
-    cdef size_t i
-    if n_slots == cache.n_slots:
+    cdef int seed(self, const VocabularyView* known, const uint8_t* is_own_word) except -1:
+        # Seeding a word costs a fraction of missing it, above all in short calls, whose misses come singly.
+        # Vocabularies list frequent tokens first, so those get their home slots.
+        cdef size_t n_seeds = min(known.n_entries, <size_t>MAX_SEEDS), i, n_bytes
+        cdef const uint8_t* word
+        cdef Cache cache
+        if 4 * n_seeds > FIRST_SLOTS:
+            self.table = Table(LARGE_SLOTS)
+        memset(&cache, 0, sizeof(Cache))
+        cache.table = &self.table.view
+        for i in range(n_seeds):
+            if i + 8 < n_seeds:
+                word, n_bytes = known.blob + known.bounds[i + 8], known.bounds[i + 9] - known.bounds[i + 8]
+                prefetch(cache.table.slots + (hash_word(word, n_bytes) & cache.table.slot_mask))
+            word, n_bytes = known.blob + known.bounds[i], known.bounds[i + 1] - known.bounds[i]
+            # Of two entries with one text, the later counts.
+            if n_bytes and is_own_word[known.ids[i]] and find_id(known, word, n_bytes) == known.ids[i]:
+                remember(&cache, hash_word(word, n_bytes), word, n_bytes, known.ids + i, 1)
         return 0
-    memset(&larger, 0, sizeof(Cache))
-    allocate(&larger, n_slots)
-    for i in range(cache.n_slots):
-        if cache.entries[i].key.low:
-            entry = probe(&larger, cache.entries[i].key)
-            if entry:
-                entry[0] = cache.entries[i]
-    release(&cache.table)
-    larger.arena, larger.n_used = cache.arena, cache.n_used
-    cache[0] = larger
+
+
+cdef void enter_cache(Cache* cache, WordCache shared) noexcept:
+    Py_INCREF(shared.table)
+    Py_INCREF(shared.older)
+    leave_cache(cache)
+    cache.shared, cache.owners[0], cache.owners[1] = <void*>shared, <void*>shared.table, <void*>shared.older
+    cache.table = &shared.table.view
+    cache.older = NULL if shared.older is None else &shared.older.view
+    if cache.generation != shared.generation:
+        cache.generation, cache.n_free, cache.n_added = shared.generation, 0, 0
+
+
+cdef void leave_cache(Cache* cache) noexcept:
+    Py_XDECREF(<PyObject*>cache.owners[0])
+    Py_XDECREF(<PyObject*>cache.owners[1])
+    cache.owners[0] = cache.owners[1] = NULL
+
+
+cdef int renew(Cache* cache) except -1 with gil:
+    cdef WordCache shared = <WordCache>cache.shared
+    cdef Table table
+    if shared.generation == cache.generation:  # No other thread was here first.
+        table = Table(LARGE_SLOTS if cache.table.slot_mask < FIRST_SLOTS else MAX_SLOTS)
+        shared.older, shared.table = shared.table, table
+        shared.generation += 1
+    enter_cache(cache, shared)
     return 0
 
 
-cdef Key key_of(const uint8_t* word, size_t n_bytes) noexcept nogil:
-    if n_bytes <= SHORT_WORD:
-        return short_key(word, &KEY_MASKS[n_bytes])
-    return long_key(word, n_bytes)
+cdef inline uint64_t eight_of(const uint8_t* text, size_t at, size_t n_bytes) noexcept nogil:
+    # Bytes `at` to `at + 8` of a text of up to QUICK_BYTES, with zeros past its end.
+    return load64(text + at) & load64(FIRST_BYTES + QUICK_BYTES - n_bytes + at)
 
 
-cdef inline Entry* probe(const Cache* cache, Key key) noexcept nogil:
-    # The entry with this key, or the empty one where it belongs, or NULL.
-    cdef size_t home = home_of(cache, key) - cache.entries, step
-    cdef Entry* entry
+cdef inline uint32_t hash_quick(const uint8_t* word, size_t n_bytes) noexcept nogil:
+    return mix(mix(eight_of(word, 0, n_bytes), eight_of(word, 8, n_bytes)) + eight_of(word, 16, n_bytes),
+               eight_of(word, 24, n_bytes))
+
+
+cdef uint32_t hash_word(const uint8_t* word, size_t n_bytes) noexcept nogil:
+    if n_bytes > QUICK_BYTES:
+        return hash_bytes(word, min(n_bytes, <size_t>LONGEST_WORD))
+    return ft_hash_quick(word, n_bytes) if USES_VECTORS else hash_quick(word, n_bytes)
+
+
+cdef inline bint starts_alike(const uint8_t* a, const uint8_t* b, size_t n_bytes) noexcept nogil:
+    # Compare up to QUICK_BYTES.
+    cdef uint64_t difference = 0
+    cdef size_t at
+    for at in range(QUICK_BYTES // 8):
+        difference |= eight_of(a, 8 * at, n_bytes) ^ eight_of(b, 8 * at, n_bytes)
+    return difference == 0
+
+
+cdef inline void copy_padded(uint8_t* target, const uint8_t* source, size_t n_bytes) noexcept nogil:
+    # It overshoots by up to QUICK_BYTES. A call to memcpy would cost more.
+    cdef size_t at = 0
+    while at == 0 or at < n_bytes:
+        memcpy(target + at, source + at, QUICK_BYTES)
+        at += QUICK_BYTES
+
+
+cdef inline const Record* record_in(const TableView* table, uint32_t slot) noexcept nogil:
+    return <const Record*>(table.records + 4 * <size_t>(slot >> 8))
+
+
+cdef inline const uint8_t* word_of(const Record* record) noexcept nogil:
+    return <const uint8_t*>(record + 1)
+
+
+cdef inline bint holds(const Record* record, const uint8_t* word, size_t n_bytes) noexcept nogil:
+    cdef size_t at = 0
+    if record.n_bytes != n_bytes:
+        return False
+    while n_bytes - at > QUICK_BYTES and starts_alike(word_of(record) + at, word + at, QUICK_BYTES):
+        at += QUICK_BYTES
+    return n_bytes - at <= QUICK_BYTES and starts_alike(word_of(record) + at, word + at, n_bytes - at)
+
+
+cdef inline uint32_t find(const TableView* table, uint32_t hash, const uint8_t* word, size_t n_bytes,
+                          uint32_t** place) noexcept nogil:
+    # Return the content of the word's slot, or 0, and say where that slot is.
+    cdef size_t step
+    cdef uint32_t slot
     for step in range(MAX_PROBES):
-        entry = cache.entries + ((home + step) & (cache.n_slots - 1))
-        if (entry.key.low == key.low and entry.key.high == key.high) or entry.key.low == 0:
-            return entry
-    return NULL
+        place[0] = table.slots + ((hash + step) & table.slot_mask)
+        slot = load_acquire(place[0])
+        if slot == 0 or (<uint8_t>slot == hash >> 24 and holds(record_in(table, slot), word, n_bytes)):
+            return slot
+    return 0
 
 
-cdef int recall(const Cache* cache, Key key, const uint8_t* word, size_t n_bytes,
-                Buffer* ids) except -1 nogil:
-    cdef const Entry* entry = probe(cache, key)
-    if entry == NULL or entry.key.low == 0:
+cdef inline int append_ids(Buffer* ids, const Record* record) except -1 nogil:
+    copy_padded(<uint8_t*>claim(ids, record.n_id_bytes), word_of(record) + record.n_bytes, record.n_id_bytes)
+    return 0
+
+
+cdef int recall(Cache* cache, uint32_t hash, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil:
+    cdef uint32_t* home = cache.table.slots + (hash & cache.table.slot_mask)
+    cdef uint32_t* place
+    cdef uint32_t slot = find(cache.table, hash, word, n_bytes, &place)
+    if slot == 0:
         return 0
-    if unused_bytes(entry) != IN_ARENA:
-        memcpy(claim(ids, sizeof(entry.ids) - unused_bytes(entry)), entry.ids, sizeof(entry.ids))
-        return 1
-    cdef const uint8_t* stored = cache.arena.data + entry.ids[0]
-    cdef size_t count = entry.ids[1], i
-    if n_bytes > SHORT_WORD and memcmp(stored + 4 * count, word, n_bytes) != 0:
-        return 0
-    cdef uint8_t* end = <uint8_t*>claim(ids, 4 * count)
-    for i in range(0, 4 * count, 32):  # Both buffers are padded; a call to memcpy would cost more.
-        memcpy(end + i, stored + i, 32)
+    append_ids(ids, record_in(cache.table, slot))
+    # Now and then a word changes places with the one in its home, which so goes to the more frequent.
+    cache.n_strays += place != home
+    if unlikely(cache.n_strays == STRAYS_PER_MOVE):
+        cache.n_strays = 0
+        store_release(place, load_acquire(home))
+        store_release(home, slot)
     return 1
 
 
-cdef int remember(Cache* cache, const uint8_t* word, size_t n_bytes, const uint32_t* ids,
-                  size_t n_ids) except -1 nogil:
-    if n_bytes > LONGEST_WORD:
-        return 0
-    cdef Key key = key_of(word, n_bytes)
-    cdef Entry* entry = probe(cache, key)
+cdef void fetch_older(const Cache* cache, const uint32_t* hashes, size_t n_words) noexcept nogil:
+    cdef const TableView* table = cache.older
     cdef size_t i
-    if entry == NULL or entry.key.low or cache.arena.size >= MAX_ARENA:
-        cache.n_refused += 1
+    for i in range(n_words):
+        prefetch(record_in(table, load_acquire(table.slots + (hashes[i] & table.slot_mask))))
+
+
+cdef int recall_older(const Cache* cache, uint32_t hash, const uint8_t* word, size_t n_bytes,
+                      Buffer* ids) except -1 nogil:
+    cdef uint32_t* place
+    cdef uint32_t slot = find(cache.older, hash, word, n_bytes, &place)
+    if slot == 0:
         return 0
-    if n_bytes <= SHORT_WORD and n_ids <= INLINE_IDS:
-        for i in range(n_ids):
-            entry.ids[i] = ids[i]
-        entry.ids[INLINE_IDS - 1] |= 4 * (INLINE_IDS - n_ids) << 24
-    else:
-        reserve(&cache.arena, 4 * n_ids + n_bytes)
-        entry.ids[0], entry.ids[1] = cache.arena.size, n_ids
-        entry.ids[INLINE_IDS - 1] = <uint32_t>IN_ARENA << 24
-        append(&cache.arena, ids, 4 * n_ids)
-        append(&cache.arena, word, n_bytes if n_bytes > SHORT_WORD else 0)
-    entry.key = key
-    cache.n_used += 1
-    return 0
+    append_ids(ids, record_in(cache.older, slot))
+    return 1
 
 
-cdef void find_homes(Cache cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
-                     size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
-    cdef Py_ssize_t start = max(first, -<Py_ssize_t>BLOCK_BYTES)
-    cdef size_t i, lengths = 0
-    cdef Key key
-    for i in range(n_words):
-        key = short_key(text + start, &KEY_MASKS[ends[i] - start])
-        lengths |= ends[i] - start - 1
-        start = ends[i]
-        keys[i] = key
-        homes[i] = home_of(&cache, key)
-        prefetch(homes[i])
-    if lengths >= SHORT_WORD:
-        find_long_homes(&cache, text, first, ends, n_words, keys, homes)
+cdef void remember(Cache* cache, uint32_t hash, const uint8_t* word, size_t n_bytes, const void* ids,
+                   size_t n_ids) noexcept nogil:
+    cdef TableView* table = cache.table
+    cdef size_t size = sizeof(Record) + (n_bytes + 3) // 4 * 4 + 4 * n_ids, step = 0
+    if n_bytes > LONGEST_WORD or size > PAGE_BYTES // 2:
+        return
+    while load_acquire(table.slots + ((hash + step) & table.slot_mask)):
+        step += 1
+        if step == MAX_PROBES:
+            return
+    if size + QUICK_BYTES > cache.n_free and not take_page(cache):
+        return
+    cdef bint is_quick = max(n_bytes, 4 * n_ids) <= QUICK_BYTES
+    (<Record*>cache.page)[0] = Record(n_bytes if is_quick else 0, n_bytes, 4 * n_ids)
+    copy_padded(cache.page + sizeof(Record), word, n_bytes)
+    copy_padded(cache.page + sizeof(Record) + n_bytes, <const uint8_t*>ids, 4 * n_ids)
+    store_release(table.slots + ((hash + step) & table.slot_mask),
+                  (cache.page - table.records) // 4 << 8 | hash >> 24)
+    cache.page += size
+    cache.n_free -= size
+    cache.n_added += 1
 
 
-cdef void find_long_homes(const Cache* cache, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
-                          size_t n_words, Key* keys, const Entry** homes) noexcept nogil:
-    # Outside English, many words are long. Each needs two loads from memory, the second after the first.
-    cdef uint16_t long_words[BLOCK_BYTES]
-    cdef size_t i, k, n_long = 0
-    cdef Py_ssize_t start
-    for i in range(n_words):
-        long_words[n_long] = i
-        n_long += keys[i].low == 0
-    for k in range(n_long):
-        i = long_words[k]
-        start = ends[i - 1] if i else first
-        keys[i] = long_key(text + start, ends[i] - start)
-        homes[i] = home_of(cache, keys[i])
-        prefetch(homes[i])
-    for k in range(n_long if cache.arena.size else 0):
-        prefetch(cache.arena.data + min(<size_t>homes[long_words[k]].ids[0], cache.arena.size))
+cdef bint take_page(Cache* cache) noexcept nogil:
+    cdef TableView* table = cache.table
+    if load_acquire(&table.is_full):
+        return False
+    cdef size_t n_words = fetch_add(&table.n_words, cache.n_added), page = fetch_add(&table.n_taken, 1)
+    if page >= table.n_pages or 8 * n_words > 5 * table.slot_mask:
+        store_release(&table.is_full, True)
+        return False
+    cache.page, cache.n_free, cache.n_added = table.records + page * PAGE_BYTES, PAGE_BYTES, 0
+    return True
+
+
+cdef void guess_records(const Cache* cache, Block* block) noexcept nogil:
+    cdef const TableView* table = cache.table
+    cdef size_t i
+    if USES_VECTORS:
+        ft_guess_records(table.slots, table.slot_mask, table.records, block.text, block.edges, block.n_words,
+                         block.hashes, block.guesses)
+        return
+    for i in range(block.n_words):
+        block.hashes[i] = hash_quick(block.text + block.edges[i],
+                                     min(block.edges[i + 1] - block.edges[i], <int32_t>QUICK_BYTES))
+        prefetch(table.slots + (block.hashes[i] & table.slot_mask))
+    for i in range(block.n_words):
+        block.guesses[i] = <const uint8_t*>record_in(
+            table, load_acquire(table.slots + (block.hashes[i] & table.slot_mask)))
+        prefetch(block.guesses[i])
+
+
+cdef inline size_t copy_hits(Block* block, size_t i, uint8_t** out) noexcept nogil:
+    # Copy the ids of words from i on, up to the first whose guess is wrong or not quick.
+    cdef const Record* record
+    cdef size_t n_bytes
+    if USES_VECTORS:
+        return ft_copy_hits(block.text, block.edges, block.guesses, i, block.n_words, out)
+    while i < block.n_words:
+        record, n_bytes = <const Record*>block.guesses[i], block.edges[i + 1] - block.edges[i]
+        if record.quick_bytes != n_bytes or not starts_alike(word_of(record), block.text + block.edges[i], n_bytes):
+            break
+        memcpy(out[0], word_of(record) + n_bytes, QUICK_BYTES)
+        out[0] += record.n_id_bytes
+        i += 1
+    return i
+
+
+cdef Py_ssize_t recall_block(Cache* cache, Block* block, size_t i, Buffer* ids, size_t max_size) except -1 nogil:
+    cdef uint8_t* end
+    cdef size_t n_bytes
+    while True:
+        reserve(ids, QUICK_BYTES * (block.n_words - i))
+        end = ids.data + ids.size
+        i = copy_hits(block, i, &end)
+        ids.size = end - ids.data
+        if i == block.n_words:
+            return i
+        n_bytes = block.edges[i + 1] - block.edges[i]
+        if n_bytes > QUICK_BYTES:
+            block.hashes[i] = hash_word(block.text + block.edges[i], n_bytes)
+        if not recall(cache, block.hashes[i], block.text + block.edges[i], n_bytes, ids):
+            return i
+        if ids.size > max_size:
+            refuse_growth()
+        i += 1

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fasttok._core.common.segmenter import Segmenter
 from fasttok._core.common.stage import Marker, StageList
+from fasttok._core.run.cache import WordCache
 from fasttok._core.run.slices import Slices
 
 @final
@@ -23,7 +24,10 @@ class Encoder:
         prefix: ArrayLike,
         suffix: ArrayLike,
     ) -> Self: ...
+    @property
+    def cache(self) -> WordCache: ...
     def encode(self, text: str, framed: bool, split_special: bool) -> list[int]: ...
+    def count(self, text: str, framed: bool, split_special: bool) -> int: ...
     def encode_slices(
         self,
         slices: Slices,

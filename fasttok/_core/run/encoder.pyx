@@ -6,7 +6,7 @@ has been seen before, so here the model is the exception, and the rule is a look
     "the cat<eos>the zyx"
     encode_sheet     the front stages leave fragments     "the cat"   <eos>   "the zyx"
     encode_marked    the marker sets a bit per word       the| cat            the| zyx
-    encode_words     the cache gives known words' ids     1169 3797   50256   1169 (a gap)
+    encode_block     the cache gives known words' ids     1169 3797   50256   1169 (a gap)
     misses.pyx       the model segments the rest                                   1976 28391
 
 `Encoder.encode` copies the text into a sheet as UTF-8, and calls those in turn. The model is a `Segmenter`:
@@ -17,18 +17,18 @@ bpe/words.pyx, wordpiece/longest_match.pyx or unigram/lattice.pyx.
   processor has few branches to guess, and waits for many slots of the cache at once.
 - For BPE, the mask gets further cuts wherever no merge can cross (bpe/junctions.pyx). Long words, such as
   whole clauses of Chinese, then fall into short ones that repeat.
-- All that a call writes to is in a workspace, which it borrows. So threads share an encoder without the GIL.
+- A call writes only to the cache and to a workspace that it borrows, so threads need no GIL to share an encoder.
 """
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
-from fasttok._core.common.bits cimport likely, load64, mix, set_bit, test_bit
+from fasttok._core.common.bits cimport mix, set_bit, test_bit
 from fasttok._core.common.buffer cimport (
     Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse, take_array,
 )
@@ -39,11 +39,9 @@ from fasttok._core.common.stage cimport (
 )
 from fasttok._core.common.utf8 cimport append_str
 from fasttok._core.run.cache cimport (
-    BLOCK_BYTES, Cache, Entry, Key, expect_text, find_homes, key_of, open_cache, recall, release_cache, tidy,
-    unused_bytes,
+    BLOCK_BYTES, LONGEST_WORD, enter_cache, guess_records, hash_word, leave_cache, recall, recall_block, tidy,
 )
-from fasttok._core.run.misses cimport Misses, Resolver, put_off
-from fasttok._core.run.slices cimport Slice, Slices
+from fasttok._core.run.misses cimport put_off
 
 cdef enum:
     KEEP_GIL_BYTES = 2048       # below this, handing the GIL over costs more than it frees
@@ -53,34 +51,24 @@ cdef enum:
 
 cdef tuple NUMBERS = tuple(range(N_NUMBERS))
 
-# For each byte of a mask, the positions of its set bits, and their count.
-cdef uint16_t BIT_POSITIONS[256][8]
+# For each byte of a mask, the places of its set bits, counted from 1, and their count.
+cdef int32_t BIT_POSITIONS[256][8]
 cdef uint8_t BIT_COUNTS[256]
 for _byte in range(256):
     for _bit in range(8):
         if _byte >> _bit & 1:
-            BIT_POSITIONS[_byte][BIT_COUNTS[_byte]] = _bit
+            BIT_POSITIONS[_byte][BIT_COUNTS[_byte]] = _bit + 1
             BIT_COUNTS[_byte] += 1
-
-cdef struct Work:
-    Sheet sheet
-    Tokens tokens
-    Cache cache
-    Misses misses
-    Buffer starts        # the mask of words
-    Buffer cuts          # the same, with the cuts inside words
-    const uint8_t* text  # the fragment that the masks describe, or NULL
 
 
 @cython.final
+@cython.no_gc
 cdef class Workspace:
-    """A word cache and scratch space, for one thread at a time."""
-
-    cdef Work work
+    """Scratch memory, for one thread at a time."""
 
     def __dealloc__(self):
         self.release_scratch()
-        release_cache(&self.work.cache)
+        leave_cache(&self.work.cache)
 
     cdef size_t scratch_capacity(self) noexcept:
         # The masks are a fraction of the sheet's text.
@@ -100,17 +88,8 @@ cdef class Workspace:
 cdef class Encoder:
     """Runs a plan; see `_compile.plan.Plan` for the arguments. Threads share one.
 
-    Caches belong to workspaces, which a call borrows: warmth outlives short-lived threads, and no lock
-    is held across a fork.
+    A call borrows a workspace, so that scratch memory outlives short-lived threads.
     """
-
-    cdef StageList front
-    cdef Resolver resolver
-    cdef Marker marker, junctions
-    cdef Segmenter segmenter
-    cdef bint has_marker, has_junctions, uses_cache, needs_spans
-    cdef Array prefix, suffix
-    cdef list idle
 
     def __cinit__(self, StageList front not None, Marker marker, Marker junctions, StageList back not None,
                   Segmenter segmenter not None, bint needs_spans, prefix, suffix):
@@ -125,30 +104,25 @@ cdef class Encoder:
         self.needs_spans = needs_spans
         self.prefix = as_array(prefix, np.uint32)
         self.suffix = as_array(suffix, np.uint32)
-        self.idle = [self.new_workspace()]
+        self.cache = WordCache()
+        if self.uses_cache and segmenter.known and not back.n_stages:
+            self.cache.seed(segmenter.known, segmenter.is_own_word)
 
-    def encode(self, text, bint framed, bint split_special):
-        """Return one text's ids as a list, between the prefix and suffix if `framed`."""
+    cpdef list encode(self, text, bint framed, bint split_special):
+        """Return one text's ids, between the prefix and suffix if `framed`."""
         cdef Workspace space = self.borrow(split_special)
-        cdef Work* work = &space.work
-        work.sheet.text.size = 0
-        try:
-            append_str(&work.sheet.text, text)
-        except ValueError:  # A lone surrogate spoils nothing, and a new cache costs milliseconds.
-            self.give_back(space)
-            raise
-        if framed:
-            append(&work.tokens.ids, self.prefix.data, 4 * self.prefix.size)
-        if work.sheet.text.size < KEEP_GIL_BYTES:
-            self.encode_sheet(work)
-        else:
-            with nogil:
-                self.encode_sheet(work)
-        if framed:
-            append(&work.tokens.ids, self.suffix.data, 4 * self.suffix.size)
-        ids = to_list(<const uint32_t*>work.tokens.ids.data, count_tokens(&work.tokens))
+        self.encode_text(space, text, framed)
+        ids = to_list(<const uint32_t*>space.work.tokens.ids.data, count_tokens(&space.work.tokens))
         self.give_back(space)
         return ids
+
+    cpdef object count(self, text, bint framed, bint split_special):
+        """Return the length of what `encode` would."""
+        cdef Workspace space = self.borrow(split_special)
+        self.encode_text(space, text, framed)
+        cdef size_t n_tokens = count_tokens(&space.work.tokens)
+        self.give_back(space)
+        return n_tokens
 
     def encode_slices(self, Slices slices not None, size_t start, size_t stop, bint framed,
                       bint split_special, uint64_t seed, uint64_t first_row, size_t n_reserved=0):
@@ -165,8 +139,8 @@ cdef class Encoder:
         cdef Array ends = new_array(stop - start, np.int64), held = new_array(stop - start, np.int64)
         cdef size_t index, n_ends = 0, n_held = 0, n_unheard = 0
         cdef const Slice* slice
+        work.has_grown = True
         with nogil:
-            expect_text(&work.cache, slices.length if self.uses_cache else 0)
             reserve(&work.tokens.ids, n_reserved * sizeof(uint32_t))
             for index in range(start, stop):
                 slice = slices.at(index)
@@ -187,23 +161,38 @@ cdef class Encoder:
 
     cdef Workspace borrow(self, bint split_special):
         # A call that raises does not give its workspace back, so none is ever seen half-updated.
-        cdef Workspace space = self.idle.pop() if self.idle else self.new_workspace()
+        cdef Workspace space = self.idle
+        if space is None:
+            space = Workspace()
+        else:
+            self.idle, space.next_idle = space.next_idle, None
+        enter_cache(&space.work.cache, self.cache)
         space.work.sheet.split_special = space.work.misses.sheet.split_special = split_special
         reuse(&space.work.tokens.ids, 0)
         return space
 
-    cdef Workspace new_workspace(self):
-        cdef Workspace space = Workspace()
-        cdef bint is_seeded = self.uses_cache and self.resolver.stages.n_stages == 0
-        with nogil:
-            open_cache(&space.work.cache, self.segmenter.known if is_seeded else NULL,
-                       self.segmenter.is_own_word)
-        return space
-
-    cdef int give_back(self, Workspace space) except -1:
-        if space.scratch_capacity() > KEPT_SCRATCH:
+    cdef void give_back(self, Workspace space) noexcept:
+        leave_cache(&space.work.cache)  # or an idle workspace would keep old tables alive
+        if space.work.has_grown and space.scratch_capacity() > KEPT_SCRATCH:
             space.release_scratch()
-        self.idle.append(space)
+        space.work.has_grown = False
+        space.next_idle = self.idle
+        self.idle = space
+
+    cdef int encode_text(self, Workspace space, text, bint framed) except -1:
+        cdef Work* work = &space.work
+        work.sheet.text.size = 0
+        append_str(&work.sheet.text, text)
+        if framed:
+            append(&work.tokens.ids, self.prefix.data, 4 * self.prefix.size)
+        if work.sheet.text.size < KEEP_GIL_BYTES:
+            self.encode_sheet(work)
+        else:
+            work.has_grown = True
+            with nogil:
+                self.encode_sheet(work)
+        if framed:
+            append(&work.tokens.ids, self.suffix.data, 4 * self.suffix.size)
         return 0
 
     cdef int encode_slice(self, Work* work, Slices slices, const Slice* slice, bint framed) except -1 nogil:
@@ -245,17 +234,16 @@ cdef class Encoder:
             elif self.has_marker or self.has_junctions:
                 self.encode_marked(work, text, n_bytes)
             else:
-                tidy(&work.cache)
-                self.encode_word(work, key_of(text, n_bytes), text, n_bytes)
+                self.encode_word(work, text, n_bytes)
         if work.misses.n_gaps:
             self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
         work.sheet.saw_special |= work.misses.sheet.saw_special
         return 0
 
     cdef int encode_marked(self, Work* work, const uint8_t* text, size_t n_bytes) except -1 nogil:
-        cdef size_t mask_bytes = 8 * mask_words(n_bytes), block, base, n_ends, i, start = 0
+        cdef size_t mask_bytes = 8 * mask_words(n_bytes), i, base, start = 0
         cdef uint64_t* mask = <uint64_t*>memset(reuse(&work.starts, mask_bytes), 0, mask_bytes)
-        cdef uint16_t ends[BLOCK_BYTES + 8]
+        cdef Block* block = &work.block
         if self.has_marker:
             self.marker.mark(text, n_bytes, mask, work.sheet.scratch)
         set_bit(mask, 0)
@@ -264,45 +252,52 @@ cdef class Encoder:
             work.text = text
             mask = <uint64_t*>memcpy(reuse(&work.cuts, mask_bytes), mask, mask_bytes)
             self.junctions.mark(text, n_bytes, mask, work.sheet.scratch)
-        for block in range(n_bytes // BLOCK_BYTES + 1):
-            base = block * BLOCK_BYTES
-            n_ends = list_bits(<const uint8_t*>mask + base // 8,
-                               min(n_bytes - base, <size_t>BLOCK_BYTES - 1) // 8 + 1, ends)
-            i = block == 0  # The first bit ends no word.
-            if n_ends > i:
-                self.encode_words(work, text + base, <Py_ssize_t>(start - base), ends + i, n_ends - i)
-                start = base + ends[n_ends - 1]
+        for i in range((n_bytes + BLOCK_BYTES - 1) // BLOCK_BYTES):
+            # A block has the words that end in it. The first may start in an earlier one.
+            base = i * BLOCK_BYTES
+            block.text = text + base
+            block.n_words = list_ends(mask + base // 64, min(n_bytes - base, <size_t>BLOCK_BYTES), block.edges + 1)
+            if block.n_words == 0:
+                continue
+            if base - start > LONGEST_WORD:  # Its start might not fit an edge.
+                self.encode_word(work, text + start, base + block.edges[1] - start)
+                memmove(block.edges, block.edges + 1, block.n_words * sizeof(int32_t))
+                block.n_words -= 1
+            else:
+                block.edges[0] = -<int32_t>(base - start)
+            self.encode_block(work, block)
+            start = base + block.edges[block.n_words]
         return 0
 
-    cdef int encode_words(self, Work* work, const uint8_t* text, Py_ssize_t first, const uint16_t* ends,
-                          size_t n_words) except -1 nogil:
-        # Word i ends at text + ends[i], and the first starts at text + first. Two flat loops, so that
-        # every slot is on its way from memory before the first is needed.
-        cdef Key keys[BLOCK_BYTES]
-        cdef const Entry* homes[BLOCK_BYTES]
-        cdef Buffer* ids = &work.tokens.ids
-        cdef Py_ssize_t start = first
+    cdef int encode_block(self, Work* work, Block* block) except -1 nogil:
         cdef size_t i = 0
+        if not self.uses_cache:
+            for i in range(block.n_words):
+                self.encode_word(work, block.text + block.edges[i], block.edges[i + 1] - block.edges[i])
+            return 0
         tidy(&work.cache)
-        find_homes(work.cache, text, first, ends, n_words, keys, homes)
+        guess_records(&work.cache, block)
         while True:
-            reserve(ids, sizeof(homes[0].ids) * (n_words - i))
-            i = copy_hits(keys, homes, i, n_words, ids)
-            if i == n_words:
+            i = recall_block(&work.cache, block, i, &work.tokens.ids, work.misses.max_id_bytes)
+            if i == block.n_words:
                 return 0
-            start = ends[i - 1] if i else first
-            self.encode_word(work, keys[i], text + start, ends[i] - start)
+            self.miss(work, block.hashes[i], block.text + block.edges[i], block.edges[i + 1] - block.edges[i])
             i += 1
 
-    cdef int encode_word(self, Work* work, Key key, const uint8_t* word, size_t n_bytes) except -1 nogil:
+    cdef int encode_word(self, Work* work, const uint8_t* word, size_t n_bytes) except -1 nogil:
         if not self.uses_cache:
             return self.segmenter.segment(word, n_bytes, &work.tokens)
-        if recall(&work.cache, key, word, n_bytes, &work.tokens.ids):
-            return refuse_growth() if work.tokens.ids.size > work.misses.max_id_bytes else 0
+        cdef uint32_t hash = hash_word(word, n_bytes)
+        tidy(&work.cache)
+        if not recall(&work.cache, hash, word, n_bytes, &work.tokens.ids):
+            return self.miss(work, hash, word, n_bytes)
+        return refuse_growth() if work.tokens.ids.size > work.misses.max_id_bytes else 0
+
+    cdef int miss(self, Work* work, uint32_t hash, const uint8_t* word, size_t n_bytes) except -1 nogil:
         cdef const uint64_t* starts = <const uint64_t*>work.starts.data
         cdef bint is_cut = work.text != NULL and not (
             test_bit(starts, word - work.text) and test_bit(starts, word - work.text + n_bytes))
-        if put_off(&work.misses, word, n_bytes, is_cut, work.tokens.ids.size):
+        if put_off(&work.misses, hash, word, n_bytes, is_cut, work.tokens.ids.size):
             self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
         return 0
 
@@ -324,37 +319,21 @@ cdef object copy_ids(const Tokens* tokens):
     return ids.array
 
 
-cdef inline size_t list_bits(const uint8_t* mask, size_t n_mask_bytes, uint16_t* positions) noexcept nogil:
-    # Eight positions are written per mask byte, four to an addition, and the end moves on by the count:
-    # a loop over set bits would mispredict once per mask word.
-    cdef uint16_t* end = positions
-    cdef uint64_t base = 0, four
-    cdef size_t i
-    cdef uint8_t byte
-    for i in range(n_mask_bytes):
-        byte = mask[i]
-        four = load64(BIT_POSITIONS[byte]) + base
-        memcpy(end, &four, 8)
-        four = load64(BIT_POSITIONS[byte] + 4) + base
-        memcpy(end + 4, &four, 8)
-        end += BIT_COUNTS[byte]
-        base += 0x0008000800080008ULL
-    return end - positions
-
-
-cdef inline size_t copy_hits(const Key* keys, const Entry** homes, size_t i, size_t n_words,
-                             Buffer* ids) noexcept nogil:
-    # Copy the ids of words from i on, up to the first that is not whole in its home slot.
-    cdef uint8_t* end = ids.data + ids.size
-    cdef const Entry* entry
-    cdef Py_ssize_t unused
-    while i < n_words:
-        entry = homes[i]
-        unused = unused_bytes(entry)
-        if not likely(entry.key.low == keys[i].low and entry.key.high == keys[i].high and unused >= 0):
-            break
-        memcpy(end, entry.ids, sizeof(entry.ids))
-        end += sizeof(entry.ids) - unused
-        i += 1
-    ids.size = end - ids.data
-    return i
+cdef inline size_t list_ends(const uint64_t* mask, size_t n_bytes, int32_t* ends) noexcept nogil:
+    # List the set bits from 1 to n_bytes. Eight places are written for each byte of the mask, and the end of
+    # the list moves on by their count: a loop over set bits would be mispredicted once in every 64.
+    cdef int32_t* end = ends
+    cdef int32_t places[8]
+    cdef int32_t base = 0
+    cdef uint64_t bits
+    cdef size_t i, k, j
+    for i in range((n_bytes + 63) // 64):
+        bits = mask[i] >> 1 | mask[i + 1] << 63
+        for k in range(8):
+            for j in range(8):
+                places[j] = BIT_POSITIONS[bits & 0xFF][j] + base
+            memcpy(end, places, sizeof(places))
+            end += BIT_COUNTS[bits & 0xFF]
+            bits >>= 8
+            base += 8
+    return end - ends

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from fasttok._core.common.buffer cimport Buffer
 from fasttok._core.common.segmenter cimport MAX_REQUESTS, Request, Segmenter, Tokens
@@ -16,7 +16,8 @@ cdef struct Gap:  # where the ids of a request belong
 cdef struct Misses:
     size_t n_requests
     size_t n_gaps
-    uint64_t heads[MAX_REQUESTS]  # tell most requests apart without a look at their text
+    uint8_t request_of[256]       # by a byte of the hash: the last request that had it, if that is still there
+    uint32_t hashes[MAX_REQUESTS]
     Request requests[MAX_REQUESTS]
     Gap gaps[MAX_GAPS]
     Sheet sheet                   # split_special comes in, and saw_special goes out
@@ -25,7 +26,7 @@ cdef struct Misses:
 
 # Note a word whose ids belong at `position`, and return whether the list is full. The word's text must
 # stay where it is until the list is resolved.
-cdef bint put_off(Misses* misses, const uint8_t* word, size_t n_bytes, bint is_cut,
+cdef bint put_off(Misses* misses, uint32_t hash, const uint8_t* word, size_t n_bytes, bint is_cut,
                   size_t position) noexcept nogil
 
 
@@ -35,4 +36,6 @@ cdef class Resolver:
     cdef Segmenter segmenter
     # Segment the words, cache them, and insert their ids into `ids`.
     cdef int resolve(self, Misses* misses, Cache* cache, Buffer* ids) except -1 nogil
-    cdef int run_stages(self, Misses* misses) except -1 nogil
+    cdef int segment(self, Misses* misses, Request* requests, size_t n_requests) except -1 nogil
+    cdef int segment_forgotten(self, Misses* misses, const Cache* cache) except -1 nogil
+    cdef int run_stages(self, Misses* misses, Request* requests, size_t n_requests) except -1 nogil

@@ -16,30 +16,27 @@ cimport cython
 from libc.stdint cimport uint32_t
 from libc.string cimport memcmp, memcpy, memmove
 
-from fasttok._core.common.bits cimport hash_bytes
 from fasttok._core.common.buffer cimport append, append_u32, claim, reserve, reuse
 from fasttok._core.common.segmenter cimport count_tokens
 from fasttok._core.common.stage cimport (
     NO_TOKEN, Fragment, add_fragment, commit_fragments, count_fragments, fragment_at, refuse_growth,
 )
 from fasttok._core.common.vocabulary cimport ID_LIMIT
-from fasttok._core.run.cache cimport remember
+from fasttok._core.run.cache cimport fetch_older, recall_older, remember
 
 cdef enum:
     END_OF_WORD = ID_LIMIT  # stages pass it on as they do an added token
 
 
-cdef bint put_off(Misses* misses, const uint8_t* word, size_t n_bytes, bint is_cut,
+cdef bint put_off(Misses* misses, uint32_t hash, const uint8_t* word, size_t n_bytes, bint is_cut,
                   size_t position) noexcept nogil:
     # A new word tends to come again at once, so each is asked for only once.
-    cdef uint64_t head = hash_bytes(word, n_bytes) << 1 | is_cut
-    cdef size_t index = 0
-    misses.heads[misses.n_requests] = head
-    while misses.heads[index] != head:
-        index += 1
-    if (index == misses.n_requests or misses.requests[index].n_bytes != n_bytes
-            or memcmp(misses.requests[index].word, word, n_bytes) != 0):
-        index = misses.n_requests
+    cdef size_t index = misses.request_of[<uint8_t>hash]
+    cdef const Request* known = &misses.requests[index]
+    if (index >= misses.n_requests or misses.hashes[index] != hash or known.is_cut != is_cut
+            or known.n_bytes != n_bytes or memcmp(known.word, word, n_bytes) != 0):
+        index = misses.request_of[<uint8_t>hash] = misses.n_requests
+        misses.hashes[index] = hash
         misses.requests[index] = Request(word, n_bytes, is_cut, False, 0, 0)
         misses.n_requests += 1
     misses.gaps[misses.n_gaps] = Gap(position, index)
@@ -59,28 +56,52 @@ cdef class Resolver:
         cdef const Request* request
         cdef size_t i
         reuse(&misses.found.ids, 0)
-        if self.stages.n_stages:
-            self.run_stages(misses)
+        if cache.older:
+            self.segment_forgotten(misses, cache)
         else:
-            self.segmenter.segment_all(misses.requests, misses.n_requests, &misses.found)
+            self.segment(misses, misses.requests, misses.n_requests)
         for i in range(misses.n_requests):
             request = &misses.requests[i]
             if not request.is_volatile:
-                remember(cache, request.word, request.n_bytes,
+                remember(cache, misses.hashes[i], request.word, request.n_bytes,
                          <uint32_t*>misses.found.ids.data + request.first, request.n_tokens)
         fill_gaps(misses, ids)
         misses.n_requests = misses.n_gaps = 0
         return 0
 
-    cdef int run_stages(self, Misses* misses) except -1 nogil:
+    cdef int segment_forgotten(self, Misses* misses, const Cache* cache) except -1 nogil:
+        # Answer what the cache's older table can, and segment the rest.
+        cdef Request unknown[MAX_REQUESTS]
+        cdef Request* origins[MAX_REQUESTS]
+        cdef Request* request
+        cdef size_t i, n_unknown = 0
+        fetch_older(cache, misses.hashes, misses.n_requests)
+        for i in range(misses.n_requests):
+            request = &misses.requests[i]
+            request.first = count_tokens(&misses.found)
+            if recall_older(cache, misses.hashes[i], request.word, request.n_bytes, &misses.found.ids):
+                request.n_tokens = count_tokens(&misses.found) - request.first
+            else:
+                unknown[n_unknown], origins[n_unknown] = request[0], request
+                n_unknown += 1
+        self.segment(misses, unknown, n_unknown)
+        for i in range(n_unknown):
+            origins[i][0] = unknown[i]
+        return 0
+
+    cdef int segment(self, Misses* misses, Request* requests, size_t n_requests) except -1 nogil:
+        if self.stages.n_stages and n_requests:
+            return self.run_stages(misses, requests, n_requests)
+        return self.segmenter.segment_all(requests, n_requests, &misses.found)
+
+    cdef int run_stages(self, Misses* misses, Request* requests, size_t n_requests) except -1 nogil:
         cdef Sheet* sheet = &misses.sheet
         cdef Tokens* found = &misses.found
-        cdef Request* requests = misses.requests
         cdef bint saw_special = sheet.saw_special
         cdef size_t i, index = 0, first
         cdef Fragment fragment
         sheet.text.size = sheet.next_fragments.size = 0
-        for i in range(misses.n_requests):
+        for i in range(n_requests):
             add_fragment(sheet, sheet.text.size, sheet.text.size + requests[i].n_bytes, NO_TOKEN)
             append(&sheet.text, requests[i].word, requests[i].n_bytes)
             add_fragment(sheet, sheet.text.size, sheet.text.size + 1, END_OF_WORD)
