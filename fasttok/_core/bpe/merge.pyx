@@ -20,33 +20,40 @@ differ in how they find the lowest:
 
 words.pyx spells a word in symbols, and pairs.pyx gives a pair's rank.
 """
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from fasttok._core.bpe.pairs cimport NO_ID, NO_RANK, locate, pair_key, rank_in, rank_of
+from fasttok._core.bpe.pairs cimport (
+    NO_ID, NO_RANK, bucket_of, may_hold, pair_key, rank_in, rank_of, slot_of,
+)
 from fasttok._core.common.bits cimport highest_bit, lowest_bit, next_uniform, prefetch
 from fasttok._core.common.buffer cimport reuse
 from fasttok._core.common.segmenter cimport MAX_REQUESTS
 
+
+cdef extern from "simd_least.h" nogil:
+    uint32_t least_of_32 "ft_least_of_32"(const uint32_t* numbers) noexcept
+
 cdef enum:
     SCAN_LIMIT = 62  # symbols; up to here a scan for the least rank is quicker than a heap
-    GROUP = 16       # keys are scanned in groups of a fixed size, which compilers vectorize
-    NO_KEY = NO_RANK << 6
+    KEY_BASE = 1 << 29  # puts keys in the range of `least_of_32`
+    NO_KEY = KEY_BASE | NO_RANK << 6
     WINDOW = 2048    # symbols whose heap fits the first-level cache
     MARGIN = 256     # the end of a window, where tokens may still change with what follows
 
 LIMITS = SCAN_LIMIT, 2 * WINDOW  # the longest words for the scan and for one heap
 
 cdef struct Lane:                  # a short word being merged
-    int32_t keys[SCAN_LIMIT + 2]   # rank << 6 | index of the pair that starts here: one minimum finds both
-    uint32_t ids[SCAN_LIMIT + 2]   # with NO_ID at both ends, so that every symbol has neighbours
+    uint32_t keys[SCAN_LIMIT + 2]  # the rank and index of the pair that starts here: one minimum finds both
     uint64_t alive                 # a bit per symbol that is left
+    uint32_t best                  # the least key
+    uint32_t last                  # the key of the last merge
+    uint32_t ids[SCAN_LIMIT + 2]   # with NO_ID at both ends, so that every symbol has neighbours
     Word* word
-    size_t n_groups
-    uint32_t best                  # the key being merged
-    uint32_t left                  # the index of the symbol before it
-    uint64_t pairs[2]              # the two new pairs, and their slots
-    const uint64_t* slots[2]
+
+cdef struct Query:  # a pair whose rank is wanted
+    uint64_t pair
+    const uint64_t* slot
+    uint32_t* key   # in a lane: it has NO_RANK until the answer comes
 
 cdef struct Node:
     uint32_t previous  # these two are indexes; out of range at the word's ends
@@ -57,89 +64,114 @@ cdef struct Node:
 cdef int merge_words(const PairView* pairs, const uint32_t* byte_ranks, Word* words, size_t n_words,
                      Buffer* scratch) except -1 nogil:
     cdef Lane lanes[MAX_REQUESTS]
-    cdef size_t n_lanes = 0, i
+    cdef Query queries[MAX_REQUESTS * SCAN_LIMIT]
+    cdef size_t n_lanes = 0, n_queries = 0, i
     for i in range(n_words):
         if words[i].length <= SCAN_LIMIT:
-            open_lane(pairs, byte_ranks, &lanes[n_lanes], &words[i])
+            n_queries += open_lane(pairs, byte_ranks, &lanes[n_lanes], &words[i], queries + n_queries)
             n_lanes += 1
         elif words[i].length <= 2 * WINDOW or not merge_by_window(pairs, &words[i], scratch):
             merge_by_heap(pairs, &words[i], 0, NULL, scratch)
-    merge_in_step(pairs[0], lanes, n_lanes)
+    merge_in_step(pairs[0], lanes, n_lanes, queries, n_queries)
     for i in range(n_lanes):
-        if lanes[i].best >> 6 == NO_RANK:
+        if lanes[i].best >= NO_KEY:
             close_lane(&lanes[i])
         else:  # It met ranks of equal priority, which only the heap orders.
             merge_by_heap(pairs, lanes[i].word, 0, NULL, scratch)
     return 0
 
 
-cdef inline void open_lane(const PairView* pairs, const uint32_t* byte_ranks, Lane* lane,
-                           Word* word) noexcept nogil:
-    cdef size_t n = word.length, i, group
-    lane.word = word
+cdef inline uint32_t make_key(uint32_t rank, size_t index) noexcept nogil:
+    return KEY_BASE | rank << 6 | index
+
+
+cdef inline uint32_t rank_in_key(uint32_t key) noexcept nogil:
+    return key >> 6 & NO_RANK
+
+
+cdef inline size_t open_lane(const PairView* pairs, const uint32_t* byte_ranks, Lane* lane, Word* word,
+                             Query* queries) noexcept nogil:
+    # Return the number of queries made.
+    cdef size_t n = word.length, i
+    cdef const uint32_t* ids = word.ids
+    cdef const uint8_t* text = word.bytes
+    lane.word, lane.last = word, NO_KEY
     lane.alive = ~(<uint64_t>0) >> (SCAN_LIMIT - n)
-    lane.n_groups = n // GROUP + 1
-    for group in range(lane.n_groups):
-        for i in range(GROUP):
-            lane.keys[GROUP * group + i] = NO_KEY
-    lane.ids[0] = lane.ids[n + 1] = NO_ID
-    memcpy(lane.ids + 1, word.ids, n * sizeof(uint32_t))
-    if word.bytes:
+    for i in range(SCAN_LIMIT + 2):
+        lane.keys[i] = NO_KEY
+    lane.ids[0], lane.ids[1] = NO_ID, ids[0]
+    if text:
         for i in range(1, n):
-            lane.keys[i] = byte_ranks[word.bytes[i - 1] << 8 | word.bytes[i]] << 6 | i
+            lane.ids[i + 1] = ids[i]
+            lane.keys[i] = make_key(byte_ranks[text[i - 1] << 8 | text[i]], i)
     else:
         for i in range(1, n):
-            lane.keys[i] = rank_of(pairs, word.ids[i - 1], word.ids[i]) << 6 | i
+            lane.ids[i + 1] = ids[i]
+            queries[i - 1] = ask(pairs, lane, i, ids[i - 1], ids[i])
+    lane.ids[n + 1] = NO_ID
+    return 0 if text or n == 0 else n - 1
 
 
-cdef inline void merge_in_step(PairView pairs, Lane* lanes, size_t n_lanes) noexcept nogil:
-    # A merge waits for two loads in a row that miss the processor's cache. Each round makes one merge
-    # in every word, in three loops without branches, so that the waits of all the words overlap.
+cdef inline void merge_in_step(PairView pairs, Lane* lanes, size_t n_lanes, Query* queries,
+                               size_t n_queries) noexcept nogil:
+    # Each round makes one merge in every word. Its loops have no branch that depends on a load, and each
+    # starts to fetch what the next will read, so the waits of all the words overlap.
     cdef Lane* active[MAX_REQUESTS]
     cdef Lane* lane
     cdef size_t n_active = n_lanes, i
+    cdef uint32_t best, first_tied = make_key(pairs.first_tied, 0)
     for i in range(n_lanes):
         active[i] = &lanes[i]
     while n_active:
+        answer(&pairs, queries, n_queries)
         n_lanes, n_active = n_active, 0
         for i in range(n_lanes):
             lane = active[n_active] = active[i]
-            lane.best = least_key(lane)
-            prefetch(pairs.results + (lane.best >> 6 if lane.best < NO_KEY else 0))
-            n_active += lane.best >> 6 < pairs.first_tied
+            best = least_of_32(lane.keys)
+            if lane.alive >> 33:
+                best = min(best, least_of_32(lane.keys + 32))
+            lane.best = best
+            prefetch(pairs.results + (rank_in_key(best) & -<uint32_t>(best < NO_KEY)))
+            n_active += best < first_tied
         for i in range(n_active):
-            merge_best(&pairs, active[i])
-        for i in range(n_active):
-            lane = active[i]
-            lane.keys[lane.left] = rank_in(lane.slots[0], lane.pairs[0]) << 6 | lane.left
-            lane.keys[lane.best & 63] = rank_in(lane.slots[1], lane.pairs[1]) << 6 | (lane.best & 63)
+            merge_best(&pairs, active[i], queries + 2 * i)
+        n_queries = 2 * n_active
 
 
-cdef inline int32_t least_key(const Lane* lane) noexcept nogil:
-    cdef int32_t least = NO_KEY
-    cdef size_t group, i
-    for group in range(lane.n_groups):
-        for i in range(GROUP):
-            least = min(least, lane.keys[GROUP * group + i])
-    return least
-
-
-cdef inline void merge_best(const PairView* pairs, Lane* lane) noexcept nogil:
+cdef inline void merge_best(const PairView* pairs, Lane* lane, Query* queries) noexcept nogil:
+    # Merge the pair with the least key, and ask for the two pairs that this makes.
     cdef size_t at = lane.best & 63
-    cdef uint64_t after = lane.alive >> at >> 1
-    cdef size_t right = at + 1 + lowest_bit(after), beyond = at + 1 + lowest_bit(after & (after - 1))
-    cdef uint32_t id = pairs.results[lane.best >> 6]
-    lane.word.last_rank = lane.best >> 6
-    lane.ids[at] = id
-    lane.keys[right] = NO_KEY
-    lane.alive ^= (<uint64_t>1) << right
-    lane.left = highest_bit(lane.alive & (((<uint64_t>1) << at) - 1))
-    lane.pairs[0] = pair_key(lane.ids[lane.left], id)
-    lane.pairs[1] = pair_key(id, lane.ids[beyond])
-    lane.slots[0] = locate(pairs, lane.pairs[0])
-    lane.slots[1] = locate(pairs, lane.pairs[1])
-    prefetch(lane.slots[0])
-    prefetch(lane.slots[1])
+    cdef uint64_t alive = lane.alive, after = alive & (~(<uint64_t>1) << at)
+    cdef size_t left = highest_bit((alive ^ after) ^ (<uint64_t>1) << at)
+    cdef size_t right = lowest_bit(after), beyond = lowest_bit(after & (after - 1))
+    cdef uint32_t id = pairs.results[rank_in_key(lane.best)]
+    lane.last = lane.best
+    lane.alive = alive ^ (after & -after)
+    lane.ids[at], lane.keys[right] = id, NO_KEY
+    queries[0] = ask(pairs, lane, left, lane.ids[left], id)
+    queries[1] = ask(pairs, lane, at, id, lane.ids[beyond])
+
+
+cdef inline Query ask(const PairView* pairs, Lane* lane, size_t at, uint32_t left,
+                      uint32_t right) noexcept nogil:
+    lane.keys[at] = make_key(NO_RANK, at)
+    prefetch(bucket_of(pairs, pair_key(left, right)))
+    return Query(pair_key(left, right), NULL, &lane.keys[at])
+
+
+cdef inline void answer(const PairView* pairs, Query* queries, size_t n_queries) noexcept nogil:
+    # Most pairs that have no rank are turned away by their bucket, and their slot is never fetched.
+    cdef size_t n_left = 0, i
+    cdef uint64_t pair
+    for i in range(n_queries):
+        pair = queries[n_left].pair = queries[i].pair
+        queries[n_left].key = queries[i].key
+        n_left += may_hold(pairs, pair)
+    for i in range(n_left):
+        queries[i].slot = slot_of(pairs, queries[i].pair, bucket_of(pairs, queries[i].pair).nudge)
+        prefetch(queries[i].slot)
+    for i in range(n_left):
+        queries[i].key[0] = make_key(rank_in(queries[i].slot, queries[i].pair), queries[i].key[0] & 63)
 
 
 cdef inline void close_lane(const Lane* lane) noexcept nogil:
@@ -150,7 +182,7 @@ cdef inline void close_lane(const Lane* lane) noexcept nogil:
         lane.word.ids[n] = lane.ids[lowest_bit(alive) + 1]
         alive &= alive - 1
         n += 1
-    lane.word.length = n
+    lane.word.length, lane.word.last_rank = n, rank_in_key(lane.last)
 
 
 cdef int merge_by_window(const PairView* pairs, Word* word, Buffer* scratch) except -1 nogil:

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from fasttok._core.common.buffer cimport Array
 
@@ -9,13 +9,15 @@ cdef enum:
     NO_ID = (1 << ID_BITS) - 1  # merges with nothing
     NO_RANK = (1 << RANK_BITS) - 1
 
+cdef struct Bucket:
+    uint8_t nudge
+    uint8_t filter  # has the `filter_bit` of each of its pairs
+
 cdef struct PairView:  # borrowed: keep the PairTable alive while using it
-    # A perfect hash: a pair's bucket holds the nudge that sends it to a slot of its own. A look-up is
-    # two loads and no branch, which matters because most pairs are absent, unpredictably.
     uint64_t multiplier
     uint64_t n_buckets
     uint64_t n_slots
-    const uint16_t* nudges
+    const Bucket* buckets
     const uint64_t* slots        # key << RANK_BITS | rank
     const uint32_t* results      # rank -> id
     const uint32_t* priorities   # rank -> the lowest rank of equal priority
@@ -26,17 +28,21 @@ cdef inline uint64_t pair_key(uint32_t left, uint32_t right) noexcept nogil:
     return (<uint64_t>left << ID_BITS) | right
 
 
-cdef inline size_t bucket_of(const PairView* view, uint64_t hashed) noexcept nogil:
-    return (hashed >> 32) * view.n_buckets >> 32
+cdef inline const Bucket* bucket_of(const PairView* view, uint64_t key) noexcept nogil:
+    return view.buckets + ((key * view.multiplier >> 32) * view.n_buckets >> 32)
 
 
-cdef inline size_t slot_of(const PairView* view, uint64_t hashed, uint64_t nudge) noexcept nogil:
-    return ((hashed ^ nudge) * 0x9E3779B97F4A7C15ULL >> 32) * view.n_slots >> 32
+cdef inline unsigned filter_bit(const PairView* view, uint64_t key) noexcept nogil:
+    return key * view.multiplier >> 32 & 7
 
 
-cdef inline const uint64_t* locate(const PairView* view, uint64_t key) noexcept nogil:
-    cdef uint64_t hashed = key * view.multiplier
-    return view.slots + slot_of(view, hashed, view.nudges[bucket_of(view, hashed)])
+cdef inline bint may_hold(const PairView* view, uint64_t key) noexcept nogil:
+    return <unsigned>bucket_of(view, key).filter >> filter_bit(view, key) & 1
+
+
+cdef inline const uint64_t* slot_of(const PairView* view, uint64_t key, uint64_t nudge) noexcept nogil:
+    cdef uint64_t hashed = (key * view.multiplier ^ nudge) * 0x9E3779B97F4A7C15ULL
+    return view.slots + ((hashed >> 32) * view.n_slots >> 32)
 
 
 cdef inline uint32_t rank_in(const uint64_t* slot, uint64_t key) noexcept nogil:
@@ -44,11 +50,12 @@ cdef inline uint32_t rank_in(const uint64_t* slot, uint64_t key) noexcept nogil:
 
 
 cdef inline uint32_t rank_of(const PairView* view, uint32_t left, uint32_t right) noexcept nogil:
-    return rank_in(locate(view, pair_key(left, right)), pair_key(left, right))
+    cdef uint64_t key = pair_key(left, right)
+    return rank_in(slot_of(view, key, bucket_of(view, key).nudge), key)
 
 
 @cython.final
 cdef class PairTable:
     cdef PairView view
-    cdef Array _nudges, _slots, _results, _priorities
+    cdef Array _buckets, _slots, _results, _priorities
     cdef bint _fill(self, const uint32_t* merges, size_t n_merges) except -1

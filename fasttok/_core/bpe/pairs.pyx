@@ -10,7 +10,8 @@ hashes to give their slots. Building tries 0, 1, 2... until all of the bucket's 
     bucket 7 holds (a, b) and (c, d)      nudge 0: slots 3 and 9, but 9 is taken      nudge 1: slots 5 and 2
 
 A slot holds its pair above its rank. XOR with the pair that was asked for leaves the rank if they are the
-same, and something larger than any rank if not.
+same, and something larger than any rank if not. Each bucket also has a filter of eight bits, which turns away
+three in four of the absent pairs before their slot is fetched.
 """
 cimport cython
 from libc.string cimport memset
@@ -48,9 +49,9 @@ cdef class PairTable:
         self._results = as_array(rows.array.reshape(n_merges, 3)[:, 2], np.uint32)
         self.view.n_buckets = n_merges // 2 + 1
         self.view.n_slots = n_merges + n_merges // 2 + 8
-        self._nudges = new_array(self.view.n_buckets, np.uint16)
+        self._buckets = new_array(self.view.n_buckets, np.uint16)
         self._slots = new_array(self.view.n_slots, np.uint64)
-        self.view.nudges = <uint16_t*>self._nudges.data
+        self.view.buckets = <Bucket*>self._buckets.data
         self.view.slots = <uint64_t*>self._slots.data
         self.view.results = <uint32_t*>self._results.data
         self.view.priorities = <uint32_t*>self._priorities.data
@@ -70,10 +71,10 @@ cdef class PairTable:
         cdef size_t rank, bucket, other, n_entries, wanted
         cdef uint64_t key
         memset(self._slots.data, 0xFF, 8 * self._slots.size)
-        memset(self._nudges.data, 0, 2 * self._nudges.size)
+        memset(self._buckets.data, 0, 2 * self._buckets.size)
         for rank in reversed(range(n_merges)):
             key = key_at(merges, rank)
-            bucket = bucket_of(&self.view, key * self.view.multiplier)
+            bucket = bucket_of(&self.view, key) - self.view.buckets
             other = head[bucket]
             while other != END and key_at(merges, other) != key:
                 other = link[other]
@@ -106,20 +107,22 @@ cdef inline uint64_t key_at(const uint32_t* merges, size_t rank) noexcept nogil:
 cdef bint place(const PairView* view, size_t bucket, const uint64_t* entries,
                 size_t n_entries) noexcept nogil:
     # Find the nudge under which every entry of a bucket lands on a free slot.
-    cdef uint64_t* slots = <uint64_t*>view.slots
-    cdef size_t taken[MAX_BUCKET]
+    cdef Bucket* found = <Bucket*>view.buckets + bucket
+    cdef uint64_t* taken[MAX_BUCKET]
     cdef size_t nudge, n_placed, i
-    for nudge in range(1 << 16):
+    for nudge in range(256):
         n_placed = 0
         while n_placed < n_entries:
-            taken[n_placed] = slot_of(view, (entries[n_placed] >> RANK_BITS) * view.multiplier, nudge)
-            if slots[taken[n_placed]] != EMPTY:
+            taken[n_placed] = <uint64_t*>slot_of(view, entries[n_placed] >> RANK_BITS, nudge)
+            if taken[n_placed][0] != EMPTY:
                 break
-            slots[taken[n_placed]] = entries[n_placed]
+            taken[n_placed][0] = entries[n_placed]
             n_placed += 1
         if n_placed == n_entries:
-            (<uint16_t*>view.nudges)[bucket] = nudge
+            found.nudge = nudge
+            for i in range(n_entries):
+                found.filter |= 1 << filter_bit(view, entries[i] >> RANK_BITS)
             return True
         for i in range(n_placed):
-            slots[taken[i]] = EMPTY
+            taken[i][0] = EMPTY
     return False

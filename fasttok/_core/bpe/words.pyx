@@ -3,7 +3,9 @@
 A symbol is the id of one byte, for a byte-level model, or else of one character. A character that the
 vocabulary lacks becomes the tokens of its bytes, or the unknown token, or nothing, as the options say.
 
-    "né"    by byte  n C3 A9        by character  n é        without é, but with byte fallback  n <0xC3> <0xA9>
+    "né"    by byte                          n  C3  A9
+            by character                     n  é
+            without é, with byte fallback    n  <0xC3>  <0xA9>
 
 Many words are tokens themselves. Where merging is known to give that token (tables.pyx works it out at
 load time), one look-up in the vocabulary stands in for all the merges.
@@ -48,7 +50,7 @@ cdef class BpeSegmenter(Segmenter):
     cdef Array symbol_ids, reachable, fallback_ids, byte_ranks
     cdef Buffer prefix, suffix
     cdef int32_t unknown
-    cdef bint byte_level, fuse_unknown, ignore_merges, lacks_unknown
+    cdef bint byte_level, fuse_unknown, ignore_merges, has_whole_only, lacks_unknown
     cdef double dropout
     cdef object unknown_error
     cdef tuple affixes
@@ -74,6 +76,9 @@ cdef class BpeSegmenter(Segmenter):
         self.ignore_merges = ignore_merges
         self.dropout = dropout
         self.is_random = dropout > 0
+        _, bounds, ids = vocabulary.arrays()
+        is_whole_only = ~self.reachable.array[ids] & (np.diff(bounds) > 0)
+        self.has_whole_only = ignore_merges and not self.is_random and is_whole_only.any()
         self.affixes = prefix, suffix
         self.prefix = Buffer(<uint8_t*><char*>prefix, len(prefix), 0)
         self.suffix = Buffer(<uint8_t*><char*>suffix, len(suffix), 0)
@@ -86,7 +91,7 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef int segment(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
         cdef Request request = Request(text, n_bytes, False, False, 0, 0)
-        if not self.spell(&request, out):
+        if not self.spell(&request, not self.is_random, out):
             return 0
         cdef uint32_t* firsts = <uint32_t*>reuse(&out.scratch[2], (request.n_tokens + 1) * sizeof(uint32_t))
         cdef Word word = self.word_of(&request, out, firsts)
@@ -104,11 +109,12 @@ cdef class BpeSegmenter(Segmenter):
         cdef Request* merged[MAX_REQUESTS]
         cdef Word words[MAX_REQUESTS]
         cdef size_t n_words = 0, i
-        for i in range(n_requests):
+        # The word cache starts with the tokens, so these words are seldom one: look only where it matters.
+        for i in range(n_requests if self.has_whole_only else 0):
             prefetch(&known.slots[hash_token(known, requests[i].word, requests[i].n_bytes) & known.slot_mask])
         for i in range(n_requests):
             merged[n_words] = &requests[i]
-            n_words += self.spell(&requests[i], out)
+            n_words += self.spell(&requests[i], self.has_whole_only, out)
         cdef uint32_t* firsts = <uint32_t*>reuse(&out.scratch[2], out.ids.size)
         for i in range(n_words):
             words[i] = self.word_of(merged[i], out, firsts + merged[i].first)
@@ -117,11 +123,9 @@ cdef class BpeSegmenter(Segmenter):
             merged[i].n_tokens = words[i].length
         return 0
 
-    cdef int spell(self, Request* request, Tokens* out) except -1 nogil:
+    cdef int spell(self, Request* request, bint looks_up, Tokens* out) except -1 nogil:
         # Append the word's symbols and return 1, or its only token and return 0.
-        cdef int32_t id = -1
-        if not self.is_random:
-            id = find_id(self.known, request.word, request.n_bytes)
+        cdef int32_t id = find_id(self.known, request.word, request.n_bytes) if looks_up else -1
         if id >= 0 and not self.is_own_word[id]:
             request.is_volatile = self.ignore_merges
             id = id if self.ignore_merges and not request.is_cut else -1

@@ -83,9 +83,11 @@ cdef void remember(Cache* cache, uint32_t hash, const uint8_t* word, size_t n_by
 cdef void guess_records(const Cache* cache, Block* block) noexcept nogil
 # Append the ids of a block's words from number i on, and return the number of the first that the cache
 # lacks, or n_words. That word's entry in `hashes` is then its `hash_word`.
-cdef Py_ssize_t recall_block(Cache* cache, Block* block, size_t i, Buffer* ids, size_t max_size) except -1 nogil
+cdef Py_ssize_t recall_block(Cache* cache, Block* block, size_t i, Buffer* ids,
+                             size_t max_size) except -1 nogil
 
 
 cdef inline int tidy(Cache* cache) except -1 nogil:
-    # Move on from a full table. Call it now and then, but not inside a block, whose guesses point into the table.
+    # Move on from a full table. Call it now and then, but not inside a block, whose guesses point into the
+    # table.
     return renew(cache) if load_acquire(&cache.table.is_full) else 0

@@ -7,11 +7,11 @@ taken, the word gets the next free one.
     slots     0   0   (at 4)   0   (at 16)   0
     records   at 4: 4 bytes, 1 id, " the", 262        at 16: 4 bytes, 2 ids, " zyx", 1976 28391
 
-- Fresh memory is slow to touch and far memory slow to read. Slots are small, so they can be sparse, and records
-  have no gaps. Frequent words come early, so theirs lie together.
+- Fresh memory is slow to touch and far memory slow to read. Slots are small, so they can be sparse, and
+  records have no gaps. Frequent words come early, so theirs lie together.
 - A block of words is looked up in two steps. `guess_records` starts to fetch the record in each word's home
-  slot, so that the waits overlap. `copy_hits` compares 32 bytes and copies 32 bytes of ids whatever the word's
-  length, and moves the output on by the true count: a hit takes no branch that depends on the word.
+  slot, so that the waits overlap. `copy_hits` compares 32 bytes and copies 32 bytes of ids whatever the
+  word's length, and moves the output on by the true count: a hit takes no branch that depends on the word.
 - Threads need no lock. Each writes records to a page of its own, and only then stores the slot, and a record
   never changes. If two threads race for a slot, one word is forgotten, which costs a miss.
 - Nothing is ever removed. A full table becomes the older one, and an empty one takes over. A word that is met
@@ -31,8 +31,8 @@ from fasttok._core.common.vocabulary cimport find_id
 cdef extern from "simd_cache.h" nogil:
     bint ft_has_aes() noexcept
     uint32_t ft_hash_quick(const uint8_t* word, size_t n_bytes) noexcept
-    void ft_guess_records(const uint32_t* slots, size_t slot_mask, const uint8_t* records, const uint8_t* text,
-                          const int32_t* edges, size_t n_words, uint32_t* hashes,
+    void ft_guess_records(const uint32_t* slots, size_t slot_mask, const uint8_t* records,
+                          const uint8_t* text, const int32_t* edges, size_t n_words, uint32_t* hashes,
                           const uint8_t** guesses) noexcept
     size_t ft_copy_hits(const uint8_t* text, const int32_t* edges, const uint8_t** guesses, size_t i,
                         size_t n_words, uint8_t** out) noexcept
@@ -194,7 +194,8 @@ cdef inline int append_ids(Buffer* ids, const Record* record) except -1 nogil:
     return 0
 
 
-cdef int recall(Cache* cache, uint32_t hash, const uint8_t* word, size_t n_bytes, Buffer* ids) except -1 nogil:
+cdef int recall(Cache* cache, uint32_t hash, const uint8_t* word, size_t n_bytes,
+                Buffer* ids) except -1 nogil:
     cdef uint32_t* home = cache.table.slots + (hash & cache.table.slot_mask)
     cdef uint32_t* place
     cdef uint32_t slot = find(cache.table, hash, word, n_bytes, &place)
@@ -287,7 +288,9 @@ cdef inline size_t copy_hits(Block* block, size_t i, uint8_t** out) noexcept nog
         return ft_copy_hits(block.text, block.edges, block.guesses, i, block.n_words, out)
     while i < block.n_words:
         record, n_bytes = <const Record*>block.guesses[i], block.edges[i + 1] - block.edges[i]
-        if record.quick_bytes != n_bytes or not starts_alike(word_of(record), block.text + block.edges[i], n_bytes):
+        if record.quick_bytes != n_bytes:
+            break
+        if not starts_alike(word_of(record), block.text + block.edges[i], n_bytes):
             break
         memcpy(out[0], word_of(record) + n_bytes, QUICK_BYTES)
         out[0] += record.n_id_bytes
@@ -295,7 +298,8 @@ cdef inline size_t copy_hits(Block* block, size_t i, uint8_t** out) noexcept nog
     return i
 
 
-cdef Py_ssize_t recall_block(Cache* cache, Block* block, size_t i, Buffer* ids, size_t max_size) except -1 nogil:
+cdef Py_ssize_t recall_block(Cache* cache, Block* block, size_t i, Buffer* ids,
+                             size_t max_size) except -1 nogil:
     cdef uint8_t* end
     cdef size_t n_bytes
     while True:

@@ -36,6 +36,7 @@ cdef class Encoder:
     cdef Marker marker, junctions
     cdef Segmenter segmenter
     cdef readonly WordCache cache
+    cdef readonly size_t n_misses  # words that have gone from the cache to the model
     cdef bint has_marker, has_junctions, uses_cache, needs_spans
     cdef Array prefix, suffix
     cdef Workspace idle

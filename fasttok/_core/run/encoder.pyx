@@ -17,7 +17,8 @@ bpe/words.pyx, wordpiece/longest_match.pyx or unigram/lattice.pyx.
   processor has few branches to guess, and waits for many slots of the cache at once.
 - For BPE, the mask gets further cuts wherever no merge can cross (bpe/junctions.pyx). Long words, such as
   whole clauses of Chinese, then fall into short ones that repeat.
-- A call writes only to the cache and to a workspace that it borrows, so threads need no GIL to share an encoder.
+- A call writes only to the cache and to a workspace that it borrows, so threads need no GIL to share an
+  encoder.
 """
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -34,7 +35,7 @@ from fasttok._core.common.buffer cimport (
 )
 from fasttok._core.common.segmenter cimport Segmenter, Tokens, count_tokens, release_tokens, tokens_capacity
 from fasttok._core.common.stage cimport (
-    NO_TOKEN, Fragment, Marker, Sheet, StageList, count_fragments, fragment_at, mask_words, open_sheet,
+    NO_TOKEN, Fragment, Marker, StageList, count_fragments, fragment_at, mask_words, open_sheet,
     refuse_growth, release_sheet, sheet_capacity,
 )
 from fasttok._core.common.utf8 cimport append_str
@@ -175,7 +176,8 @@ cdef class Encoder:
         leave_cache(&space.work.cache)  # or an idle workspace would keep old tables alive
         if space.work.has_grown and space.scratch_capacity() > KEPT_SCRATCH:
             space.release_scratch()
-        space.work.has_grown = False
+        self.n_misses += space.work.misses.n_segmented
+        space.work.has_grown = space.work.misses.n_segmented = 0
         space.next_idle = self.idle
         self.idle = space
 
@@ -256,7 +258,8 @@ cdef class Encoder:
             # A block has the words that end in it. The first may start in an earlier one.
             base = i * BLOCK_BYTES
             block.text = text + base
-            block.n_words = list_ends(mask + base // 64, min(n_bytes - base, <size_t>BLOCK_BYTES), block.edges + 1)
+            block.n_words = list_ends(mask + base // 64, min(n_bytes - base, <size_t>BLOCK_BYTES),
+                                      block.edges + 1)
             if block.n_words == 0:
                 continue
             if base - start > LONGEST_WORD:  # Its start might not fit an edge.
@@ -326,10 +329,10 @@ cdef inline size_t list_ends(const uint64_t* mask, size_t n_bytes, int32_t* ends
     cdef int32_t places[8]
     cdef int32_t base = 0
     cdef uint64_t bits
-    cdef size_t i, k, j
+    cdef size_t i, j, _
     for i in range((n_bytes + 63) // 64):
         bits = mask[i] >> 1 | mask[i + 1] << 63
-        for k in range(8):
+        for _ in range(8):
             for j in range(8):
                 places[j] = BIT_POSITIONS[bits & 0xFF][j] + base
             memcpy(end, places, sizeof(places))

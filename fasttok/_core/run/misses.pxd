@@ -16,7 +16,8 @@ cdef struct Gap:  # where the ids of a request belong
 cdef struct Misses:
     size_t n_requests
     size_t n_gaps
-    uint8_t request_of[256]       # by a byte of the hash: the last request that had it, if that is still there
+    size_t n_segmented            # words that have gone to the model
+    uint8_t request_of[256]       # by a byte of the hash: the last request that had it
     uint32_t hashes[MAX_REQUESTS]
     Request requests[MAX_REQUESTS]
     Gap gaps[MAX_GAPS]

@@ -90,6 +90,7 @@ cdef class Resolver:
         return 0
 
     cdef int segment(self, Misses* misses, Request* requests, size_t n_requests) except -1 nogil:
+        misses.n_segmented += n_requests
         if self.stages.n_stages and n_requests:
             return self.run_stages(misses, requests, n_requests)
         return self.segmenter.segment_all(requests, n_requests, &misses.found)

@@ -1,8 +1,8 @@
 """Compiled fronts for a tokenizer's methods, since a Python frame costs as much as encoding ten words.
 
 Each decorator answers the plain call on one short text itself, and hands any other to the method. The
-tokenizer keeps two attributes for them: `_direct` is its encoder while that alone gives the right ids, or else
-None, and `_splits_special` is its default for `split_special_tokens`.
+tokenizer keeps two attributes for them: `_direct` is its encoder while that alone gives the right ids, or
+else None, and `_splits_special` is its default for `split_special_tokens`.
 """
 import functools
 

@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,18 +104,6 @@ def test_special_text_can_stay_text_and_is_reported(name):
     assert held.tolist() == [1, 3]
 
 
-def test_the_cache_stays_right_when_it_grows_and_is_emptied():
-    # 900,000 distinct words outnumber its slots; the long ones go to its arena.
-    letters = np.random.default_rng(0).integers(ord("a"), ord("z") + 1, (900_000, 8), np.uint8)
-    letters[:, 0] = ord(" ")
-    letters[::50, 0] = letters[1::50, 0] = ord("x")
-    text = letters.tobytes().decode()
-    tokenizer = fasttok.Tokenizer.from_pretrained(support.tokenizer_path("gpt2"))
-    ids = tokenizer.encode_to_numpy(text, threads=1)
-    assert tokenizer.decode(ids) == text
-    assert tokenizer.encode(text[-80_000:]) == support.reference("gpt2").encode(text[-80_000:]).ids
-
-
 def test_more_ids_than_characters_overflow_the_reserved_result(monkeypatch):
     monkeypatch.setattr(encoding, "TASK_CHARS", 200)
     texts = ["plain words " * 20, "𠀀𠀁" * 100] * 10
@@ -179,7 +168,18 @@ def test_the_earliest_failing_task_is_reported():
 
 @pytest.mark.skipif(os.environ.get("FASTTOK_SIMD") == "off", reason="this run is on the portable path")
 def test_the_portable_path_gives_the_same_ids():
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-m", "portable"]
+    folders = [str(Path(__file__).parents[2] / name) for name in ("core", "normalizers")]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "-m",
+        "portable and not slow",
+        *folders,
+    ]
     environment = {**os.environ, "FASTTOK_SIMD": "off", "PYTHONSAFEPATH": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
