@@ -11,6 +11,7 @@ PREFIX = r"[^\r\n\p{L}\p{N}]?"
 GPT2 = CONTRACTIONS + r"| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 LLAMA3 = rf"(?i:{CONTRACTIONS})|{PREFIX}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{BLANKS}"
 QWEN = LLAMA3.replace("{1,3}", "")
+QWEN35 = QWEN.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
 TEKKEN = rf"{PREFIX}{UPPER}*{LOWER}+|{PREFIX}{UPPER}+{LOWER}*|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{BLANKS}"
 O200K = (
     rf"{PREFIX}{UPPER}*{LOWER}+(?i:{CONTRACTIONS})?|{PREFIX}{UPPER}+{LOWER}*(?i:{CONTRACTIONS})?"
@@ -43,6 +44,7 @@ REAL = {
     "gpt2": isolating(GPT2),
     "llama3": isolating(LLAMA3),
     "qwen": isolating(QWEN),
+    "qwen3.5": isolating(QWEN35),
     "deepseek": isolating(*DEEPSEEK),
     "tekken": isolating(TEKKEN),
     "smollm2": pre_tokenizers.Sequence([pre_tokenizers.Digits(individual_digits=True), isolating(GPT2)]),

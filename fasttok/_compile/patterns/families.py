@@ -17,14 +17,21 @@ from fasttok._compile.patterns.pattern import GPT2_PATTERN
 from fasttok._compile.patterns.tree import Choice, Node
 from fasttok._core.common.classes import ClassTable
 from fasttok._core.common.stage import Marker
-from fasttok._core.split.mask_markers import FLAGS, DeepSeekMarker, Gpt2Marker, Llama3Marker
+from fasttok._core.split.mask_markers import FLAGS, DeepSeekMarker, Gpt2Marker, Llama3Marker, O200kMarker
 from fasttok._unicode import charset
 from fasttok._unicode.charsets import WHITESPACE, CharSet
 
 _WHITE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
-_LLAMA3 = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|" + _WHITE
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_LLAMA3 = rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_WHITE}"
+_QWEN35 = rf"{_CONTRACTION}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{_WHITE}"
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_O200K = (
+    rf"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
+    rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_WHITE}"
 )
+_TEKKEN = _O200K.replace(f"{_CONTRACTION}?", "").replace("{1,3}", "")
 _R50K = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++\z|\s+(?!\S)|\s"
 _CL100K = (
     r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|(?>\p{N}{1,3})| ?[^\s\p{L}\p{N}]++[\r\n]*+"
@@ -48,21 +55,37 @@ def _table(**sets: CharSet) -> ClassTable:
     return table_of_flags([(chars, FLAGS[name]) for name, chars in sets.items()])
 
 
-@functools.cache
-def _contraction_table(any_case: bool) -> ClassTable:
+def _contractions(any_case: bool) -> dict[str, CharSet]:
     letters = {
         name: CharSet.of(name + (name.upper() + "ſ" * ("s" in name)) * any_case)
         for name in ("dmst", "rv", "e", "l")
     }
-    return _table(letter=charset("L"), apostrophe=CharSet.of("'"), **letters)
+    return {"apostrophe": CharSet.of("'"), **letters}
 
 
+@functools.cache
 def _gpt2() -> Marker:
-    return Gpt2Marker(_contraction_table(any_case=False))
+    return Gpt2Marker(_table(letter=charset("L"), **_contractions(any_case=False)))
 
 
-def _llama3(single_digits: bool = False, whole_final_white: bool = False) -> Marker:
-    return Llama3Marker(_contraction_table(any_case=True), single_digits, whole_final_white)
+@functools.cache
+def _llama3(single_digits: bool = False, whole_final_white: bool = False, marks: bool = False) -> Marker:
+    letter = charset("L") | charset("M") if marks else charset("L")
+    table = _table(letter=letter, **_contractions(any_case=True))
+    return Llama3Marker(table, single_digits, whole_final_white)
+
+
+@functools.cache
+def _o200k(single_digits: bool = False, contractions: bool = True) -> Marker:
+    table = _table(
+        letter=charset("Ll"),
+        upper=charset("Lu") | charset("Lt"),
+        caseless=charset("Lm") | charset("Lo"),
+        mark=charset("M"),
+        slash=CharSet.of("/"),
+        **(_contractions(any_case=True) if contractions else {}),
+    )
+    return O200kMarker(table, single_digits)
 
 
 def _deepseek() -> Marker:
@@ -79,6 +102,9 @@ _FAMILIES: list[tuple[tuple[str, ...], int, Callable[[], Marker]]] = [
     ((_LLAMA3,), 13, _llama3),
     ((_LLAMA3.replace("{1,3}", ""),), 13, functools.partial(_llama3, single_digits=True)),
     ((_CL100K,), 8, functools.partial(_llama3, whole_final_white=True)),
+    ((_QWEN35,), 13, functools.partial(_llama3, single_digits=True, marks=True)),
+    ((_O200K,), 7, _o200k),
+    ((_TEKKEN,), 7, functools.partial(_o200k, single_digits=True, contractions=False)),
     (_DEEPSEEK, 6, _deepseek),
 ]
 

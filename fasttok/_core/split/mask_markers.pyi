@@ -14,5 +14,9 @@ class Llama3Marker(ClassMarker):
     def __new__(cls, classes: ClassTable, single_digits: bool, whole_final_white: bool) -> Self: ...
 
 @final
+class O200kMarker(ClassMarker):
+    def __new__(cls, classes: ClassTable, single_digits: bool) -> Self: ...
+
+@final
 class DeepSeekMarker(ClassMarker):
     def __new__(cls, classes: ClassTable) -> Self: ...

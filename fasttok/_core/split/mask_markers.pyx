@@ -42,18 +42,23 @@ cdef enum:
     C = 32
     SPACE = WHITE | A
     NEWLINE = WHITE | B
-    # The letters of contractions.
-    LETTER_DMST = LETTER | A
-    LETTER_RV = LETTER | B
-    LETTER_E = LETTER | A | B
-    LETTER_L = LETTER | C
+    UPPER = LETTER | A     # only for O200kMarker, as are the next two
+    CASELESS = LETTER | B
+    MARK = LETTER | A | B
+    # The top three bits tell the letters of contractions apart.
+    SPELLING = 7 * C
+    DMST = 1 * C
+    RV = 2 * C
+    E = 3 * C
+    L = 4 * C
 
     N_PLANES = 6
     BATCH_BLOCKS = 32
 
 FLAGS = {
     "letter": LETTER, "digit": DIGIT, "white": WHITE, "space": SPACE, "newline": NEWLINE,
-    "apostrophe": A, "dmst": LETTER_DMST, "rv": LETTER_RV, "e": LETTER_E, "l": LETTER_L,
+    "apostrophe": A, "dmst": DMST, "rv": RV, "e": E, "l": L,
+    "upper": UPPER, "caseless": CASELESS, "mark": MARK, "slash": B,
     "ascii": A, "sign": B, "cjk": C,
 }
 
@@ -71,6 +76,12 @@ cdef struct Masks:  # what the rules derive from a block; the next block needs t
     uint64_t indent       # blanks after those
     uint64_t cjk, stray, tag  # see DeepSeekMarker
 
+cdef struct Cases:  # what O200kMarker carries from one block to the next
+    uint64_t lowered      # letters from a small one up to the next capital
+    uint64_t caseless     # the other caseless letters
+    uint64_t suffix       # the bits of a contraction that reach into the next block
+    size_t suffix_end     # the index of the character after the last contraction
+
 
 cdef inline uint64_t after(uint64_t mask, uint64_t last) noexcept nogil:
     # The characters that follow one of `mask`; `last` is the same mask in the block before.
@@ -78,8 +89,8 @@ cdef inline uint64_t after(uint64_t mask, uint64_t last) noexcept nogil:
 
 
 cdef inline uint64_t runs_from(uint64_t seeds, uint64_t mask) noexcept nogil:
-    # The runs of `mask` that start at a seed. Adding a seed carries through its run and clears it.
-    return mask & ~(mask + (seeds & mask))
+    # The runs of `mask`, each from its first seed on. Adding a seed carries through its run and clears it.
+    return mask & (~(mask + (seeds & mask)) | seeds)
 
 
 cdef inline void mark_before(uint64_t* word, uint64_t mask) noexcept nogil:
@@ -91,6 +102,14 @@ cdef inline void flip(uint64_t* word, size_t index, uint64_t bit) noexcept nogil
     word[index >> 6] ^= bit << (index & 63)
 
 
+cdef inline size_t contraction_length(const uint8_t* apostrophe) noexcept nogil:
+    # 's|'t|'re|'ve|'m|'ll|'d, or 0.
+    cdef uint8_t first = apostrophe[1] & SPELLING, second = apostrophe[2] & SPELLING
+    if first == DMST:
+        return 2
+    return 3 if first == RV and second == E or first == L and second == L else 0
+
+
 cdef inline void mend_contractions(const uint8_t* kinds, uint64_t* word, uint64_t apostrophes,
                                    bint cut_after_apostrophe) noexcept nogil:
     # Flips bits up to three characters on, so the next block must XOR its marks in.
@@ -98,15 +117,10 @@ cdef inline void mend_contractions(const uint8_t* kinds, uint64_t* word, uint64_
     while apostrophes:
         i = lowest_bit(apostrophes)
         apostrophes &= apostrophes - 1
-        if kinds[i + 1] == LETTER_DMST:
-            length = 2
-        elif (kinds[i + 1] == LETTER_RV and kinds[i + 2] == LETTER_E
-              or kinds[i + 1] == LETTER_L and kinds[i + 2] == LETTER_L):
-            length = 3
-        else:
-            continue
-        flip(word, i + 1, cut_after_apostrophe)
-        flip(word, i + length, kinds[i + length] & LETTER)
+        length = contraction_length(kinds + i)
+        if length:
+            flip(word, i + 1, cut_after_apostrophe)
+            flip(word, i + length, kinds[i + length] & LETTER)
 
 
 cdef inline uint64_t digit_triples(Masks* now, const Masks* last) noexcept nogil:
@@ -150,6 +164,17 @@ cdef inline void mark_white(const uint8_t* kinds, uint64_t* word, Masks* now,
     cdef uint64_t later_newlines = now.line_end & after(now.indent, last.indent)
     if unlikely(later_newlines):
         unmark_indents(kinds, word, later_newlines)
+
+
+cdef inline uint64_t lone_letters(const Masks* now, const Masks* last) noexcept nogil:
+    # [^\r\n\p{L}\p{N}]?\p{L}+: the first letters of runs that no blank or sign leads.
+    return now.letter & ~after(now.letter | now.blank | now.sign_start,
+                               last.letter | last.blank | last.sign_start)
+
+
+cdef inline uint64_t sign_starts(const Masks* now, const Masks* last) noexcept nogil:
+    # A run of signs takes the space before it.
+    return now.sign & ~after(now.sign | now.space, last.sign | last.space)
 
 
 cdef inline Masks basic_masks(const Block* block) noexcept nogil:
@@ -218,20 +243,113 @@ cdef class Llama3Marker(ClassMarker):
         cdef Block batch[BATCH_BLOCKS]
         cdef const Block* block
         cdef Masks now, last
-        cdef uint64_t joined
         cdef size_t n_blocks = begin(kinds, n_chars, self.filler, &last), k
         for k in range(n_blocks):
             block = block_at(kinds, k, n_blocks, batch)
             now = basic_masks(block)
-            now.sign_start = now.sign & ~after(now.sign | now.space, last.sign | last.space)
-            joined = after(now.letter | now.blank | now.sign_start,
-                           last.letter | last.blank | last.sign_start)
-            marks[k] ^= now.sign_start | now.letter & ~joined
+            now.sign_start = sign_starts(&now, &last)
+            marks[k] ^= now.sign_start | lone_letters(&now, &last)
             marks[k] |= now.digit if self.single_digits else digit_triples(&now, &last)
             sort_newlines(&now, &last)
             mark_white(kinds + 64 * k, marks + k, &now, &last)
             mark_before(marks + k, ~now.white & after(now.blank, last.blank))
             mend_contractions(kinds + 64 * k, marks + k, now.sign_start & block.a, False)
+            last = now
+        return 0
+
+
+cdef inline void sort_signs(const Block* block, Masks* now, const Masks* last) noexcept nogil:
+    # " ?[^\s\p{L}\p{N}]+[\r\n/]*" where a combining mark is a letter, unless such a run reaches it first.
+    # Which marks those are and where the tails lie depend on each other, but only from left to right: so
+    # start from none, and repeat until nothing changes. One round is nearly always enough.
+    cdef uint64_t newline = now.white & ~now.blank, signs = now.sign, slash = signs & block.b
+    cdef uint64_t combining = block.letter & block.a & block.b, taken = 0, reached, seeds
+    while True:
+        seeds = after(signs | taken, last.sign) & newline | last.sign_tail >> 63
+        now.sign_tail = runs_from(seeds, newline | slash)
+        now.sign = signs & ~now.sign_tail | taken
+        now.sign_start = sign_starts(now, last)
+        if not combining:
+            break
+        seeds = now.sign & ~now.sign_start & ~taken | (last.sign & ~last.sign_start) >> 63
+        reached = runs_from(seeds, now.sign | combining) & combining
+        if reached == taken:
+            break
+        taken = reached
+    now.letter &= ~taken
+    now.line_end = newline & ~now.sign_tail
+
+
+cdef inline uint64_t find_suffixes(const uint8_t* kinds, size_t base, uint64_t apostrophes,
+                                   Cases* cases) noexcept nogil:
+    # The characters of the contractions that end words. `apostrophes` each follow a letter.
+    cdef uint64_t suffixes = cases.suffix, bits
+    cdef size_t i, length
+    cases.suffix = 0
+    while apostrophes:
+        i = lowest_bit(apostrophes)
+        apostrophes &= apostrophes - 1
+        length = contraction_length(kinds + base + i)
+        if length and base + i != cases.suffix_end:  # A word takes only one.
+            bits = (1 << length) - 1
+            suffixes |= bits << i
+            cases.suffix, cases.suffix_end = bits >> 1 >> (63 - i), base + i + length
+    return suffixes
+
+
+cdef inline uint64_t case_changes(const uint8_t* kinds, const Block* block, uint64_t letter,
+                                  Cases* cases) noexcept nogil:
+    # [upper or caseless]*[small or caseless]+ ends at a capital, once a small letter has come. With none, it
+    # runs on through the capitals, and backs up to the last caseless letter if no other letter follows them.
+    cdef uint64_t upper = letter & block.a & ~block.b, rest = letter & ~upper
+    cdef uint64_t lowered = runs_from(rest & ~block.b | cases.lowered >> 63, rest)
+    cdef uint64_t starts = upper & after(lowered, cases.lowered)
+    cdef uint64_t unsure = upper & after(rest & ~lowered, cases.caseless)
+    cdef size_t i, end
+    cases.lowered, cases.caseless = lowered, rest & ~lowered
+    while unlikely(unsure):
+        i = end = lowest_bit(unsure)
+        unsure &= unsure - 1
+        while kinds[end] & MARK == UPPER:
+            end += 1
+        starts |= <uint64_t>(not kinds[end] & LETTER) << i
+    return starts
+
+
+@cython.final
+cdef class O200kMarker(ClassMarker):
+    """As Llama 3, but "camelCase" is two words, and a contraction stays on its word.
+
+    Tekken is the same with single digits, and with classes that know no apostrophe.
+    """
+
+    cdef bint single_digits
+
+    def __cinit__(self, classes, bint single_digits):
+        self.single_digits = single_digits
+
+    cdef int mark_classes(self, uint8_t* kinds, size_t n_chars, uint64_t* marks,
+                          Buffer* scratch) except -1 nogil:
+        cdef Block batch[BATCH_BLOCKS]
+        cdef const Block* block
+        cdef Masks now, last
+        cdef Cases cases = Cases(0, 0, 0, 0)
+        cdef uint64_t apostrophes, suffixes
+        cdef size_t n_blocks = begin(kinds, n_chars, WHITE, &last), k
+        for k in range(n_blocks):
+            block = block_at(kinds, k, n_blocks, batch)
+            now = basic_masks(block)
+            sort_signs(block, &now, &last)
+            apostrophes = now.sign_start & block.a & after(now.letter, last.letter)
+            # A contraction is now in no class: it starts no word, and what follows it starts one.
+            suffixes = find_suffixes(kinds, 64 * k, apostrophes, &cases)
+            now.letter &= ~suffixes
+            now.sign_start &= ~suffixes
+            marks[k] = (now.sign_start | lone_letters(&now, &last)
+                        | case_changes(kinds + 64 * k, block, now.letter, &cases))
+            marks[k] |= now.digit if self.single_digits else digit_triples(&now, &last)
+            mark_white(kinds + 64 * k, marks + k, &now, &last)
+            mark_before(marks + k, ~now.white & after(now.blank, last.blank))
             last = now
         return 0
 
@@ -257,7 +375,7 @@ cdef class DeepSeekMarker(ClassMarker):
             now.cjk, now.stray = block.c, now.sign & ~block.b
             now.sign &= block.b
             edges = now.cjk ^ after(now.cjk, last.cjk)
-            now.sign_start = now.sign & ~after(now.sign | now.space, last.sign | last.space)
+            now.sign_start = sign_starts(&now, &last)
             lone_signs = (now.sign_start | now.sign & edges) & block.a
             now.tag = runs_from(after(lone_signs, last_lone_signs | last.tag), now.letter & block.a)
             after_stray = after(now.stray, last.stray)
