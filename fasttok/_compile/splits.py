@@ -8,8 +8,7 @@ from dataclasses import field
 
 from fasttok import _unicode
 from fasttok._base.frozen import frozen
-from fasttok._compile.patterns.dfa import NoTableError, classes_of, compile_dfa
-from fasttok._compile.patterns.partition import table_of_flags
+from fasttok._compile.patterns.dfa import NoTableError, TooLargeError, classes_of, compile_dfa
 from fasttok._compile.patterns.pattern import Regex, tree_of
 from fasttok._compile.patterns.sets import union
 from fasttok._compile.patterns.split_rule import GAP, MATCH, Rule, rule_of
@@ -17,9 +16,15 @@ from fasttok._compile.patterns.tree import Look, Node, SearchStart, can_be_empty
 from fasttok._compile.split_seams import prove_seams
 from fasttok._compile.step import Seam, Step
 from fasttok._core.common.classes import ClassTable
-from fasttok._core.common.finder import CallbackFinder, DfaFinder, Finder
+from fasttok._core.common.finder import DfaFinder, Finder
 from fasttok._core.common.stage import Marker, Stage
-from fasttok._core.split.splitters import ClassSplitter, LengthSplitter, MatchSplitter, ScriptSplitter
+from fasttok._core.split.splitters import (
+    ClassSplitter,
+    LengthSplitter,
+    MatchMarker,
+    MatchSplitter,
+    ScriptSplitter,
+)
 from fasttok._unicode.charsets import EVERYTHING, CharSet
 from fasttok.errors import SlowPatternWarning
 
@@ -46,7 +51,7 @@ class PatternSplit(SplitStep):
 
     def stage(self) -> Stage:
         if isinstance(self.tree, CharSet):
-            return ClassSplitter(table_of_flags([(self.tree, 1)]), *self.rule)
+            return ClassSplitter(self.tree, *self.rule)
         return MatchSplitter(_finder(self.tree, self.source), *self.rule)
 
     def seams(self, after: list[Seam], alone: bool) -> list[Seam]:
@@ -82,7 +87,7 @@ class LengthSplit(SplitStep):
 
 
 def compile_finder(pattern: str | Regex) -> Finder:
-    """Return the kernel that finds a pattern; warn if it has to be the slow one."""
+    """Return the kernel that finds a pattern; warn if it may be slow."""
     return _finder(tree_of(pattern), pattern)
 
 
@@ -90,12 +95,13 @@ def _finder(tree: Node, source: str | Regex) -> Finder:
     try:
         dfa = compile_dfa(tree)
     except NoTableError as reason:
-        from fasttok._compile.patterns.fallback import Search
+        from fasttok._compile.patterns.program import compile_backtracker, obstacle_to_notes
 
         shown = repr((source.pattern if isinstance(source, Regex) else source)[:200])
-        message = f"the pattern {shown} runs on the far slower regex package, because {reason}"
-        warnings.warn(message, SlowPatternWarning, stacklevel=2)
-        return CallbackFinder(Search(tree, shown))
+        if cause := reason if isinstance(reason, TooLargeError) else obstacle_to_notes(tree):
+            message = f"the pattern {shown} may be slow on some texts, because {cause}"
+            warnings.warn(message, SlowPatternWarning, stacklevel=2)
+        return compile_backtracker(tree, shown)
     return DfaFinder(dfa.classes.table(), dfa.starts, dfa.table())
 
 
@@ -110,17 +116,23 @@ def pattern_alphabet(pattern: str | Regex) -> CharSet | None:
 def compile_marker(steps: Sequence[Step]) -> tuple[Marker | None, int]:
     """Return one marker that does the work of the last steps, and how many those are.
 
-    There may be none: a marker cannot drop text, and some patterns have no small table.
+    There may be none: a marker cannot drop text.
     """
     chain: list[PatternSplit] = []
     for step in reversed(steps[-MAX_CHAINED_SPLITS:]):
         if not isinstance(step, PatternSplit):
             break
         chain.insert(0, step)
-    for first in range(len(chain)):
-        if marker := _mask_marker(chain[first:]) or table_marker(chain[first:]):
-            return marker, len(chain) - first
-    return None, 0
+    marker, first = None, 0
+    while chain[first:] and not (marker := _mask_marker(chain[first:]) or table_marker(chain[first:])):
+        first += 1
+    # One more split, which does not fit the tables, can be run by its finder and hand them its cuts.
+    if first and not any((head := chain[first - 1]).rule.drops):
+        later = table_marker(chain[first:], given_cuts=True) if marker else None
+        if later or not marker:
+            marker = MatchMarker(_finder(head.tree, head.source), head.rule.joins, later)
+            first -= 1
+    return marker, len(chain) - first
 
 
 def _mask_marker(chain: list[PatternSplit]) -> Marker | None:
@@ -132,7 +144,7 @@ def _mask_marker(chain: list[PatternSplit]) -> Marker | None:
     return family_marker([step.tree for step in chain]) if all(step.rule in rules for step in chain) else None
 
 
-def table_marker(chain: Sequence[PatternSplit]) -> Marker | None:
+def table_marker(chain: Sequence[PatternSplit], given_cuts: bool = False) -> Marker | None:
     """Return the general marker for a chain of splits, if they drop nothing and fit its tables."""
     if any(step.rule.drops[MATCH] for step in chain):
         return None
@@ -143,6 +155,6 @@ def table_marker(chain: Sequence[PatternSplit]) -> Marker | None:
         if any(rule.drops[GAP] and not all(dfa.sure_starts()) for dfa, rule in splits):
             return None
         classes = splits[0][0].classes if len(chain) == 1 else classes_of(step.tree for step in chain)
-        return compile_table_marker(splits, classes)
+        return compile_table_marker(splits, classes, given_cuts)
     except NoTableError:
         return None

@@ -1,3 +1,4 @@
+import itertools
 import random
 import warnings
 
@@ -7,9 +8,12 @@ import tokenizers
 
 import support
 from fasttok import Regex
-from fasttok._compile.patterns import fallback
+from fasttok._compile.patterns import program
+from fasttok._compile.patterns.pattern import tree_of
+from fasttok._compile.patterns.starts import start_marker
 from fasttok._compile.splits import compile_finder, pattern_alphabet
 from fasttok._compile.step import compile_steps
+from fasttok._core.common.finder import DfaFinder
 from fasttok._unicode.charsets import CharSet
 from fasttok.errors import SlowPatternWarning
 from fasttok.pre_tokenizers import Split
@@ -58,6 +62,15 @@ SHARED = [
     r"(?i:a(?-i:b))", r"a(?#note)b", r"a+?b", r"\p{Emoji}", r"\R", r"(?m)^.|.$",
     r"\G\d{3}(?=(?:\d{3})*\z)|\A\d{1,2}(?=(?:\d{3})+\z)", r"\Ga|b",
 ]  # fmt: skip
+LOOKING_AHEAD = [
+    r"\d{1,3}(?=(?:\d{3})*\b)",
+    r"\A\p{Nd}{1,2}(?=\p{Nd}{3}+\z)",
+    r"\A\p{Nd}{3}|\G\p{Nd}{3}",
+    r"\p{Nd}{1,510}(?=(?>\p{Nd}{510})*(?:\P{Nd}|$))|\G\p{Nd}{510}",
+    r"(?:\r?\n)+(?!\r?\n)",
+    r"(?=http)[^\s]+",
+    r" (?!\h?\p{N})\h?(?:\p{L}\p{M}*)+|\p{N}|\s+(?!\S)|\s+",
+]
 
 
 @pytest.mark.parametrize("pattern", [*SHARED, r"a{,2}", r"{x}", r"\p{^L}", r"[\b\0]", "", "a|", r"(?:a*)*b"])
@@ -96,34 +109,98 @@ def test_published_tiktoken_patterns(pattern):
 
 
 @pytest.mark.parametrize("name", REAL)
-def test_published_patterns_need_no_fallback(name):
+def test_published_patterns_give_no_warning(name):
     with warnings.catch_warnings(action="error"):
         compile_steps(REAL[name]._steps())
 
 
+@pytest.mark.parametrize("pattern", LOOKING_AHEAD)
+def test_published_patterns_that_look_ahead_match_like_oniguruma_without_a_warning(pattern):
+    rng = random.Random(pattern)
+    atoms = [*"1١ a.é\n", "\r\n", "http", "www", " f2"]
+    lengths = [1, 1, 1, 2, 3, 4, 7, 510, 1021]
+    texts = ["".join(rng.choice(atoms) * rng.choice(lengths) for _ in range(n)) for n in [1, 2, 9] * 12]
+    with warnings.catch_warnings(action="error"):
+        assert_matches_like_oniguruma(pattern, texts)
+
+
+@pytest.mark.parametrize("n_patterns", [120, pytest.param(3000, marks=pytest.mark.slow)])
+def test_random_long_look_arounds_match_like_oniguruma(n_patterns):
+    rng = random.Random(n_patterns)
+    for _ in range(n_patterns):
+        ahead = [f"(?{rng.choice('=!>')}{random_pattern(rng, nested=False)})" for _ in range(3)]
+        behind = f"(?<{rng.choice('=!')}{rng.choice(ATOMS)}{rng.choice(ATOMS)})"
+        pattern = random_pattern(rng, [*ahead, behind, r"\G"])
+        pattern = rng.choice([pattern, f"{ahead[0]}(?:{pattern})", rf"({rng.choice(ATOMS)}+)(?:{pattern})\1"])
+        texts = [small_text(rng, 9) for _ in range(12)]
+        assert_matches_like_oniguruma(pattern, texts)
+        # Texts this short are searched without the marker of starts, so they can check it.
+        if marker := start_marker(tree_of(Regex(pattern))):
+            finder = compile_finder(Regex(pattern))
+            for text in (text[:8] for text in texts):
+                cuts = itertools.accumulate((len(word.encode()) for word in marker.split(text)), initial=0)
+                assert {start for start, _ in finder.find(text)} <= set(cuts), (pattern, text)
+
+
+def test_the_backtracker_finds_what_a_dfa_does():
+    rng = random.Random(5)
+    n_compared = 0
+    for _ in range(150):
+        pattern = Regex(random_pattern(rng))
+        finder = compile_finder(pattern)
+        if isinstance(finder, DfaFinder):
+            n_compared += 1
+            backtracker = program.compile_backtracker(tree_of(pattern), "")
+            for text in (small_text(rng, n_chars) for n_chars in [5, 14, 14, 600]):
+                assert backtracker.find(text) == finder.find(text), (pattern, text)
+    assert n_compared > 75
+
+
+def test_a_look_ahead_that_ends_within_the_match_has_a_table():
+    assert isinstance(compile_finder(Regex(r" (?!\h?\p{N})\h?\p{L}+")), DfaFinder)
+
+
+def test_notes_keep_a_long_run_of_digits_linear():
+    # Without them this takes 1e11 steps.
+    matches = compile_finder(Regex(r"\d{1,3}(?=(?:\d{3})*\b)")).find("7" * 600_001)
+    assert matches == [(0, 1), *((start, start + 3) for start in range(1, 600_001, 3))]
+
+
+def test_notes_tame_loops_within_loops():
+    assert compile_finder(Regex(r"(?:a+)+(?=bc)")).find("a" * 5000 + "b aabc") == [(5002, 5004)]
+
+
+@pytest.mark.parametrize("pattern", [r"\Ga*b|a(?=a*c)", r"a(?=a*\Gb|(?:aa)*c)", r"(?>a*b?)c|a(?!(?:aaa)*b)"])
+def test_notes_lose_no_match(pattern):
+    rng = random.Random(pattern)
+    texts = [
+        "".join("a" * rng.choice([0, 1, 700, 701]) + rng.choice("bc ") for _ in range(9)) for _ in range(5)
+    ]
+    assert_matches_like_oniguruma(pattern, texts)
+
+
 @pytest.mark.parametrize(
-    ("pattern", "reason"),
-    [
-        ("a(?=bc)", "looks around"),
-        (r"(a)\1", "backreference"),
-        ("[ab]*a[ab]{14}", "limit"),
-        ("(a*)+", "empty"),
-    ],
+    ("pattern", "reason"), [(r"(a)\1", "backreference"), ("[ab]*a[ab]{14}", "limit"), ("(a*)+", "empty")]
 )
-def test_fallback_warns_with_its_reason(pattern, reason):
+def test_a_pattern_that_may_be_slow_warns_with_its_reason(pattern, reason):
     with pytest.warns(SlowPatternWarning, match=reason):
         compile_finder(Regex(pattern))
 
 
-def test_fallback_gives_up_on_endless_backtracking(monkeypatch):
-    monkeypatch.setattr(fallback, "TIME_LIMIT_SECONDS", 0.05)
+def test_endless_backtracking_is_given_up(monkeypatch):
+    monkeypatch.setattr(program, "TIME_LIMIT_SECONDS", 0.05)
     with pytest.raises(TimeoutError, match="backtracks"):
         compile_finder(Regex(r"(a|aa)+\1(?=bc)")).find("a" * 200)
 
 
-def test_fallback_refuses_a_pattern_that_would_take_long_to_compile():
-    with pytest.raises(ValueError, match="ranges"):
-        compile_finder(Regex(r"\p{L}" * 100 + "(?=ab)"))
+def test_a_stack_of_forks_does_not_grow_without_end():
+    with pytest.raises(ValueError, match=r"MB on a text of 20,000 bytes"):
+        compile_finder(Regex("(?:" + "(?:|b)" * 150 + "a)+(?=cd)")).find("a" * 20_000)
+
+
+def test_a_group_that_refers_to_itself_is_refused():
+    with pytest.raises(ValueError, match="refers to itself"):
+        compile_finder(Regex(r"(a\1?)"))
 
 
 def test_scans_that_fail_far_ahead_do_not_repeat():

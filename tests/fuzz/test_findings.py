@@ -29,8 +29,7 @@ def test_a_huge_id_in_a_template_costs_no_memory():
 @pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
 @pytest.mark.parametrize("pattern", [r"\w{99999}", "(" * 14 + r"\w" + "+)" * 14 + r"\1"])
 def test_a_large_class_is_not_copied_without_end(pattern):
-    with pytest.raises(ValueError, match="repeats add up to over 1,000,000 ranges"):
-        pre_tokenizers.Split(Regex(pattern), "isolated").pre_tokenize_str("a")
+    assert pre_tokenizers.Split(Regex(pattern), "removed").pre_tokenize_str("a") == [("a", (0, 1))]
 
 
 def test_a_replacement_at_an_empty_start_is_written_once():

@@ -23,7 +23,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._compile.patterns.dfa import DEAD, Dfa, NoTableError
+from fasttok._compile.patterns.dfa import DEAD, MAX_CLASSES, Dfa, TooLargeError
 from fasttok._compile.patterns.partition import Partition
 from fasttok._compile.patterns.split_rule import GAP, MATCH, Rule
 from fasttok._core.split.table_marker import TableMarker
@@ -49,7 +49,7 @@ class _Numbering(Generic[Key]):
         number = self._numbers.setdefault(key, len(self.keys))
         if number == len(self.keys):
             if number == self._limit:
-                raise NoTableError("its tables would be too large")
+                raise TooLargeError("its tables would be too large")
             self.keys.append(key)
         return number
 
@@ -101,28 +101,37 @@ class _Guesser:
         ]
 
 
-def compile_table_marker(splits: Sequence[tuple[Dfa, Rule]], classes: Partition) -> TableMarker:
-    """Raise NoTableError if the tables grow too large. What the rules would drop is kept."""
-    moves, can_end = _chain([_Guesser(dfa, rule, classes) for dfa, rule in splits], classes.n_classes)
+def compile_table_marker(
+    splits: Sequence[tuple[Dfa, Rule]], classes: Partition, given_cuts: bool
+) -> TableMarker:
+    """Raise NoTableError if the tables grow too large. What the rules would drop is kept.
+
+    With `given_cuts`, the marker starts from the cuts of an earlier split. Each class then has a twin, for
+    its characters that follow such a cut.
+    """
+    kinds = [(kind, cut) for cut in (False, True)[: 1 + given_cuts] for kind in range(classes.n_classes)]
+    if len(kinds) > MAX_CLASSES:
+        raise TooLargeError("its tables would be too large")
+    moves, can_end = _chain([_Guesser(dfa, rule, classes) for dfa, rule in splits], kinds)
     # Each forward state has a twin for "has just cut".
-    n_columns = max(classes.n_classes, 2 * len(moves))
+    n_columns = max(len(kinds), 2 * len(moves))
     backward, chosen = _backward_states(moves, can_end, MAX_TABLE_ENTRIES // n_columns)
     # Only a stream that guessed its state wrongly meets a dead end. Starting afresh soon puts it right.
     forward = np.repeat(np.where(chosen < 0, chosen[:, :1], chosen).clip(0), 2, axis=1)
     tables = np.zeros((2, len(backward), n_columns), np.uint16)
-    tables[0, :, : classes.n_classes], tables[1, :, : forward.shape[1]] = backward, forward
-    return TableMarker(classes.table(), tables[0], tables[1])
+    tables[0, :, : len(kinds)], tables[1, :, : forward.shape[1]] = backward, forward
+    return TableMarker(classes.table(), tables[0], tables[1], given_cuts)
 
 
-def _chain(guessers: list[_Guesser], n_classes: int) -> tuple[Moves, list[bool]]:
+def _chain(guessers: list[_Guesser], kinds: list[tuple[int, bool]]) -> tuple[Moves, list[bool]]:
     """Return the moves of all the splits together, and the states in which a text can end."""
     number = _Numbering(tuple(guesser.fresh for guesser in guessers), MAX_GUESSES)
     moves: Moves = []
     for guesses in number.keys:
         members = list(zip(guessers, guesses, strict=True))
         moves.append([])
-        for kind in range(n_classes):
-            paths: list[tuple[tuple[Guess, ...], bool]] = [((), False)]
+        for kind, is_cut in kinds:
+            paths: list[tuple[tuple[Guess, ...], bool]] = [((), is_cut)]
             for guesser, guess in members:
                 paths = [
                     ((*path, new), cuts)

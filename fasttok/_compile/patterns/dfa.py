@@ -11,12 +11,14 @@ ends all that are worse:
 - The table has a column for each class of characters that the pattern tells apart, not for each character.
 - A match is reported one step late, with the column after it in hand, so looking one character ahead is
   free. For looking one behind, a state also remembers the column before it.
+- A longer look-ahead is a *debt*: the thread goes on, with a state of the look-ahead's own DFA, and dies if
+  that fails. This works as long as each debt is settled by the time that its thread matches.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -42,11 +44,18 @@ MAX_NFA_NODES = 10_000
 MAX_WORK = 1_000_000  # NFA nodes visited: about a second
 DEAD = 0
 
-_MATCH, _TAKE, _FORK, _AHEAD, _BEHIND = range(5)
+_MATCH, _TAKE, _FORK, _AHEAD, _BEHIND, _OWE = range(6)
+
+Debts = frozenset[tuple[int, int]]  # the number of each look-ahead that is under way, and its state
+_NO_DEBTS: Debts = frozenset()
 
 
 class NoTableError(Exception):
     """The pattern needs more than a small DFA. The message says why."""
+
+
+class TooLargeError(NoTableError):
+    """It would have a table, but for a limit."""
 
 
 class Dfa(NamedTuple):
@@ -94,29 +103,32 @@ class Dfa(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def compile_dfa(tree: Node) -> Dfa:
-    """Raise NoTableError for what a DFA cannot do."""
+def compile_dfa(tree: Node, every_match: bool = False) -> Dfa:
+    """Raise NoTableError for what a DFA cannot do. With `every_match`, no match hides a worse one."""
     if unrolled_size(tree) > MAX_NFA_NODES:
-        raise NoTableError("it is too long")
+        raise TooLargeError("it is too long")
     classes = classes_of([tree])
-    return _Nfa(classes).determinize(tree)
+    return _Nfa(classes, every_match).determinize(tree)
 
 
 def classes_of(trees: Iterable[Node]) -> Partition:
     sets = dict.fromkeys(node for tree in trees for node in walk(tree) if isinstance(node, CharSet))
     if len(sets) > 2 * MAX_CLASSES or (classes := Partition(list(sets))).n_classes > MAX_CLASSES:
-        raise NoTableError(f"it tells more than {MAX_CLASSES} kinds of character apart")
+        raise TooLargeError(f"it tells more than {MAX_CLASSES} kinds of character apart")
     return classes
 
 
 class _Nfa:
     """Thompson's construction. A node is a kind, a bit per column, and its successors, best first."""
 
-    def __init__(self, classes: Partition) -> None:
-        self.classes = classes
+    def __init__(self, classes: Partition, every_match: bool = False) -> None:
+        self.classes, self.every_match = classes, every_match
         self.n_columns = classes.n_classes + 1
         self.every_column = (1 << self.n_columns) - 1
         self.nodes: list[tuple[int, int, list[int]]] = [(_MATCH, 0, [])]
+        self.looks: list[tuple[Dfa, set[int], bool]] = []  # with its sure states, and whether it is negated
+        self.debts: dict[int, Debts] = {}  # by the node that takes them on
+        self.owing = functools.cache(self._owing)
         self.work = 0
 
     def add(self, kind: int, columns: int, successors: list[int]) -> int:
@@ -144,9 +156,38 @@ class _Nfa:
                 return self.build_repeat(repeat, then, self.build(Look(chars, negated=True), then))
             case Group(body, int()):
                 return self.build(body, then)
-            case Look():
-                raise NoTableError("it looks around by more than one character")
-        raise NoTableError(r"it has an atomic group, a backreference or \G")
+            case Look(body, False, negated):
+                inner = _Nfa(self.classes, every_match=True)
+                inner.work = self.work
+                dfa, self.work = inner.determinize(body), inner.work
+                if not dfa.looks_behind:
+                    self.looks.append((dfa, dfa.sure_states(), negated))
+                    return self.owing(then, frozenset([(len(self.looks) - 1, dfa.starts[0])]))
+        raise NoTableError(r"it has a long look-behind, an atomic group, a backreference or \G")
+
+    def _owing(self, then: int, debts: Debts) -> int:
+        if debts:
+            then = self.add(_OWE, 0, [then])
+            self.debts[then] = debts
+        return then
+
+    def settle(self, debts: Debts, columns: int) -> Iterator[tuple[int, Debts]]:
+        """Yield the bit of each of `columns` after which no debt has failed, and the debts left then."""
+        for column in range(self.n_columns):
+            if not columns >> column & 1:
+                continue
+            self.work += len(debts)
+            left = []
+            for number, state in debts:
+                dfa, sure, negated = self.looks[number]
+                target = dfa.targets[state][column]
+                holds = target in sure or dfa.accepts[state] >> column & 1
+                if not holds and target != DEAD:
+                    left.append((number, target))
+                elif holds == negated:
+                    break
+            else:
+                yield 1 << column, frozenset(left)
 
     def build_repeat(self, node: Repeat, when_full: int, when_early: int) -> int:
         if node.most != 1 and can_be_empty(node.body):
@@ -169,25 +210,39 @@ class _Nfa:
         All columns are followed at once. A match ends the worse threads in its columns.
         """
         moves, accepted = [], 0
-        seen: dict[int, int] = {}
-        stack = [(thread, self.every_column) for thread in reversed(threads)]
+        seen: dict[tuple[int, Debts], int] = {}
+        stack = [(thread, self.every_column, _NO_DEBTS) for thread in reversed(threads)]
         while stack:
-            self.work += 1
-            index, columns = stack.pop()
-            columns &= ~(accepted | seen.get(index, 0))
+            self.spend(1)
+            index, columns, debts = stack.pop()
+            met = seen.get((index, debts), 0)
+            columns &= ~met if self.every_match else ~(met | accepted)
             if not columns:
                 continue
-            seen[index] = seen.get(index, 0) | columns
+            seen[index, debts] = met | columns
             kind, wanted, successors = self.nodes[index]
-            if kind == _TAKE:
+            if kind == _TAKE and debts:
+                settled = self.settle(debts, columns & wanted)
+                moves += [(bit, self.owing(successors[0], left)) for bit, left in settled]
+            elif kind == _TAKE:
                 moves.append((columns & wanted, successors[0]))
             elif kind == _MATCH:
-                accepted |= columns
+                for bits, left in self.settle(debts, columns) if debts else [(columns, debts)]:
+                    if left:
+                        raise NoTableError("it looks more than one character past the end of a match")
+                    accepted |= bits
             elif kind == _AHEAD:
-                stack.append((successors[0], columns & wanted))
+                stack.append((successors[0], columns & wanted, debts))
+            elif kind == _OWE:
+                stack.append((successors[0], columns, debts | self.debts[index]))
             elif kind == _FORK or wanted >> before & 1:
-                stack += [(successor, columns) for successor in reversed(successors)]
+                stack += [(successor, columns, debts) for successor in reversed(successors)]
         return moves, accepted
+
+    def spend(self, work: int, n_states: int = 0) -> None:
+        self.work += work
+        if n_states > MAX_STATES or self.work > MAX_WORK:
+            raise TooLargeError(f"its table would pass the limit of {MAX_STATES:,} states")
 
     def determinize(self, tree: Node) -> Dfa:
         entry = self.build(tree, 0)
@@ -199,7 +254,7 @@ class _Nfa:
         numbers = {states[0]: DEAD}
 
         def number(threads: tuple[int, ...], column: int) -> int:
-            state = (threads, remembered[column])
+            state = (tuple(sorted(threads)) if self.every_match else threads, remembered[column])
             if state not in numbers:
                 numbers[state] = len(states)
                 states.append(state)
@@ -214,7 +269,5 @@ class _Nfa:
                 row.append(number(tuple(dict.fromkeys(successors)), column) if successors else DEAD)
             dfa.targets.append(row)
             dfa.accepts.append(accepted)
-            self.work += len(moves) * self.n_columns // 16
-            if len(states) > MAX_STATES or self.work > MAX_WORK:
-                raise NoTableError(f"its table would pass the limit of {MAX_STATES:,} states")
+            self.spend(len(moves) * self.n_columns // 16, len(states))
         return dfa

@@ -58,7 +58,7 @@ class Regex:
             with contextlib.suppress(ValueError):
                 if parse(text, "oniguruma") == tree:
                     return text
-        return spell(tree, oniguruma=True)
+        return spell(tree)
 
 
 def tree_of(pattern: str | Regex) -> Node:

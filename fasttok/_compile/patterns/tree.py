@@ -102,14 +102,13 @@ def unrolled_size(node: Node) -> int:
     return 1 + size * (node.most or node.least + 1) if isinstance(node, Repeat) else 1 + size
 
 
-def spell(node: Node, oniguruma: bool) -> str:
-    """Print a tree with explicit ranges, for Oniguruma or else for the ``regex`` package."""
-    parts = [spell(child, oniguruma) for child in children(node)]
+def spell(node: Node) -> str:
+    """Print a tree with explicit ranges, in Oniguruma's dialect."""
+    parts = [spell(child) for child in children(node)]
     inner = "".join(parts)
     match node:
         case CharSet():
-            escape = "\\x{{{:x}}}" if oniguruma else "\\U{:08x}"
-            ranges = "".join(f"{escape}-{escape}".format(start, end - 1) for start, end in node.ranges())
+            ranges = "".join(f"\\x{{{start:x}}}-\\x{{{end - 1:x}}}" for start, end in node.ranges())
             return f"[{ranges}]" if ranges else "(?!)"
         case Choice():
             return f"(?:{'|'.join(parts)})"

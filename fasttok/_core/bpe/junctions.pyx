@@ -15,25 +15,36 @@ each side then merges just as it would have in the whole.
   set, keyed by one byte before the place and two after it.
 - Most places are never looked up. Byte-level words are short already where they are ASCII, and in any
   vocabulary nearly every two ASCII letters are a junction. Masks of 64 bytes pick out the rest.
+- Where those are many, as in Chinese, a kilobyte is decoded and looked up with vectors: `simd_junctions.h`.
 """
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
-from fasttok._core.common.bits cimport (
-    choose_simd, load32, lowest_bit, reverse_bytes, set_bit, test_bit, unlikely,
-)
+from fasttok._core.common.bits cimport lowest_bit, set_bit, test_bit
 from fasttok._core.common.buffer cimport Array, Buffer, as_array
 from fasttok._core.common.byte_sets cimport ByteSets, add_set, first_bits, match_sets
 from fasttok._core.common.stage cimport Marker
-from fasttok._core.common.utf8 cimport ascii_length, char_length, is_continuation
+from fasttok._core.common.utf8 cimport ascii_length, char_length, char_start, is_continuation, read_char
 from fasttok._core.common.vocabulary cimport Vocabulary, VocabularyView
 
-choose_simd()
+
+cdef extern from "simd_junctions.h" nogil:
+    enum:
+        BATCH_BLOCKS "FT_BATCH_BLOCKS"
+        SET_WORDS "(FT_JUNCTION_BITS / 64)"
+    void prepare_codes "ft_prepare_codes"() noexcept
+    size_t count_batch "ft_count_batch"(const uint64_t* masks, size_t n_blocks) noexcept
+    uint32_t whole_bit "ft_whole_bit"(uint32_t left, uint32_t right) noexcept
+    uint32_t partial_bit "ft_partial_bit"(uint8_t last, uint8_t lead, uint8_t second) noexcept
+    bint find_junctions "ft_find_junctions"(const uint64_t* whole, const uint64_t* partial, uint32_t before,
+                                            const uint8_t* text, size_t n_blocks, uint64_t* joined) noexcept
+
+prepare_codes()
 
 cdef enum:
-    SET_BITS = 20
+    DENSE = 10  # from this many places in a block on, vectors that try all places are quicker
 
 cdef enum:  # the byte sets
     TRIED     # bytes before which a cut is looked up
@@ -41,35 +52,24 @@ cdef enum:  # the byte sets
     LETTER
     SPACE
 
-cdef uint8_t CHAR_SHIFTS[16]  # by a lead byte's high nibble
-CHAR_SHIFTS[:] = [24] * 12 + [16, 16, 8, 0]
 ASCII_LETTERS = bytes(range(ord("A"), ord("Z") + 1)) + bytes(range(ord("a"), ord("z") + 1))
 
 
-cdef inline uint32_t char_after(const uint8_t* text) noexcept nogil:
-    # Characters are compared as their bytes, first byte highest, which saves decoding them.
-    return reverse_bytes(load32(text)) >> CHAR_SHIFTS[text[0] >> 4]
+cdef inline uint32_t code_at(const uint8_t* text) noexcept nogil:
+    cdef uint32_t code
+    read_char(text, &code)
+    return code
 
 
-cdef inline uint32_t last_char(uint32_t four) noexcept nogil:
-    # The bytes of `four`, first byte highest, from its last lead byte on.
-    cdef uint32_t leads = (~four | four << 1) & 0x80808080U
-    return four & (leads ^ (leads - 1))
+cdef inline uint32_t code_before(const uint8_t* text, size_t position) noexcept nogil:
+    if text[position - 1] < 0x80:
+        return text[position - 1]
+    return code_at(text + char_start(text, position - 1))
 
 
-cdef inline uint32_t char_before(const uint8_t* text, size_t position) noexcept nogil:
-    if unlikely(position < 4):
-        return last_char(reverse_bytes(load32(text)) >> (32 - 8 * position))
-    return last_char(reverse_bytes(load32(text + position - 4)))
-
-
-cdef inline size_t junction_bit(uint32_t left, uint32_t right) noexcept nogil:
-    return (<uint64_t>left << 32 | right) * 0x9E3779B97F4A7C15ULL >> (64 - SET_BITS)
-
-
-cdef inline size_t partial_bit(uint8_t last, uint8_t lead, uint8_t second) noexcept nogil:
-    # For merges with a side that holds less than a character. Only non-ASCII characters are cut before.
-    return (lead & 0x3F) << 14 | (second & 0x3F) << 8 | last
+cdef inline uint64_t following(const uint64_t* masks, uint8_t last, size_t index) noexcept nogil:
+    # The bytes that follow one of set `index`. `last` has the flags of the byte before the block.
+    return masks[index] << 1 | last >> index & 1
 
 
 @cython.final
@@ -93,8 +93,8 @@ cdef class JunctionMarker(Marker):
     """
 
     cdef ByteSets sets
-    cdef uint64_t whole[1 << (SET_BITS - 6)]
-    cdef uint64_t partial[1 << (SET_BITS - 6)]
+    cdef uint64_t whole[SET_WORDS]
+    cdef uint64_t partial[SET_WORDS]
     cdef bint byte_level, cuts_at_space
     cdef uint32_t alias_of, alias
 
@@ -107,7 +107,7 @@ cdef class JunctionMarker(Marker):
         cdef size_t i, n_left, n_right, cut
         self.byte_level = byte_level
         if aliases:
-            self.alias_of, self.alias = [int.from_bytes(alias.encode()) for alias in aliases]
+            self.alias_of, self.alias = [ord(alias) for alias in aliases]
         for i in range(rows.size // 3):
             n_left = text_of(view, (<uint32_t*>rows.data)[3 * i], &left)
             n_right = text_of(view, (<uint32_t*>rows.data)[3 * i + 1], &right)
@@ -123,24 +123,25 @@ cdef class JunctionMarker(Marker):
             add_set(&self.sets, ASCII_LETTERS)
             add_set(&self.sets, b" ")
             self.cuts_at_space = not any(
-                [test_bit(self.whole, junction_bit(letter, ord(" "))) for letter in ASCII_LETTERS])
+                [test_bit(self.whole, whole_bit(letter, ord(" "))) for letter in ASCII_LETTERS])
 
     cdef void add(self, const uint8_t* left, size_t n_left, const uint8_t* right,
                   size_t n_right) noexcept nogil:
         if n_left == 0 or n_right == 0 or is_continuation(right[0]):
             return
-        cdef uint32_t before = char_before(left, n_left), after = char_after(right)
+        cdef uint32_t before, after
         cdef size_t second, lead = n_left - 1
         while lead and is_continuation(left[lead]):
             lead -= 1
         # More bytes than its lead calls for are left over from a character whose own lead was dropped.
         if (not is_continuation(left[lead]) and n_left - lead <= char_length(left[lead])
                 and char_length(right[0]) <= n_right):
-            set_bit(self.whole, junction_bit(before, after))
+            before, after = code_at(left + lead), code_at(right)
+            set_bit(self.whole, whole_bit(before, after))
             if self.alias:
-                set_bit(self.whole, junction_bit(self.aliased(before), after))
-                set_bit(self.whole, junction_bit(before, self.aliased(after)))
-                set_bit(self.whole, junction_bit(self.aliased(before), self.aliased(after)))
+                set_bit(self.whole, whole_bit(self.aliased(before), after))
+                set_bit(self.whole, whole_bit(before, self.aliased(after)))
+                set_bit(self.whole, whole_bit(self.aliased(before), self.aliased(after)))
         elif right[0] >= 0xC0:
             for second in range(64):
                 if n_right == 1 or second == right[1] & 0x3F:
@@ -151,43 +152,58 @@ cdef class JunctionMarker(Marker):
 
     cdef int mark(self, const uint8_t* text, size_t n_bytes, uint64_t* starts,
                   Buffer* scratch) except -1 nogil:
-        cdef uint64_t masks[4]
-        cdef uint64_t before[4]  # the same masks, for the byte before
-        cdef uint64_t carried[4]
-        cdef uint64_t tried, valid
-        cdef size_t block = 0, k
-        for k in range(4):
-            masks[k] = before[k] = carried[k] = 0
-        while 64 * block < n_bytes:
-            if self.sets.n_sets == 1 and masks[TRIED] == 0:  # ASCII holds nothing to try, and tends to go on.
-                block += ascii_length(text + 64 * block, n_bytes - 64 * block - 1) // 64
-            match_sets(&self.sets, text + 64 * block, masks)
-            for k in range(GLUED, self.sets.n_sets):
-                before[k] = masks[k] << 1 | carried[k]
-                carried[k] = masks[k] >> 63
-            valid = first_bits(n_bytes - 64 * block) ^ (block == 0)
-            if self.cuts_at_space:
-                starts[block] |= before[LETTER] & masks[SPACE] & valid
-            # A space stays with its word, and nearly every two letters are a junction: no need to ask.
-            tried = masks[TRIED] & valid & ~starts[block] & ~(masks[GLUED] | before[GLUED])
-            tried &= ~(before[SPACE] | (before[LETTER] & masks[LETTER]))
-            if tried:
-                starts[block] |= self.free_cuts(text, 64 * block, tried)
-            block += 1
+        cdef uint64_t tried[BATCH_BLOCKS]
+        cdef uint64_t joined[BATCH_BLOCKS]
+        cdef const uint64_t* partial = self.partial if self.byte_level else NULL
+        cdef size_t base = 0, n_blocks, k
+        cdef bint is_dense
+        while base < n_bytes:
+            if self.byte_level:  # ASCII holds nothing to try, and tends to go on.
+                base += ascii_length(text + base, n_bytes - base) // 64 * 64
+            n_blocks = min((n_bytes - base + 63) // 64, <size_t>BATCH_BLOCKS)
+            for k in range(n_blocks):
+                tried[k] = self.places_to_try(text, base + 64 * k, n_bytes, starts + base // 64 + k)
+            is_dense = count_batch(tried, n_blocks) > DENSE * n_blocks
+            if not (is_dense and find_junctions(self.whole, partial, code_before(text, max(base, 1)),
+                                                text + base, n_blocks, joined)):
+                for k in range(n_blocks):
+                    joined[k] = self.junctions_among(text, base + 64 * k, tried[k]) if tried[k] else 0
+            for k in range(n_blocks):
+                starts[base // 64 + k] |= tried[k] & ~joined[k]
+            base += 64 * n_blocks
         return 0
 
-    cdef inline uint64_t free_cuts(self, const uint8_t* text, size_t base, uint64_t tried) noexcept nogil:
-        cdef uint64_t joined = 0, rest = tried, hit
+    cdef inline uint64_t places_to_try(self, const uint8_t* text, size_t base, size_t n_bytes,
+                                       uint64_t* starts) noexcept nogil:
+        # Also adds to the block's `starts` the cuts that need no look-up.
+        cdef uint64_t masks[4]
+        cdef uint64_t valid = first_bits(n_bytes - base) ^ (base == 0), tried, after_letter
+        cdef uint8_t last = self.sets.flags[text[base - 1]] if base else 0
+        match_sets(&self.sets, text + base, masks)
+        tried = masks[TRIED] & valid
+        if self.sets.n_sets > GLUED:
+            tried &= ~(masks[GLUED] | following(masks, last, GLUED))
+        if not self.byte_level:
+            after_letter = following(masks, last, LETTER)
+            if self.cuts_at_space:
+                starts[0] |= after_letter & masks[SPACE] & valid
+            # A space stays with its word, and nearly every two letters are a junction: no need to ask.
+            tried &= ~(following(masks, last, SPACE) | after_letter & masks[LETTER])
+        return tried & ~starts[0]
+
+    cdef inline uint64_t junctions_among(self, const uint8_t* text, size_t base,
+                                         uint64_t tried) noexcept nogil:
+        cdef uint64_t joined = 0, hit
         cdef size_t bit, at
-        while rest:
-            bit = lowest_bit(rest)
-            rest &= rest - 1
+        while tried:
+            bit = lowest_bit(tried)
+            tried &= tried - 1
             at = base + bit
-            hit = test_bit(self.whole, junction_bit(char_before(text, at), char_after(text + at)))
+            hit = test_bit(self.whole, whole_bit(code_before(text, at), code_at(text + at)))
             if self.byte_level:
                 hit |= test_bit(self.partial, partial_bit(text[at - 1], text[at], text[at + 1]))
             joined |= hit << bit
-        return tried & ~joined
+        return joined
 
 
 cdef size_t text_of(const VocabularyView* view, uint32_t id, const uint8_t** text) except? 0:

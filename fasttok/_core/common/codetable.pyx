@@ -1,16 +1,57 @@
 """Code point to a 32-bit value, for tables that are nearly all zeros.
 
 It is filled range by range, in far less time than a dense array of all code points takes to allocate.
+
+A stage wants the few characters of a text whose value is not zero. Their first bytes are matched 64 at a
+time, which rules out most scripts whole. Where many are left, as with the marks of Hindi, which share their
+first byte with its letters, vectors decode the text and test each character.
 """
 cimport cython
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from fasttok._core.common.buffer cimport Array, as_array, claim, release
-from fasttok._core.common.byte_sets cimport add_member
-from fasttok._core.common.utf8 cimport is_continuation, write_char
+from fasttok._core.common.bits cimport set_bit
+from fasttok._core.common.buffer cimport Array, as_array, claim, release, reuse
+from fasttok._core.common.byte_sets cimport add_member, first_bits, match_sets
+from fasttok._core.common.utf8 cimport ascii_length, is_continuation, write_char
+
+
+cdef extern from "simd_codes.h" nogil:
+    enum:
+        BATCH_BLOCKS "FT_BATCH_BLOCKS"
+    void prepare_codes "ft_prepare_codes"() noexcept
+    size_t count_batch "ft_count_batch"(const uint64_t* masks, size_t n_blocks) noexcept
+    void keep_members "ft_keep_members"(const uint64_t* members, const uint8_t* text, size_t n_blocks,
+                                        uint64_t* masks) noexcept
+
+prepare_codes()
 
 cdef enum:
     ROW_BYTES = 256 * 4
+    DENSE = 3  # from this many candidates in a block on, vectors that test all characters are quicker
+
+
+cdef int find_candidates(const CodeView* view, const Buffer* text, Buffer* mask) except -1 nogil:
+    cdef uint64_t* words = <uint64_t*>reuse(mask, 8 * (text.size // 64 + 1))
+    cdef uint64_t found = 0
+    cdef uint64_t* batch
+    cdef size_t base = 0, n_blocks, k
+    memset(words, 0, mask.size)
+    while base < text.size:
+        if not view.has_ascii:
+            base += ascii_length(text.data + base, text.size - base) // 64 * 64
+        n_blocks = min((text.size - base + 63) // 64, <size_t>BATCH_BLOCKS)
+        batch = words + base // 64
+        for k in range(n_blocks):
+            match_sets(&view.leads, text.data + base + 64 * k, batch + k)
+        if count_batch(batch, n_blocks) > DENSE * n_blocks:
+            k = min(64 * n_blocks, text.size - base)
+            if ascii_length(text.data + base, k) < k:  # An ASCII character is its first byte.
+                keep_members(view.members, text.data + base, n_blocks, batch)
+        for k in range(n_blocks):
+            batch[k] &= first_bits(text.size - base - 64 * k)
+            found |= batch[k]
+        base += 64 * n_blocks
+    return found != 0
 
 
 cdef int add_row(Buffer* pages, uint32_t value) except -1:
@@ -58,10 +99,14 @@ cdef class CodeTable:
         while start < end:
             if start & 0xFF or end - start < 256:
                 self._private_row(start >> 8)[start & 0xFF] = value
+                if start < 0x10000:
+                    set_bit(self.view.members, start)
                 start += 1
                 continue
             if not uniform_row:
                 uniform_row = add_row(&self.view.pages, value)
+            if start < 0x10000:
+                memset(self.view.members + start // 64, 0xFF, 256 // 8)
             self.view.page_of[start >> 8] = uniform_row
             self._is_private[start >> 8] = False
             start += 256

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Self, final
 
 from numpy.typing import ArrayLike
@@ -13,7 +12,3 @@ class Finder:
 @final
 class DfaFinder(Finder):
     def __new__(cls, classes: ClassTable, starts: ArrayLike, table: ArrayLike) -> Self: ...
-
-@final
-class CallbackFinder(Finder):
-    def __new__(cls, search: Callable[[str], list[int]]) -> Self: ...

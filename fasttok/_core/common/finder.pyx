@@ -13,25 +13,20 @@ quadratic. So scans note their state at checkpoints, 64 bytes apart. All that an
 the present one's start led to no match, so a scan that meets a note can stop.
 """
 cimport cython
-from libc.stdint cimport SIZE_MAX, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport SIZE_MAX, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fasttok._core.common.bits cimport set_bit, test_bit, unlikely
+from fasttok._core.common.bits cimport set_bit, test_bit
 from fasttok._core.common.buffer cimport Array, as_array, claim, reuse
 from fasttok._core.common.classes cimport ClassTable, class_of
 from fasttok._core.common.stage cimport OwnedSheet, Span
-from fasttok._core.common.utf8 cimport append_str, char_start, read_char
+from fasttok._core.common.utf8 cimport append_str, char_length, char_start, read_char
 
 import numpy as np
 
 cdef enum:
     DEAD = 0
     CHECKPOINT_BYTES = 64
-
-
-cdef inline int add_match(Buffer* matches, size_t start, size_t end) except -1 nogil:
-    (<Span*>claim(matches, sizeof(Span)))[0] = Span(start, end)
-    return 0
 
 
 cdef class Finder:
@@ -58,76 +53,72 @@ cdef class DfaFinder(Finder):
 
     cdef ClassTable classes
     cdef Array starts
-    cdef Array table
+    cdef Array table  # holds the offset of the next row, doubled, plus one where a match ends
     cdef size_t n_states, n_columns
+    cdef bint looks_behind
+    cdef uint8_t is_idle[256]  # the ASCII characters at which no match starts
 
     def __cinit__(self, ClassTable classes not None, starts, table):
         self.classes = classes
-        self.starts = as_array(starts, np.uint16)
-        self.table = as_array(table, np.uint16)
-        self.n_states, self.n_columns = self.table.array.shape
-        if self.starts.size != self.n_columns or <size_t>classes.n_classes >= self.n_columns:
+        starts, table = as_array(starts, np.uint16).array, as_array(table, np.uint16).array
+        self.n_states, self.n_columns = table.shape
+        if starts.size != self.n_columns or <size_t>classes.n_classes >= self.n_columns:
             raise ValueError("the table needs a column for each class and one for the edge of the text")
-        if max(self.starts.array.max(), self.table.array.max() // 2) >= self.n_states:
+        if max(starts.max(), table.max() // 2) >= self.n_states:
             raise ValueError("the table names a state that it does not have")
+        self.looks_behind = starts.min() != starts.max()
+        cdef bytes opens = table[starts].any(axis=0).tobytes()
+        for code in range(0x80):
+            self.is_idle[code] = not opens[classes.view.basic[code]]
+        self.starts = as_array(starts.astype(np.uint32) * self.n_columns, np.uint32)
+        self.table = as_array((table & 0xFFFE).astype(np.uint32) * self.n_columns | table & 1, np.uint32)
 
-    cdef inline size_t match_end(self, const uint8_t* text, size_t position, size_t n_bytes, size_t state,
+    cdef inline size_t match_end(self, const uint8_t* text, size_t position, size_t n_bytes, size_t row,
                                  uint64_t* notes) noexcept nogil:
         # SIZE_MAX if nothing matches.
-        cdef const uint16_t* table = <const uint16_t*>self.table.data
-        cdef size_t end = SIZE_MAX, checkpoint = position // CHECKPOINT_BYTES, length, entry
+        cdef const uint32_t* table = <const uint32_t*>self.table.data
+        cdef size_t end = SIZE_MAX, checkpoint = position // CHECKPOINT_BYTES, stop, length, entry, note
         cdef uint32_t code
-        while position < n_bytes:
-            length = read_char(text + position, &code)
-            entry = table[state * self.n_columns + class_of(&self.classes.view, code)]
-            if entry & 1:
-                end = position
-            state = entry >> 1
-            if state == DEAD:
-                return end
-            position += length
-            if unlikely(position // CHECKPOINT_BYTES != checkpoint):
-                checkpoint += 1
-                if test_bit(notes, checkpoint * self.n_states + state):
+        while True:
+            checkpoint += 1
+            stop = min(n_bytes, checkpoint * CHECKPOINT_BYTES)
+            while position < stop:
+                length = read_char(text + position, &code)
+                entry = table[row + class_of(&self.classes.view, code)]
+                end = position if entry & 1 else end
+                row = entry >> 1
+                if row == DEAD:
                     return end
-                set_bit(notes, checkpoint * self.n_states + state)
-        return position if table[(state + 1) * self.n_columns - 1] & 1 else end
+                position += length
+            if position == n_bytes:
+                return position if table[row + self.n_columns - 1] & 1 else end
+            note = checkpoint * self.n_states + row // self.n_columns
+            if test_bit(notes, note):
+                return end
+            set_bit(notes, note)
+
+    cdef inline size_t first_row(self, const uint8_t* text, size_t position) noexcept nogil:
+        cdef size_t before = self.n_columns - 1
+        cdef uint32_t code
+        if self.looks_behind and position:
+            read_char(text + char_start(text, position - 1), &code)
+            before = class_of(&self.classes.view, code)
+        return (<const uint32_t*>self.starts.data)[before]
 
     cdef int find_all(self, const uint8_t* text, size_t n_bytes, Buffer* matches,
                       Buffer* scratch) except -1 nogil:
-        cdef const uint16_t* starts = <const uint16_t*>self.starts.data
-        cdef size_t position = 0, last_end = SIZE_MAX, before = self.n_columns - 1, end
-        cdef uint32_t code
+        cdef size_t position = 0, last_end = SIZE_MAX, end
         cdef uint64_t* notes = NULL
         if n_bytes >= CHECKPOINT_BYTES:
             notes = <uint64_t*>reuse(scratch, (n_bytes // CHECKPOINT_BYTES + 1) * self.n_states // 8 + 8)
             memset(notes, 0, scratch.size)
         while True:
-            end = self.match_end(text, position, n_bytes, starts[before], notes)
+            while position < n_bytes and self.is_idle[text[position]]:
+                position += 1
+            end = self.match_end(text, position, n_bytes, self.first_row(text, position), notes)
             if end != SIZE_MAX and end != last_end:
-                add_match(matches, position, end)
+                (<Span*>claim(matches, sizeof(Span)))[0] = Span(position, end)
                 last_end = end
             if position == n_bytes:
                 return 0
-            if end != SIZE_MAX and end > position:
-                position = char_start(text, end - 1)
-            position += read_char(text + position, &code)
-            before = class_of(&self.classes.view, code)
-
-
-@cython.final
-cdef class CallbackFinder(Finder):
-    """Asks a Python function for the starts and ends of the matches, in bytes, as one flat list."""
-
-    cdef object search
-
-    def __cinit__(self, search):
-        self.search = search
-
-    cdef int find_all(self, const uint8_t* text, size_t n_bytes, Buffer* matches,
-                      Buffer* scratch) except -1 nogil:
-        with gil:
-            edges = iter(self.search((<const char*>text)[:n_bytes].decode()))
-            for start in edges:
-                add_match(matches, start, next(edges))
-        return 0
+            position = end if position < end != SIZE_MAX else position + char_length(text[position])

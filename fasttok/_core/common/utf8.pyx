@@ -14,6 +14,7 @@ cdef extern from "Python.h":
 
 cdef extern from "simd_utf8.h" nogil:
     size_t ft_ascii_length(const uint8_t* text, size_t n_bytes) noexcept
+    size_t ft_valid_prefix(const uint8_t* text, size_t n_bytes) noexcept
     size_t ft_write_basic(const uint8_t* units, size_t n_units, int width, uint8_t** out) noexcept
     void ft_prepare_utf8() noexcept
 
@@ -32,7 +33,7 @@ cdef size_t ascii_length(const uint8_t* text, size_t n_bytes) noexcept nogil:
 
 cdef size_t valid_length(const uint8_t* text, size_t n_bytes) noexcept nogil:
     """Return the length of the longest prefix that is valid UTF-8. Needs no padding."""
-    cdef size_t i = 0, length
+    cdef size_t i = ft_valid_prefix(text, n_bytes), length
     cdef uint32_t code
     while i < n_bytes:
         if text[i] < 0x80:

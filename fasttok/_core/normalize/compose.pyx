@@ -17,18 +17,16 @@ cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fasttok._core.common.bits cimport choose_simd
 from fasttok._core.common.buffer cimport Array, Buffer, as_array, reuse
 from fasttok._core.common.codetable cimport (
-    N_CODES, CodeTable, CodeView, Hit, Scan, next_hit, open_scan, skip_to, value_at, value_of,
+    N_CODES, CodeTable, CodeView, Hit, next_hit, skip_to, value_at, value_of,
 )
 from fasttok._core.common.utf8 cimport char_length, char_start, read_char
 from fasttok._core.normalize.rewrite cimport Change, Editor, Rewriter, add_change, apply_changes
 
-choose_simd()
-
 cdef enum:
-    # Bits of the quick table. A character with none stays, and nothing after it affects what is before it.
+    # Bits of the quick table, `triggers`. A character with none stays, and nothing after it affects what
+    # is before it.
     COMBINING_CLASS = 0xFF
     CHANGES = 1 << 8      # never stands in this normal form
     JOINS_BACK = 1 << 9   # may compose with an earlier character
@@ -99,7 +97,6 @@ cdef class Composer(Rewriter):
     the second and the composed character in 21 bits each.
     """
 
-    cdef CodeTable quick
     cdef CodeTable parts  # code point -> its place in `targets` << 8 | their number
     cdef Array targets, pairs
 
@@ -107,7 +104,7 @@ cdef class Composer(Rewriter):
         cdef Array classes = as_array(marks, "int32")
         cdef const uint32_t* rows = <const uint32_t*>classes.data
         cdef size_t i
-        self.quick, self.parts = CodeTable(), CodeTable()
+        self.triggers, self.parts = CodeTable(), CodeTable()
         self.targets, self.pairs = as_array(targets, "int32"), as_array(pairs, "uint64")
         for i in range(self.targets.size):
             if not is_scalar((<const uint32_t*>self.targets.data)[i]):
@@ -116,10 +113,10 @@ cdef class Composer(Rewriter):
             if not is_scalar((<const uint64_t*>self.pairs.data)[i] & 0x1FFFFF):
                 raise ValueError(f"pair {i} does not compose to a character")
         self.index_parts(as_array(codes, "int32"), as_array(bounds, "int32"))
-        self.quick.fill_set(changing, CHANGES)
-        self.quick.fill_set(joining, JOINS_BACK)
+        self.triggers.fill_set(changing, CHANGES)
+        self.triggers.fill_set(joining, JOINS_BACK)
         for i in range(classes.size // 2):
-            self.quick.add_bits(rows[2 * i], rows[2 * i + 1] & COMBINING_CLASS)
+            self.triggers.add_bits(rows[2 * i], rows[2 * i + 1] & COMBINING_CLASS)
 
     cdef int index_parts(self, Array codes, Array bounds) except -1:
         cdef const uint32_t* edge = <const uint32_t*>bounds.data
@@ -133,11 +130,10 @@ cdef class Composer(Rewriter):
         return 0
 
     cdef int rewrite(self, Editor* editor, size_t start, size_t end) except -1 nogil:
-        cdef const CodeView* quick = &self.quick.view
-        cdef Scan scan = open_scan(quick, editor.text, start, end)
+        cdef const CodeView* quick = &self.triggers.view
         cdef Hit hit, mark = Hit(0, 0, 0)
         cdef size_t settled = start
-        while next_hit(&scan, &hit):
+        while next_hit(&editor.scan, &hit):
             if hit.value <= COMBINING_CLASS and (hit.start != mark.end or mark.value <= hit.value):
                 mark = hit
                 continue
@@ -147,7 +143,7 @@ cdef class Composer(Rewriter):
                 hit.end += char_length(editor.text[hit.end])
             self.normalize(editor, hit.start, hit.end)
             settled = hit.end
-            skip_to(&scan, settled)
+            skip_to(&editor.scan, settled)
         return 0
 
     cdef int normalize(self, Editor* editor, size_t start, size_t end) except -1 nogil:
@@ -158,7 +154,7 @@ cdef class Composer(Rewriter):
         while position < end:
             position += read_char(editor.text + position, &code)
             self.decompose(code, changes)
-        reorder(&self.quick.view, changes, &editor.sheet.scratch[1])
+        reorder(&self.triggers.view, changes, &editor.sheet.scratch[1])
         if self.pairs.size:
             self.compose(changes)
         return apply_changes(editor, start, end, changes)
@@ -185,7 +181,7 @@ cdef class Composer(Rewriter):
         cdef int blocking = -1, combining_class  # the class of the last character kept since the starter
         cdef uint32_t value, composed
         for i in range(changes.size // sizeof(Change)):
-            value = value_of(&self.quick.view, items[i].code)
+            value = value_of(&self.triggers.view, items[i].code)
             combining_class = value & COMBINING_CLASS
             if value & JOINS_BACK and starter != NULL and blocking < combining_class:
                 composed = self.composite(starter.code, items[i].code)

@@ -15,11 +15,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcmp
 
-from fasttok._core.common.bits cimport choose_simd
 from fasttok._core.common.buffer cimport Array, Buffer, OwnedBuffer, as_array
-from fasttok._core.common.codetable cimport (
-    CodeTable, CodeView, Hit, Scan, next_hit, open_scan, skip_to, value_at, value_of,
-)
+from fasttok._core.common.codetable cimport CodeTable, CodeView, Hit, next_hit, skip_to, value_at, value_of
 from fasttok._core.common.stage cimport Span, check_growth
 from fasttok._core.common.trie cimport Trie, match_longest
 from fasttok._core.common.utf8 cimport append_str, char_length, char_start, is_continuation, read_char
@@ -27,8 +24,6 @@ from fasttok._core.normalize.charsmap cimport CharsMap, Rule, find_rule
 from fasttok._core.normalize.rewrite cimport (
     Change, Editor, Rewriter, add_change, apply_changes, insert, remove,
 )
-
-choose_simd()
 
 cdef enum:
     # Why a character needs a look.
@@ -146,27 +141,26 @@ cdef class GraphemeMapper(Rewriter):
     """Replaces a short grapheme whole, by the rule for its shortest prefix, and else each character."""
 
     cdef CharsMap charsmap
-    cdef CodeTable flags, kinds
+    cdef CodeTable kinds
 
     def __cinit__(self, CharsMap charsmap not None, edges, kinds):
         """The characters from `edges[i]` up to `edges[i + 1]` have the GRAPHEME_KINDS in `kinds[i]`."""
-        self.charsmap, self.flags, self.kinds = charsmap, flag_rules(charsmap), CodeTable()
+        self.charsmap, self.triggers, self.kinds = charsmap, flag_rules(charsmap), CodeTable()
         for start, end, kind in zip(edges, edges[1:], kinds):
             if kind:
                 self.kinds.fill(start, end, kind)
 
     cdef int rewrite(self, Editor* editor, size_t start, size_t end) except -1 nogil:
-        cdef Scan scan = open_scan(&self.flags.view, editor.text, start, end)
         cdef Buffer* changes = &editor.sheet.scratch[0]
         cdef size_t listed = start
         cdef Hit hit
         cdef Rule rule
         changes.size = 0
-        while next_hit(&scan, &hit):
+        while next_hit(&editor.scan, &hit):
             rule = self.rule_for(editor.text, start, end, &hit)
             if not rule.n_matched:
                 continue
-            skip_to(&scan, hit.end)
+            skip_to(&editor.scan, hit.end)
             if editor.sheet.has_spans:
                 add_characters(changes, editor.text + listed, hit.start - listed)
                 add_rule(changes, editor.text + hit.start, hit.end - hit.start, &rule)
@@ -212,7 +206,6 @@ cdef class LongestMapper(Rewriter):
 
     cdef CharsMap charsmap
     cdef Trie symbols
-    cdef CodeTable flags
     cdef OwnedBuffer space, also_trimmed
     cdef bint squeeze, prefix, suffix
 
@@ -220,17 +213,17 @@ cdef class LongestMapper(Rewriter):
                   bint squeeze, str also_trimmed not None, bint prefix, bint suffix):
         if len(also_trimmed) != 1:
             raise ValueError(f"expected one character to trim, got {also_trimmed!r}")
-        self.charsmap, self.symbols, self.flags = charsmap, symbols, flag_rules(charsmap)
+        self.charsmap, self.symbols, self.triggers = charsmap, symbols, flag_rules(charsmap)
         self.squeeze, self.prefix, self.suffix = squeeze, prefix, suffix
+        self.edits_all = True
         self.space, self.also_trimmed = OwnedBuffer(), OwnedBuffer()
         append_str(&self.space.buffer, " ")
         append_str(&self.also_trimmed.buffer, also_trimmed)
-        flag_codes(self.flags, symbol_openers, OPENS_SYMBOL)
+        flag_codes(self.triggers, symbol_openers, OPENS_SYMBOL)
         if squeeze:
-            self.flags.add_bits(ord(" "), IS_SPACE)
+            self.triggers.add_bits(ord(" "), IS_SPACE)
 
     cdef int rewrite(self, Editor* editor, size_t start, size_t end) except -1 nogil:
-        cdef Scan scan = open_scan(&self.flags.view, editor.text, start, end)
         cdef Spaces spaces = Spaces(start, start)
         cdef size_t settled = start, position, new_start
         cdef Hit hit
@@ -239,7 +232,7 @@ cdef class LongestMapper(Rewriter):
         new_start = editor.sheet.next_text.size
         if self.prefix:
             insert(editor, self.space.buffer.data, 1, start)
-        while next_hit(&scan, &hit):
+        while next_hit(&editor.scan, &hit):
             rule.n_matched = 0
             if hit.value & FOLLOWS and hit.start > settled:
                 position = char_start(editor.text, hit.start - 1)
@@ -250,7 +243,7 @@ cdef class LongestMapper(Rewriter):
             settled = position + rule.n_matched
             self.write(editor, position, rule, &spaces)
             if settled > hit.end:
-                skip_to(&scan, settled)
+                skip_to(&editor.scan, settled)
         remove(editor, end, end)
         if self.squeeze:
             self.trim(editor, new_start)

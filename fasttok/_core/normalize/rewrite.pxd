@@ -4,6 +4,7 @@ from libc.string cimport memcpy
 
 from fasttok._core.common.bits cimport unlikely
 from fasttok._core.common.buffer cimport Buffer, append, claim
+from fasttok._core.common.codetable cimport CodeTable, Scan
 from fasttok._core.common.stage cimport Sheet, Span, Stage, check_growth
 
 cdef enum:
@@ -15,6 +16,7 @@ cdef struct Editor:
     size_t done          # the text before this position is in next_text, or was replaced
     size_t fragment      # the index of the fragment in hand
     bint has_edits
+    Scan scan            # of the fragment, for the characters of Rewriter.triggers
 
 cdef struct Change:  # one character of a rewritten stretch, as `tokenizers` describes it for alignment
     uint32_t code
@@ -22,6 +24,9 @@ cdef struct Change:  # one character of a rewritten stretch, as `tokenizers` des
 
 
 cdef class Rewriter(Stage):
+    cdef CodeTable triggers  # or None; a fragment where all its values are zero is passed over,
+    cdef bint edits_all      # unless this is set
+
     # Edit one fragment, from left to right.
     cdef int rewrite(self, Editor* editor, size_t start, size_t end) except -1 nogil
 

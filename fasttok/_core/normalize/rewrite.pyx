@@ -7,21 +7,21 @@ range, `insert` these bytes.
     lower case, "to Be or"    remove 3-4: copies "to "    insert "b"    at the end: copies "e or"
 
 - The text between two edits is copied in one move, and a text with no edit is not copied at all.
-- A `Scan` finds the characters to edit by their first bytes, 64 at a time, and decodes only those.
+- The characters to edit are found in one pass over the whole sheet, 64 bytes at a time. Behind the word
+  cache a sheet holds many short words, and those with no such character cost next to nothing.
 - When offsets are wanted, each new byte takes the span of an old one, by the rules of `tokenizers`.
 """
 cimport cython
 from libc.string cimport memcmp
 
-from fasttok._core.common.bits cimport choose_simd
 from fasttok._core.common.buffer cimport Array, OwnedBuffer, as_array, reserve
-from fasttok._core.common.codetable cimport CodeTable, Hit, Scan, next_hit, open_scan, value_at
+from fasttok._core.common.codetable cimport (
+    Hit, find_candidates, has_candidate, next_hit, open_scan, value_at,
+)
 from fasttok._core.common.stage cimport (
     NO_TOKEN, Fragment, add_fragment, commit_fragments, commit_text, count_fragments, fragment_at,
 )
 from fasttok._core.common.utf8 cimport append_str, char_length, char_start, write_char
-
-choose_simd()
 
 cdef enum:
     # Values of a CharMapper's table. Any other is a replacement: its place in the blob << 8 | its length.
@@ -33,9 +33,14 @@ cdef class Rewriter(Stage):
     """Passes each fragment to `rewrite`, and moves the fragments along with the edits."""
 
     cdef int run(self, Sheet* sheet) except -1 nogil:
-        cdef Editor editor = Editor(sheet, sheet.text.data, 0, 0, False)
+        cdef Buffer* candidates = &sheet.scratch[3]
+        cdef bint scans = self.triggers is not None
+        if scans and not find_candidates(&self.triggers.view, &sheet.text, candidates) and not self.edits_all:
+            return 0
+        cdef Editor editor
         cdef size_t reached = 0, new_start, i
         cdef Fragment fragment
+        editor.sheet, editor.text, editor.done, editor.has_edits = sheet, sheet.text.data, 0, False
         for i in range(count_fragments(sheet)):
             fragment = fragment_at(sheet, i)
             if unlikely(fragment.start < (reached if fragment.token == NO_TOKEN else editor.done)):
@@ -45,7 +50,11 @@ cdef class Rewriter(Stage):
             new_start = new_position(&editor, fragment.start)
             if fragment.token == NO_TOKEN:
                 editor.fragment = i
-                self.rewrite(&editor, fragment.start, fragment.end)
+                if scans:
+                    editor.scan = open_scan(&self.triggers.view, editor.text, candidates, fragment.start,
+                                            fragment.end)
+                if not scans or self.edits_all or has_candidate(&editor.scan):
+                    self.rewrite(&editor, fragment.start, fragment.end)
             add_fragment(sheet, new_start, new_position(&editor, fragment.end), fragment.token)
             reached = max(reached, fragment.end)
         if editor.has_edits:
@@ -107,14 +116,13 @@ cdef int apply_changes(Editor* editor, size_t start, size_t end, const Buffer* c
 cdef class CharMapper(Rewriter):
     """Replaces, drops, or puts spaces around characters, each by itself. Dropping wins over the others."""
 
-    cdef CodeTable table
     cdef OwnedBuffer blob
 
     def __cinit__(self, codes, bounds, str targets not None, dropped, padded):
         cdef Array sources = as_array(codes, "int32"), edges = as_array(bounds, "int32")
         cdef const uint32_t* edge = <const uint32_t*>edges.data
         cdef size_t start = 1, end, code, i, _
-        self.table, self.blob = CodeTable(), OwnedBuffer()
+        self.triggers, self.blob = CodeTable(), OwnedBuffer()
         append_str(&self.blob.buffer, " " + targets)
         if edges.size != sources.size + 1 or edge[0] != 0 or self.blob.buffer.size >> 24:
             raise ValueError("the bounds do not fit the characters and their replacements")
@@ -125,16 +133,15 @@ cdef class CharMapper(Rewriter):
             for _ in range(edge[i], edge[i + 1]):
                 end += char_length(self.blob.buffer.data[end])
             code = (<const uint32_t*>sources.data)[i]
-            self.table.fill(code, code + 1, start << 8 | (end - start))
+            self.triggers.fill(code, code + 1, start << 8 | (end - start))
             start = end
-        self.table.fill_set(padded, PADDED)
-        self.table.fill_set(dropped, DROPPED)
+        self.triggers.fill_set(padded, PADDED)
+        self.triggers.fill_set(dropped, DROPPED)
 
     cdef int rewrite(self, Editor* editor, size_t start, size_t end) except -1 nogil:
-        cdef Scan scan = open_scan(&self.table.view, editor.text, start, end)
         cdef const uint8_t* blob = self.blob.buffer.data  # starts with a space
         cdef Hit hit
-        while next_hit(&scan, &hit):
+        while next_hit(&editor.scan, &hit):
             remove(editor, hit.start, hit.end)
             if hit.value == PADDED:
                 insert(editor, blob, 1, hit.start)

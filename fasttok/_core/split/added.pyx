@@ -7,8 +7,8 @@ At each place from the left, take the longest token that starts there, and go on
 
 A trie finds the longest token in one walk. Nearly every place starts none, so two filters come first:
 
-- The first byte must start a token. That is tested for 64 bytes at a time, or by `memchr` if all tokens
-  start alike.
+- The first byte must start a token, and the next be the second of one. That is tested for 64 bytes at a
+  time, after `memchr` if all tokens start alike.
 - A hash of the first few bytes must be in a bit set. It takes as many as the shortest token with that
   first byte has. This keeps 50,000 added ordinary words cheap, where the first filter passes every letter.
 
@@ -22,7 +22,7 @@ import numpy as np
 
 from fasttok._core.common.bits cimport choose_simd, load64, lowest_bit, set_bit, test_bit
 from fasttok._core.common.buffer cimport Array, as_array
-from fasttok._core.common.byte_sets cimport ByteSets, add_set, first_bits, match_sets
+from fasttok._core.common.byte_sets cimport ByteSets, add_member, first_bits, match_sets
 from fasttok._core.common.classes cimport ClassTable, class_of
 from fasttok._core.common.stage cimport NO_TOKEN, Sheet, Span, Splitter, add_fragment
 from fasttok._core.common.trie cimport Trie, match_longest
@@ -42,6 +42,11 @@ cdef enum:  # character classes
     SPACE = 2
 
 WORD_CLASS, SPACE_CLASS = WORD, SPACE
+
+cdef enum:  # the byte sets
+    FIRST
+    SECOND
+    ALONE  # a token by itself
 
 cdef enum:
     FILTER_BITS = 20
@@ -74,7 +79,7 @@ cdef class AddedMatcher(Splitter):
     cdef Trie trie
     cdef Array ids, flags
     cdef ClassTable classes
-    cdef ByteSets first_bytes
+    cdef ByteSets openings
     cdef int only_first  # the byte that starts every token, which memchr finds sooner; or -1
     cdef uint64_t head_masks[256]
     cdef uint64_t heads[1 << (FILTER_BITS - 6)]
@@ -91,16 +96,18 @@ cdef class AddedMatcher(Splitter):
         if classes is None and (self.flags.array & (SINGLE_WORD | LSTRIP | RSTRIP)).any():
             raise ValueError("these added tokens need character classes")
         self.trie = Trie(*patterns.arrays())
+        self.openings.n_sets = 3
         for entry in range(patterns.view.n_entries):
             text = patterns.view.blob + patterns.view.bounds[entry]
             n_bytes = patterns.view.bounds[entry + 1] - patterns.view.bounds[entry]
             if n_bytes:
+                add_member(&self.openings, FIRST, text[0])
+                add_member(&self.openings, SECOND if n_bytes > 1 else ALONE, text[n_bytes > 1])
                 known = self.head_masks[text[0]]
                 self.head_masks[text[0]] = first_bits(8 * n_bytes) & (known if known else ~known)
         for entry in range(patterns.view.n_entries):
             set_bit(self.heads, self.head_bit(patterns.view.blob + patterns.view.bounds[entry]))
         firsts = [entry for entry in range(256) if self.head_masks[entry]]
-        add_set(&self.first_bytes, firsts)
         self.only_first = firsts[0] if len(firsts) == 1 else -1
 
     cdef inline size_t head_bit(self, const uint8_t* text) noexcept nogil:
@@ -110,6 +117,7 @@ cdef class AddedMatcher(Splitter):
         cdef const uint8_t* text = sheet.text.data
         cdef Search search = Search(Span(start, end), start, start, start)
         cdef size_t block = start, at, length
+        cdef uint64_t masks[3]
         cdef uint64_t firsts, likely_starts
         cdef const uint8_t* found
         cdef int32_t index
@@ -119,7 +127,9 @@ cdef class AddedMatcher(Splitter):
                 if found == NULL:
                     break
                 block = found - text
-            match_sets(&self.first_bytes, text + block, &firsts)
+            match_sets(&self.openings, text + block, masks)
+            # The second byte of the block's last place is out of sight, so that place passes.
+            firsts = masks[FIRST] & ~(~masks[SECOND] >> 1) | masks[ALONE]
             firsts &= first_bits(end - block)
             likely_starts = 0
             while firsts:

@@ -54,6 +54,20 @@ cdef void classify_astral(const ClassView* view, const uint8_t* text, size_t n_b
         kinds += count_bits(firsts[k])
 
 
+cdef void flag_cuts(const uint64_t* cuts, size_t n_blocks, const uint64_t* firsts, uint8_t offset,
+                    uint8_t* kinds) noexcept nogil:
+    cdef uint64_t rest
+    cdef size_t k, i
+    cdef bint is_ascii
+    for k in range(n_blocks):
+        rest, is_ascii = cuts[k], firsts[k] == ~<uint64_t>0
+        while rest:
+            i = lowest_bit(rest)
+            rest &= rest - 1
+            kinds[i if is_ascii else count_bits(firsts[k] & ((<uint64_t>1 << i) - 1))] += offset
+        kinds += 64 if is_ascii else count_bits(firsts[k])
+
+
 cdef class ClassMarker(Marker):
     """Marks words by the classes of their characters."""
 
@@ -75,6 +89,8 @@ cdef class ClassMarker(Marker):
         cdef size_t n_chars = classify(text, n_bytes, self.classes.view.basic, kinds, firsts, &has_astral)
         if has_astral:
             classify_astral(&self.classes.view, text, n_blocks, firsts, kinds)
+        if self.cut_offset:
+            flag_cuts(starts, n_blocks, firsts, self.cut_offset, kinds)
         memset(marks - 1, 0, 8 * (mask_words(n_chars) + 1))
         self.mark_classes(kinds, n_chars, marks, &scratch[2])
         spread(marks, n_blocks, firsts, starts)

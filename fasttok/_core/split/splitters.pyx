@@ -14,15 +14,14 @@ a plan leaves its last splits to a marker where it can.
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from fasttok._core.common.bits cimport choose_simd, lowest_bit
+from fasttok._core.common.bits cimport set_bit
 from fasttok._core.common.buffer cimport Buffer
-from fasttok._core.common.byte_sets cimport ByteSets, add_member, add_set, first_bits, match_sets
+from fasttok._core.common.byte_sets cimport first_bits
 from fasttok._core.common.classes cimport ClassTable, class_of
+from fasttok._core.common.codetable cimport CodeTable, Hit, Scan, find_candidates, next_hit, open_scan
 from fasttok._core.common.finder cimport Finder
-from fasttok._core.common.stage cimport NO_TOKEN, Sheet, Span, Splitter, add_fragment
-from fasttok._core.common.utf8 cimport char_length, read_char, write_char
-
-choose_simd()
+from fasttok._core.common.stage cimport NO_TOKEN, Marker, Sheet, Span, Splitter, add_fragment
+from fasttok._core.common.utf8 cimport char_length, read_char
 
 cdef struct Rule:  # what becomes of the segments of a fragment: 1 is a match, 0 a gap between matches
     bint joins[2][2]  # by the left and the right segment
@@ -86,43 +85,71 @@ cdef class MatchSplitter(Splitter):
 
 
 @cython.final
-cdef class ClassSplitter(Splitter):
-    """Splits at each character whose class is not 0. Gaps must join gaps."""
+cdef class MatchMarker(Marker):
+    """A `MatchSplitter` that drops nothing, as a marker: for a pattern that fits no `TableMarker`.
 
-    cdef ClassTable classes
+    `later`, or None, does the splits after it, and must have been made for given cuts.
+    """
+
+    cdef Finder finder
+    cdef Marker later
     cdef Rule rule
-    cdef ByteSets first_bytes  # of matches, so that most of a gap is skipped without decoding it
 
-    def __cinit__(self, ClassTable classes not None, joins, drops):
-        self.classes = classes
+    def __cinit__(self, Finder finder not None, joins, Marker later):
+        self.finder, self.later = finder, later
+        read_rule(&self.rule, joins, (False, False))
+
+    cdef int mark(self, const uint8_t* text, size_t n_bytes, uint64_t* starts,
+                  Buffer* scratch) except -1 nogil:
+        cdef Buffer* matches = &scratch[2]
+        cdef const Span* spans
+        cdef size_t position = 0, i
+        cdef bint last = False
+        matches.size = 0
+        self.finder.find_all(text, n_bytes, matches, scratch)
+        spans = <const Span*>matches.data
+        for i in range(matches.size // sizeof(Span)):
+            if spans[i].start > position:
+                self.mark_between(starts, position, last, False)
+                last = False
+            self.mark_between(starts, spans[i].start, last, True)
+            position, last = spans[i].end, True
+        self.mark_between(starts, position, last, False)
+        starts[n_bytes // 64] &= first_bits(n_bytes % 64)
+        return 0 if self.later is None else self.later.mark(text, n_bytes, starts, scratch)
+
+    cdef inline void mark_between(self, uint64_t* starts, size_t position, bint left,
+                                  bint right) noexcept nogil:
+        if not self.rule.joins[left][right]:
+            set_bit(starts, position)
+
+
+@cython.final
+cdef class ClassSplitter(Splitter):
+    """Splits at each character of a set. Gaps must join gaps."""
+
+    cdef CodeTable table
+    cdef Rule rule
+
+    def __cinit__(self, characters, joins, drops):
+        self.table = CodeTable()
+        self.table.fill_set(characters, 1)
         read_rule(&self.rule, joins, drops)
-        cdef uint8_t encoded[4]
-        cdef uint32_t code
-        for code in range(0x10000):
-            if classes.view.basic[code]:
-                write_char(encoded, code)
-                add_member(&self.first_bytes, 0, encoded[0])
-        add_set(&self.first_bytes, range(0xF0, 0x100))
+
+    cdef int run(self, Sheet* sheet) except -1 nogil:
+        if find_candidates(&self.table.view, &sheet.text, sheet.scratch) or self.rule.drops[False]:
+            Splitter.run(self, sheet)
+        return 0
 
     cdef int split(self, Sheet* sheet, size_t start, size_t end) except -1 nogil:
-        cdef const uint8_t* text = sheet.text.data
+        cdef Scan scan = open_scan(&self.table.view, sheet.text.data, sheet.scratch, start, end)
         cdef Word word = Word(start, False)
-        cdef uint32_t code
-        cdef size_t block = start, at, length
-        cdef uint64_t candidates
-        while block < end:
-            match_sets(&self.first_bytes, text + block, &candidates)
-            candidates &= first_bits(end - block)
-            while candidates:
-                at = block + lowest_bit(candidates)
-                candidates &= candidates - 1
-                length = read_char(text + at, &code)
-                if class_of(&self.classes.view, code):
-                    if at > start:
-                        begin_segment(sheet, &self.rule, &word, start, False)
-                    begin_segment(sheet, &self.rule, &word, at, True)
-                    start = at + length
-            block += 64
+        cdef Hit hit
+        while next_hit(&scan, &hit):
+            if hit.start > start:
+                begin_segment(sheet, &self.rule, &word, start, False)
+            begin_segment(sheet, &self.rule, &word, hit.start, True)
+            start = hit.end
         if start < end:
             begin_segment(sheet, &self.rule, &word, start, False)
         return end_word(sheet, &self.rule, &word, end)

@@ -100,18 +100,19 @@ cdef class TableMarker(ClassMarker):
     """Both tables have a row per backward state, and both passes start in state 0.
 
     `backward` gives the next row by class. `forward` gives the next forward state by the last one; an
-    odd state starts a word.
+    odd state starts a word. With `given_cuts`, a second set of classes follows the first: see `cut_offset`.
     """
 
     cdef Array backward  # holds offsets of rows, so that a step of either pass is one sum and one load
     cdef Array forward
 
-    def __cinit__(self, classes, backward, forward):
+    def __cinit__(self, classes, backward, forward, bint given_cuts=False):
         backward, self.forward = as_array(backward, np.uint16).array, as_array(forward, np.uint8)
         n_rows, n_columns = self.forward.array.shape
         if backward.shape != (n_rows, n_columns) or backward.max() >= n_rows:
             raise ValueError("the backward table does not fit the forward one")
-        if max(self.classes.n_classes - 1, self.forward.array.max()) >= n_columns:
+        self.cut_offset = given_cuts * self.classes.n_classes
+        if max(self.cut_offset + self.classes.n_classes - 1, self.forward.array.max()) >= n_columns:
             raise ValueError("the tables need a column for each class and each forward state")
         self.backward = as_array(backward.astype(np.int64) * n_columns, np.uint16)
 

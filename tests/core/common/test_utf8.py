@@ -34,7 +34,8 @@ def test_the_first_invalid_byte_is_the_one_that_python_names():
     parts = [b"a", b"a" * 40, *(c.encode() for c in EDGES)]
     parts += [bytes([byte]) for byte in b"\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xe0\xed\xef\xf0\xf4\xf5\xff"]
     for _ in range(20_000):
-        data = b"".join(rng.choices(parts, k=rng.randint(0, 5)))
+        before, after = ("".join(rng.choices(EDGES, k=rng.choice([0, 9, 15, 30]))).encode() for _ in "ab")
+        data = before + b"".join(rng.choices(parts, k=rng.randint(0, 5))) + after
         try:
             data.decode()
             expected = None

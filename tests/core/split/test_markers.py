@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -10,14 +11,16 @@ from fasttok._compile.splits import compile_marker, table_marker
 from fasttok._compile.step import compile_steps
 from support.splitting import BEHAVIORS, GPT2, LLAMA3, REAL, isolating, random_pattern, small_text
 
+pytestmark = pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
+
 KERNELS = {
     "gpt2": "Gpt2Marker", "r50k": "Gpt2Marker", "llama3": "Llama3Marker", "qwen": "Llama3Marker",
-    "cl100k": "Llama3Marker", "deepseek": "DeepSeekMarker", "tekken": "TableMarker", "o200k": "TableMarker",
-    "smollm2": "TableMarker",
+    "cl100k": "Llama3Marker", "deepseek": "DeepSeekMarker", "tekken": "O200kMarker", "o200k": "O200kMarker",
+    "qwen3.5": "Llama3Marker", "smollm2": "TableMarker",
 }  # fmt: skip
 PORTABLE = ("deepseek", "smollm2")  # between them, they use every vector routine
 # One character of each class that some family tells apart.
-ALPHABET = [*"sSſrelxXé  \n\r\t\u3000''!/—1½\x01\u0301世゠\u3040\u3099𠀀😀", "'re", "'ll", "'VE"]
+ALPHABET = [*"sSſrelxXǅʰé  \n\r\t\u3000''!/—1½\x01\u0301世゠\u3040\u3099𠀀😀", "'s", "'re", "'ll", "'VE"]
 
 
 def texts_across_blocks(rng, n_texts):
@@ -49,7 +52,7 @@ def test_published_patterns_get_their_kernel_and_the_words_of_the_stages(name, n
     assert_marks_like_stages(table_marker(steps), steps, texts[::3])
 
 
-@pytest.mark.parametrize("name", ["gpt2", "llama3", "deepseek", "o200k"])
+@pytest.mark.parametrize("name", ["gpt2", "llama3", "deepseek", "o200k", "qwen3.5"])
 def test_markers_class_every_character_like_the_stages(name):
     steps = REAL[name]._steps()
     # Both tables are constant between the edges of the pattern's sets.
@@ -58,8 +61,22 @@ def test_markers_class_every_character_like_the_stages(name):
         edge + offset for chars in classes.members for edge in chars.edges.tolist() for offset in (-1, 0)
     }
     characters = [chr(code) for code in sorted(edges) if 0 <= code < 0xD800 or 0xE000 <= code < 0x110000]
-    text = "".join(f"a{c}a!{c}!1{c}1 {c}\n'{c}a'{c}ea'r{c}a'l{c}a世{c}.{c}{c}a" for c in characters)
+    text = "".join(
+        f"a{c}a!{c}!1{c}1 {c}\n'{c}a'{c}ea'r{c}a'l{c}a世{c}.{c}{c}a世{c}.a{c}A!!{c}a" for c in characters
+    )
     assert_marks_like_stages(compile_marker(steps)[0], steps, [text])
+
+
+@pytest.mark.parametrize("name", ["o200k", "tekken", "qwen3.5"])
+def test_marks_cases_and_contractions_meet_in_every_order_and_at_every_edge_of_a_block(name):
+    steps = REAL[name]._steps()
+    rng = random.Random(name)
+    kinds = [*"aA世\u0301!/\n 1", "'s", "'LL"]
+    orders = ["".join(order) for order in itertools.product(kinds, repeat=4)]
+    texts = ["".join(rng.sample(orders, len(orders))), "1".join(orders)]
+    for pool in ("\u0301!/\n ", "aA世\u0301.", ["a", "A", "世", "'s", "'re", "'"]):
+        texts.append("".join(rng.choices(pool, k=30_000)))
+    assert_marks_like_stages(compile_marker(steps)[0], steps, texts)
 
 
 @pytest.mark.parametrize("n_chains", [250, pytest.param(2500, marks=pytest.mark.slow)])
@@ -76,6 +93,17 @@ def test_random_chains_mark_like_the_stages(n_chains):
             texts = [small_text(rng, n_chars) for n_chars in [5, 14, 14, 600] * 3]
             assert_marks_like_stages(marker, steps[-n_steps:], texts)
     assert n_compiled > n_chains / 3
+
+
+@pytest.mark.parametrize("pattern", [r"\d{1,3}(?=(?:\d{3})*\b)", r"(?=ab)\S+|\G", r"\s{200}|a*b?"])
+@pytest.mark.parametrize("behavior", BEHAVIORS[1:])
+@pytest.mark.parametrize("later", [[], [GPT2]])
+def test_a_split_without_tables_hands_its_cuts_to_the_later_ones(pattern, behavior, later):
+    steps = pre.Sequence([pre.Split(Regex(pattern), behavior), isolating(*later)])._steps()
+    marker, n_steps = compile_marker(steps)
+    assert (type(marker).__name__, n_steps) == ("MatchMarker", len(steps))
+    rng = random.Random(pattern)
+    assert_marks_like_stages(marker, steps, [small_text(rng, n_chars) for n_chars in [5, 64, 600] * 15])
 
 
 def test_a_family_is_known_by_its_tree_and_rule():
