@@ -32,7 +32,7 @@ _BYTE_OF = {character: byte for byte, character in enumerate(BYTE_CHARS)}
 
 def read(data: bytes, pattern: str | None = None, add_special: bool = True) -> tuple[Spec, Config]:
     """Parse a file. A well-known one brings its pattern and, with `add_special`, its special tokens."""
-    tokens, ranks = _parse(data)
+    tokens, ranks = parse(data)
     known = _recognise(data) or _recognise(_lines(tokens, ranks))
     if known is None and pattern is None:
         names = ", ".join(known.name for known in KNOWN.values())
@@ -40,6 +40,8 @@ def read(data: bytes, pattern: str | None = None, add_special: bool = True) -> t
             f"this rank file of {counted(len(tokens), 'token')} is none of the well-known ones ({names}), "
             "or is cut short; to say how it splits text, pass pattern= (--pattern on the command line)"
         )
+    if known and known.is_bare_with_pattern and pattern is not None:
+        add_special = False
     special = known.special_tokens if known and add_special else {}
     spec = build(tokens, ranks, known.pattern if known and pattern is None else pattern, special)
     return spec, Config(special_tokens=dict(known.roles) if known and add_special else {})
@@ -63,16 +65,22 @@ def build(
     )
     split = pre_tokenizers.Split(pattern, "removed", invert=True)
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    added = sorted((id, content) for content, id in special.items())
+    added = sorted(special.items(), key=lambda entry: entry[1])
     return Spec(
         model,
         pre_tokenizer=pre_tokenizers.Sequence([split, to_bytes]),
         decoder=decoders.ByteLevel(),
-        added_tokens=tuple((id, AddedToken(content, special=True)) for id, content in added),
+        added_tokens=tuple((id, AddedToken(content, special=True)) for content, id in added),
     )
 
 
-def _parse(data: bytes) -> tuple[list[bytes], list[int]]:
+def bytes_of(text: str) -> bytes:
+    """Return the bytes that a token of a byte-level vocabulary stands for."""
+    return bytes(map(_BYTE_OF.__getitem__, text))
+
+
+def parse(data: bytes) -> tuple[list[bytes], list[int]]:
+    """Return a file's tokens and their ranks."""
     line_of: dict[int, int] = {}
     tokens = []
     for number, line in enumerate(data.splitlines(), 1):
@@ -110,7 +118,7 @@ def write(spec: Spec) -> tuple[bytes, list[str]]:
     added = {token.content for _, token in spec.added_tokens}
     ids = {text: id for text, id in model._vocabulary.to_dict().items() if text not in added}
     kept = {text: id for text, id in ids.items() if _BYTE_OF.keys() >= set(text)}
-    tokens, ranks = [bytes(map(_BYTE_OF.__getitem__, text)) for text in kept], list(kept.values())
+    tokens, ranks = list(map(bytes_of, kept)), list(kept.values())
     data = _lines(tokens, ranks)
     known = _recognise(data)
     stored = build(tokens, ranks, known.pattern if known else ".", known.special_tokens if known else {})
