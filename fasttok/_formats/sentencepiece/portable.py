@@ -96,13 +96,14 @@ def _with_tokens(spec: Spec, pieces: Pieces, problems: list[str]) -> Spec:
 def _with_text_rules(spec: Spec, rules: PieceNormalizer, problems: list[str]) -> Spec:
     chain: list[normalizers.Normalizer] = []
     if rules.charsmap:
-        chain.append(normalizers.Precompiled(rules.charsmap))
+        chain += _map_around_symbols(spec, rules, problems)
         problems.append(MAP_DIFFERS)
     if rules.remove_extra_whitespaces:
         problems.append(SPACES_DIFFER)
     has_words = spec.pre_tokenizer is None and _has_words(spec.model, rules)
     words: pre_tokenizers.PreTokenizer = pre_tokenizers.Metaspace(prepend_scheme="never")
-    if has_words and rules.normalize_str("\ta\n\r b▁▁c") == "▁a▁b▁c":
+    has_blank_symbol = any(char.isspace() for symbol in rules.user_defined_symbols for char in symbol)
+    if has_words and not has_blank_symbol and rules.normalize_str("\ta\n\r b▁▁c") == "▁a▁b▁c":
         # As in T5's file. This form can be cut into words before it is normalized, which is the fastest.
         words = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
     else:
@@ -111,6 +112,27 @@ def _with_text_rules(spec: Spec, rules: PieceNormalizer, problems: list[str]) ->
         words = pre_tokenizers.Split(SPACE, "merged_with_previous")
     normalizer = chain[0] if len(chain) == 1 else normalizers.Sequence(chain) if chain else None
     return replace(spec, normalizer=normalizer, pre_tokenizer=words if has_words else spec.pre_tokenizer)
+
+
+def _map_around_symbols(
+    spec: Spec, rules: PieceNormalizer, problems: list[str]
+) -> list[normalizers.Normalizer]:
+    """Return the character map, with the user-defined pieces that it would change hidden from it.
+
+    Each hides behind two noncharacters, which Unicode sets aside for such use. An added token would be
+    safe too, but the text after it would gain a "▁".
+    """
+    charsmap = normalizers.Precompiled(rules.charsmap)
+    added = {token.content for _, token in spec.added_tokens}
+    symbols = (text for text in rules.user_defined_symbols if text not in added and SPACE not in text)
+    changed = sorted(
+        (text for text in symbols if charsmap.normalize_str(text) != text), key=len, reverse=True
+    )
+    covers = [chr(first) + chr(second) for first in range(0xFDD0, 0xFDE0) for second in range(0xFDE0, 0xFDF0)]
+    if len(changed) > len(covers):
+        problems.append(f"only {len(covers)} user-defined pieces are kept safe from the character map")
+    hiding = map(normalizers.Replace, changed, covers)
+    return [*hiding, charsmap, *map(normalizers.Replace, covers, changed)]
 
 
 def _has_words(model: Model, rules: PieceNormalizer) -> bool:
