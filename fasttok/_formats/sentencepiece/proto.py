@@ -11,7 +11,8 @@ from typing import Any
 MODEL_TYPES = {1: "unigram", 2: "bpe", 3: "word", 4: "char"}
 
 # Each field's name, number, type and default. Texts are bytes, so that we are the ones to check them.
-_MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
+Messages = dict[str, list[tuple[str, int, str, str | None]]]
+_MESSAGES: Messages = {
     "Piece": [("text", 1, "bytes", None), ("score", 2, "float", None), ("kind", 3, "int32", "1")],
     "Trainer": [
         ("model_type", 3, "int32", "1"),
@@ -36,7 +37,7 @@ _MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
         ("escape_whitespaces", 5, "bool", "true"),
     ],
     "Model": [
-        ("pieces", 1, "Piece", None),
+        ("pieces", 1, "Piece[]", None),
         ("trainer", 2, "Trainer", None),
         ("normalizer", 3, "Normalizer", None),
         ("denormalizer", 5, "Normalizer", None),
@@ -46,22 +47,27 @@ _MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
 
 @functools.cache
 def _model_class() -> Any:
+    return message_classes(_MESSAGES)["Model"]
+
+
+def message_classes(messages: Messages) -> dict[str, Any]:
+    """Return the class of each message. A field's type ends in "[]" if it is repeated."""
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
     types = descriptor_pb2.FieldDescriptorProto
     file = descriptor_pb2.FileDescriptorProto(name="fasttok_sentencepiece.proto", syntax="proto2")
-    for message_name, fields in _MESSAGES.items():
+    for message_name, fields in messages.items():
         message = file.message_type.add(name=message_name)
         for name, number, kind, default in fields:
-            label = types.LABEL_REPEATED if kind == "Piece" else types.LABEL_OPTIONAL
+            label = types.LABEL_REPEATED if kind.endswith("[]") else types.LABEL_OPTIONAL
             field = message.field.add(name=name, number=number, label=label, default_value=default)
-            if kind in _MESSAGES:
+            if (kind := kind.removesuffix("[]")) in messages:
                 field.type, field.type_name = types.TYPE_MESSAGE, f".{kind}"
             else:
                 field.type = getattr(types, f"TYPE_{kind.upper()}")
     pool: Any = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Model"))
+    return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in messages}
 
 
 def parse(data: bytes = b"") -> Any:
