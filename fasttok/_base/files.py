@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -36,12 +37,36 @@ def refuse_streams(paths: Iterable[StrPath]) -> None:
 
 
 def open_output(path: StrPath) -> AbstractContextManager[BinaryIO]:
-    """Open an output of one file. A symbolic link stays, and a pipe or device is written to directly."""
+    """Open an output of one file. A symbolic link stays, and a pipe or device is written to directly.
+
+    The hub's cache is never written to: a link into it is replaced, and a file of it is refused.
+    """
+    refuse_hub_cache(os.path.dirname(path), path)
     target = os.path.realpath(path)
     # The link of an open descriptor may lead to a file that has no name to replace.
     if is_stream(path) or (os.path.exists(path) and not os.path.exists(target)):
         return _write_through(path)
-    return replace_file(target if os.path.islink(path) else path)
+    return replace_file(target if os.path.islink(path) and not _leads_into_hub_cache(path) else path)
+
+
+def refuse_hub_cache(folder: StrPath, output: StrPath) -> None:
+    """Check an output's folder. What is written in the cache would load as the hub's model, for everyone."""
+    if _is_in_hub_cache(folder):
+        raise PermissionError(errno.EACCES, "this is in the hub's cache; save elsewhere", os.fspath(output))
+
+
+def _is_in_hub_cache(folder: StrPath) -> bool:
+    path = os.path.realpath(folder).replace(os.sep, "/")
+    return re.search(r"/(models|datasets|spaces)--[^/]+/(snapshots|blobs)(/|$)", path) is not None
+
+
+def _leads_into_hub_cache(path: StrPath) -> bool:
+    """Follow a link step by step, since the cache's own links may lead on to a store outside it."""
+    while os.path.islink(path):
+        path = os.path.join(os.path.dirname(path), os.readlink(path))
+        if _is_in_hub_cache(os.path.dirname(path)):
+            return True
+    return False
 
 
 @contextmanager

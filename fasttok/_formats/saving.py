@@ -6,7 +6,7 @@ import os
 import warnings
 from contextlib import ExitStack
 
-from fasttok._base.files import StrPath, open_output, refuse_streams, replace_file
+from fasttok._base.files import StrPath, open_output, refuse_hub_cache, refuse_streams, replace_file
 from fasttok._parsing.files import pack, plain_name
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
@@ -40,6 +40,8 @@ def save_folder(spec: Spec, config: Config, path: StrPath) -> tuple[str, ...]:
     if problems:
         warnings.warn(describe(folder / "tokenizer.json", problems), InexactWarning, stacklevel=3)
     files = {"tokenizer.json": data, **config_files.write(spec, config)}
+    if folder.is_symlink():
+        refuse_hub_cache(folder, folder)
     refuse_streams([folder, *(folder / name for name in files)])
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as replacing:
