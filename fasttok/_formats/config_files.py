@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from fasttok import decoders
+from fasttok import decoders, pre_tokenizers
 from fasttok._base.checks import whole_number
-from fasttok._formats.folders import Folder
+from fasttok._formats.folders import CONFIG_FILE, Folder
 from fasttok._formats.model_classes import defaults_of
 from fasttok._parsing.files import blame, decode_text, to_utf8
 from fasttok._parsing.json_values import parse_object
@@ -19,17 +19,17 @@ from fasttok._spec.config import ROLES, Config, named_templates, read_max_length
 from fasttok._spec.spec import Spec
 from fasttok.processors import Piece, TemplateProcessing
 
-CONFIG_FILE = "tokenizer_config.json"
 TEMPLATE_FILE = "chat_template.jinja"
 TEMPLATE_FOLDER = "additional_chat_templates"
 MAX_SENTINELS = 100_000
 
+_WITHOUT_ADDED_TOKENS = ("ranks", "tekken", "sentencepiece")  # Beside these, listed tokens keep their ids.
 _PLAIN_SETTINGS = ("padding_side", "truncation_side", "split_special_tokens")
-_PASSED_ON = ("response_template", "chat_control_tokens", "sanitize_control_tokens", "processor_class")
+PASSED_ON = ("response_template", "chat_control_tokens", "sanitize_control_tokens", "processor_class")
 
 
-def read(spec: Spec, folder: Folder) -> tuple[Spec, Config]:
-    """Read the side files. They may add tokens to `spec`, but never change one that it has."""
+def read(spec: Spec, own: Config, folder: Folder, format: str) -> tuple[Spec, Config]:
+    """Read the side files of a main file in `format`. Its `own` roles hold where they are silent."""
     settings = read_object(folder, CONFIG_FILE)
     place = os.path.join(folder.label, CONFIG_FILE)
     added = {}
@@ -41,18 +41,40 @@ def read(spec: Spec, folder: Folder) -> tuple[Spec, Config]:
     class_name = class_name_of(folder, settings)
     templates = _read_template_files(folder)
     with blame(place):
-        settings = _stored_settings(spec) | _usable_defaults(spec, class_name) | settings
-        spec, config = _apply_settings(spec, settings, added)
+        roles = dict(own.special_tokens)
+        if format in _WITHOUT_ADDED_TOKENS:
+            spec, roles = _place_listed(spec, roles, settings, added, place)
+        defaults = _stored_settings(spec) | _usable_defaults(spec, class_name)
+        settings = defaults | (roles if format == "tokenizer.json" else {}) | settings
+        spec, config = apply_settings(spec, settings, added)
+        config = replace(config, special_tokens={**roles, **config.special_tokens})
         # With a tokenizer.json, its post-processor has the last word.
         adds = bool(settings.get("add_bos_token")), bool(settings.get("add_eos_token"))
-        if spec.post_processor is None and any(adds) and folder.find("tokenizer.json") is None:
+        if spec.post_processor is None and any(adds) and format != "tokenizer.json":
             spec = with_bos_and_eos(spec, config, *adds)
     return spec, replace(config, chat_templates=templates or config.chat_templates)
 
 
-def read_stored(spec: Spec) -> tuple[Spec, Config]:
+def _place_listed(
+    spec: Spec, roles: dict[str, str], settings: Mapping[str, Any], added_ids: Mapping[str, Any], place: str
+) -> tuple[Spec, dict[str, str]]:
+    """Give the listed tokens their ids. A role stays with its id when that gets a new name."""
+    from fasttok._formats import listed_tokens
+
+    named, extras = _special_tokens(settings)
+    special = {token.content for token in [*named.values(), *extras]} | set(roles.values())
+    placed = listed_tokens.place(spec, _listed_tokens(settings, added_ids, special), place)
+    ids = {token.content: id for id, token in spec.added_tokens}
+    names: dict[int | None, str] = {id: token.content for id, token in placed.added_tokens}
+    return placed, {
+        role: token if _has_token(placed, token) else names[ids.get(token, spec.model.token_to_id(token))]
+        for role, token in roles.items()
+    }
+
+
+def read_stored(spec: Spec, own: Config) -> tuple[Spec, Config]:
     """Build the config of a ``tokenizer.json`` that is loaded without its folder."""
-    return _apply_settings(spec, _stored_settings(spec), {})
+    return apply_settings(spec, _stored_settings(spec) | dict(own.special_tokens), {})
 
 
 def read_object(folder: Folder, name: str) -> dict[str, Any]:
@@ -80,6 +102,8 @@ def write(spec: Spec, config: Config) -> dict[str, bytes]:
         **dict.fromkeys(ROLES),
         **_settings_of(config),
     }
+    if isinstance(spec.pre_tokenizer, pre_tokenizers.ByteLevel) and spec.pre_tokenizer.add_prefix_space:
+        settings["add_prefix_space"] = True  # or version 4 of `transformers` turns it off
     template = {}
     if isinstance(settings.get("chat_template"), str):
         template[TEMPLATE_FILE] = settings.pop("chat_template").encode()
@@ -88,10 +112,13 @@ def write(spec: Spec, config: Config) -> dict[str, bytes]:
 
 def _settings_of(config: Config) -> dict[str, Any]:
     """Spell a config as the keys of ``tokenizer_config.json``."""
+    other_roles = {role: token for role, token in config.special_tokens.items() if role not in ROLES}
     settings = {
         **config.passed_on,
         **config.special_tokens,
-        "extra_special_tokens": list(config.extra_special_tokens),
+        # Version 4 of `transformers` knows the list by this name only, and takes other roles from a mapping.
+        "additional_special_tokens": list(config.extra_special_tokens),
+        **({"extra_special_tokens": other_roles} if other_roles else {}),
         "model_max_length": config.model_max_length,
         "model_input_names": list(config.model_input_names),
         **{name: getattr(config, name) for name in _PLAIN_SETTINGS},
@@ -103,13 +130,17 @@ def _settings_of(config: Config) -> dict[str, Any]:
     return settings
 
 
-def _apply_settings(
+def apply_settings(
     spec: Spec, settings: Mapping[str, Any], added_ids: Mapping[str, Any]
 ) -> tuple[Spec, Config]:
     """Build the config that `settings` describe, and add the tokens they name that `spec` lacks."""
     roles, extras = _special_tokens(settings)
     special = [*roles.values(), *extras]
-    listed = _listed_tokens(settings, added_ids, {token.content for token in special})
+    texts = {token.content for token in special}
+    listed = [token for _, token in sorted(_listed_tokens(settings, added_ids, texts).items())]
+    # T5 numbers its sentinels downwards from the end of the vocabulary.
+    sentinels = reversed(_sentinels(settings.get("extra_ids") or 0))
+    listed += [AddedToken(token, special=True) for token in sentinels if token in texts]
     known = {token.content for _, token in spec.added_tokens}
     missing: dict[str, AddedToken] = {}
     for token in [*listed, *special]:
@@ -126,7 +157,7 @@ def _apply_settings(
         model_max_length=read_max_length(settings.get("model_max_length", settings.get("max_len"))),
         names_code=bool(code.get("AutoTokenizer") if isinstance(code, Mapping) else code),
         model_input_names=tuple(names) if isinstance(names, list) else names,
-        passed_on={name: settings[name] for name in _PASSED_ON if settings.get(name) is not None},
+        passed_on={name: settings[name] for name in PASSED_ON if settings.get(name) is not None},
         **{name: settings[name] for name in _PLAIN_SETTINGS if settings.get(name) is not None},
     )
     return spec.with_added(missing.values()) if missing else spec, config
@@ -221,13 +252,10 @@ def _sentinels(count: int) -> list[str]:
 
 def _listed_tokens(
     settings: Mapping[str, Any], added_ids: Mapping[str, Any], special: set[str]
-) -> list[AddedToken]:
-    """Return the tokens that the files give an id, in the order of those ids."""
+) -> dict[int, AddedToken]:
+    """Return the tokens that the files give an id."""
     decoder = settings.get("added_tokens_decoder") or {}
     if not isinstance(decoder, Mapping):
         raise TypeError("added_tokens_decoder must be an object that maps ids to tokens")
     by_id = {int(id): _added_token(value) for id, value in decoder.items()}
-    by_id |= {int(id): AddedToken(token, special=token in special) for token, id in added_ids.items()}
-    # T5 numbers its sentinels downwards from the end of the vocabulary.
-    sentinels = [AddedToken(token, special=True) for token in _sentinels(settings.get("extra_ids") or 0)]
-    return [by_id[id] for id in sorted(by_id)] + [t for t in reversed(sentinels) if t.content in special]
+    return by_id | {int(id): AddedToken(token, special=token in special) for token, id in added_ids.items()}

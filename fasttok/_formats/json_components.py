@@ -7,6 +7,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from fasttok._compile.patterns.pattern import Regex
 from fasttok._parsing.json_values import Fields, take
 
 MAX_COMPONENTS = 4096  # under one key of the file
@@ -89,6 +90,8 @@ KINDS = {
 
 # Older files lack these keys, and the constructor's default holds.
 _OPTIONAL = {"strip_accents", "use_regex", "prepend_scheme", "split", "behavior", "length"}
+_DEFAULTS_OF_2_0 = {"behavior": "Isolated", "invert": False, "individual_digits": False}
+_DIALECTS = {"oniguruma": "oniguruma", "fancy_regex": "tiktoken"}  # `tiktoken` runs on fancy-regex
 _OLDER_NAMES = {"Bert": "BertNormalizer", "BPE": "BPEDecoder"}
 _ATTRIBUTES = {"strip_left": "left", "strip_right": "right", "start": "left", "stop": "right"}
 _ARGUMENTS = {**_ATTRIBUTES, "cls": "cls_token"}
@@ -101,11 +104,11 @@ _BEHAVIORS = {
 }
 
 
-def read(key: str, stored: Any) -> Any:
+def read(key: str, stored: Any, version: str = "1.0") -> Any:
     """Build the component that is stored under `key` of the file."""
     if _count(KINDS[key], stored) > MAX_COMPONENTS:
         raise ValueError(f"$.{key}: more than {MAX_COMPONENTS:,} components")
-    return _read(KINDS[key], stored, f"$.{key}")
+    return _read(KINDS[key], stored, f"$.{key}", _DEFAULTS_OF_2_0 if version == "2.0" else {})
 
 
 def _count(kind: Kind, stored: Any) -> int:
@@ -113,13 +116,15 @@ def _count(kind: Kind, stored: Any) -> int:
     return 1 + sum(_count(kind, member) for member in members) if isinstance(members, list) else 1
 
 
-def _read(kind: Kind, stored: Any, place: str) -> Any:
+def _read(kind: Kind, stored: Any, place: str, defaults: dict[str, Any]) -> Any:
     name = _type_of(kind, stored, place)
     module, named = importlib.import_module(kind.module), f"{place} ({name})"
-    fields = take(stored, kind.types[name], named, _OPTIONAL)
+    fields = take(defaults | stored, kind.types[name], named, _OPTIONAL)
     if name == "Sequence":
         members = enumerate(fields[kind.members])
-        return module.Sequence([_read(kind, member, f"{place}.{kind.members}[{i}]") for i, member in members])
+        return module.Sequence(
+            [_read(kind, member, f"{place}.{kind.members}[{i}]", defaults) for i, member in members]
+        )
     try:
         if name == "Metaspace" and stored.get("add_prefix_space") is False:  # the older spelling of "never"
             _require_never(fields.setdefault("prepend_scheme", "never"))
@@ -186,10 +191,13 @@ def _read_pattern(stored: dict[str, Any]) -> Any:
         case {"String": str(text)}:
             return text
         case {"Regex": str(text)}:
-            from fasttok._compile.patterns.pattern import Regex
-
             return Regex(text)
-    raise ValueError('`pattern` must be {"String": text} or {"Regex": text}')
+        case {"Regex": {"pattern": str(text), "syntax": str(syntax)}} if syntax in _DIALECTS:
+            return Regex(text, dialect=_DIALECTS[syntax])
+    raise ValueError(
+        '`pattern` must be {"String": text} or {"Regex": text}; '
+        f"in version 2.0, a Regex has a `pattern` and the `syntax` {' or '.join(_DIALECTS)}"
+    )
 
 
 def _write_pattern(pattern: Any) -> dict[str, str]:

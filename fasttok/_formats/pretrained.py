@@ -4,29 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
+from typing import Any
 
 from fasttok._base.files import StrPath
-from fasttok._formats.folders import Folder, HubFolder, LocalFolder
+from fasttok._formats.folders import MAIN_FILES, Folder, LocalFolder
 from fasttok._parsing.files import PACKED_SUFFIXES, blame, plain_name, read_bytes, to_utf8
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
 from fasttok.errors import TokenizerFileError
 
-# Of the files that a folder holds, the first of these is the tokenizer.
-MAIN_FILES = (
-    "tokenizer.json",
-    "tekken.json",
-    "tokenizer.model",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "vocab.json",
-    "vocab.txt",
-)
 _OTHER_FILES = r".*\.(tiktoken|model|model\.v\d+\w*|codes)|tekken.*\.json|encoder\.json"
 _HUB_NAME = r"(\w[\w.-]*/)?\w[\w.-]*"
 _FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".codes", *PACKED_SUFFIXES)
 _BUILT_IN = ("bytes", "chars")
+_NOT_TOKENIZERS = {
+    rb'(?s).{4}\x00{4}\{\s*"': "a model's weights in safetensors",
+    rb"GGUF[\x01-\x03]\x00": "a model in GGUF",
+    rb"PK\x03\x04": "a zip archive or a checkpoint of PyTorch",
+    rb"\x80[\x02-\x05]": "a pickle",
+}
 _MAX_FIRST_LINE_BYTES = 1 << 16  # a whole tokenizer.json may be one line
 
 
@@ -40,34 +36,85 @@ def load(
     cache_dir: StrPath | None = None,
     local_files_only: bool = False,
     force_download: bool = False,
+    via_transformers: bool = False,
 ) -> tuple[Spec, Config]:
-    """Load a file, a folder, a built-in tokenizer or a model of the hub, tried in that order."""
+    """Load a file, a folder, a built-in tokenizer, a hub model or a name of tiktoken's, in that order."""
     name = os.fsdecode(name_or_path)
     path = os.path.expanduser(name)
-    if os.path.exists(path) or name_or_path in _BUILT_IN:
+    options: dict[str, Any] = {"revision": revision, "subfolder": subfolder, "token": token}
+    options |= {
+        "cache_dir": cache_dir,
+        "local_files_only": local_files_only,
+        "force_download": force_download,
+    }
+    is_local = os.path.exists(path) or name_or_path in _BUILT_IN
+    is_name = isinstance(name_or_path, str) and not name.endswith(_FILE_SUFFIXES)
+    if is_local:
         _refuse_hub_options(name, revision, force_download)
         if subfolder and not os.path.isdir(path):
             raise NotADirectoryError(f"{name}: subfolder= needs a folder or a model on the hub")
-    if os.path.exists(path):
-        path = os.path.join(path, subfolder) if subfolder else path
-        return _load_folder(LocalFolder(path), pattern) if os.path.isdir(path) else _load_file(path, pattern)
-    if name_or_path in _BUILT_IN:
-        from fasttok._formats.builtin import BUILTIN
+    elif not (is_name and (_has_hub_shape(name) or _encoding_of(name))):
+        raise FileNotFoundError(f"{name or repr(name)}: no such file or folder")
+    if via_transformers:
+        from fasttok._formats import auto_tokenizer
 
         _refuse_pattern(pattern)
-        return BUILTIN[name]()
-    if not (isinstance(name_or_path, str) and _has_hub_shape(name)):
-        raise FileNotFoundError(f"{name or repr(name)}: no such file or folder")
-    hub = HubFolder(
-        name,
-        subfolder,
-        revision=revision,
-        token=token,
-        cache_dir=cache_dir,
-        local_files_only=local_files_only,
-        force_download=force_download,
+        if is_local and not os.path.isdir(path):
+            raise NotADirectoryError(f"{name}: via_transformers needs a folder or a model on the hub")
+        return auto_tokenizer.load(path, **options)
+    if not is_local:
+        return _load_by_name(name, pattern, options)
+    if os.path.exists(path):
+        path = os.path.join(path, subfolder) if subfolder else path
+        return _load_folder(LocalFolder(path), pattern) if os.path.isdir(path) else load_file(path, pattern)
+    from fasttok._formats.builtin import BUILTIN
+
+    _refuse_pattern(pattern)
+    return BUILTIN[name]()
+
+
+def folder_of(name: str, revision: str | None) -> Folder | None:
+    """Return the folder or repository from which `load` has read a name, if it was one."""
+    if os.path.exists(path := os.path.expanduser(name)) or name in _BUILT_IN or _encoding_of(name):
+        return LocalFolder(path) if os.path.isdir(path) else None
+    from fasttok._formats.hub import HubFolder
+
+    hub = HubFolder(name, revision=revision)
+    hub.find(MAIN_FILES[0])  # as on loading; it decides which other files must be known
+    return hub
+
+
+def _load_by_name(name: str, pattern: str | None, options: dict[str, Any]) -> tuple[Spec, Config]:
+    from fasttok._formats.hub import HubFolder
+
+    hub = HubFolder(name, **options)
+    asks_for_hub = options["subfolder"] or options["revision"] not in (None, "main")
+    encoding = None if asks_for_hub else _encoding_of(name)
+    if encoding is None or _has_hub_shape(name):
+        try:
+            loaded = _load_folder(hub, pattern)
+        except (FileNotFoundError, PermissionError, ConnectionError):
+            # A model that the cache has seen is on the hub, and nothing else may stand in for it.
+            if encoding is None or (hub.storage / "snapshots").exists():
+                raise
+        else:
+            hub.conclude()
+            return loaded
+    from fasttok._formats import encodings
+
+    _refuse_pattern(pattern)
+    return encodings.load(
+        encoding, local_files_only=options["local_files_only"], force_download=options["force_download"]
     )
-    return _load_folder(hub, pattern)
+
+
+def _encoding_of(name: str) -> str | None:
+    """Return the encoding of `tiktoken` that a name stands for, if the hub has no model of that name."""
+    from fasttok._formats.known_ranks import ENCODINGS, encoding_of_model
+
+    if "/" in name or name == "gpt2":  # The hub has it, even while it cannot be reached.
+        return None
+    return name if name in ENCODINGS else encoding_of_model(name)
 
 
 def _refuse_hub_options(name: str, revision: str | None, force_download: bool) -> None:
@@ -78,20 +125,36 @@ def _refuse_hub_options(name: str, revision: str | None, force_download: bool) -
 
 
 def _has_hub_shape(name: str) -> bool:
-    is_odd = name.endswith((*_FILE_SUFFIXES, ".", "-")) or ".." in name or "--" in name
+    is_odd = name.endswith((".", "-")) or ".." in name or "--" in name
     return re.fullmatch(_HUB_NAME, name, re.ASCII) is not None and not is_odd
 
 
-def _load_file(path: str, pattern: str | None) -> tuple[Spec, Config]:
+def load_file(path: StrPath, pattern: str | None = None) -> tuple[Spec, Config]:
     """Load a file alone: of those beside it, only the other half of vocabulary and merges counts."""
-    folder = LocalFolder(os.path.dirname(path))
-    spec, config = _read(path, pattern, folder, is_alone=True)
-    if spec.padding or spec.truncation:  # They name the pad token and the sides.
-        from fasttok._formats import config_files
+    path = os.path.expanduser(os.fsdecode(path))
+    with blame(path):
+        data, format = _open(path)
+        return _alone(*_read(path, data, format, pattern, None))
 
-        with blame(path):
-            return config_files.read_stored(spec)
-    return spec, config
+
+def load_text(json_text: str) -> tuple[Spec, Config]:
+    """Load the content of a ``tokenizer.json``."""
+    from fasttok._formats import tokenizer_json
+
+    if not isinstance(json_text, str):
+        raise TypeError(f"expected the JSON as a str, not {type(json_text).__name__}")
+    with blame("the text"):
+        if not json_text.lstrip("\ufeff \t\r\n").startswith("{"):
+            raise ValueError(f"{json_text!r:.60} is not a JSON object; to load a file, use from_file")
+        return _alone(*tokenizer_json.read_with_config(json_text.encode()))
+
+
+def _alone(spec: Spec, own: Config) -> tuple[Spec, Config]:
+    if not (spec.padding or spec.truncation):  # They name the pad token and the sides.
+        return spec, own
+    from fasttok._formats import config_files
+
+    return config_files.read_stored(spec, own)
 
 
 def _load_folder(folder: Folder, pattern: str | None) -> tuple[Spec, Config]:
@@ -102,43 +165,50 @@ def _load_folder(folder: Folder, pattern: str | None) -> tuple[Spec, Config]:
             raise TokenizerFileError(f"{folder.label}: name one of its tokenizer files: {', '.join(others)}")
         if not others or (path := folder.find(others[0])) is None:
             raise folder.nothing_found(", ".join([*MAIN_FILES, "*.tiktoken", "*.model"]))
-    return _with_side_files(*_read(path, pattern, folder, is_alone=False), folder)
-
-
-def _with_side_files(spec: Spec, own: Config, folder: Folder) -> tuple[Spec, Config]:
-    """Add what the folder says; the roles that the main file gave its tokens hold where it is silent."""
     from fasttok._formats import config_files
 
-    spec, config = config_files.read(spec, folder)
-    return spec, replace(config, special_tokens={**own.special_tokens, **config.special_tokens})
-
-
-def _read(path: str, pattern: str | None, folder: Folder, *, is_alone: bool) -> tuple[Spec, Config]:
-    data = read_bytes(path)
     with blame(path):
-        data = to_utf8(data)
-        format = detect(data, plain_name(os.path.basename(path)))
-        if format != "ranks":
-            _refuse_pattern(pattern)
-        if format == "tokenizer.json":
-            from fasttok._formats import tokenizer_json
+        data, format = _open(path)
+        spec, own = _read(path, data, format, pattern, folder)
+    return config_files.read(spec, own, folder, format)
 
-            return tokenizer_json.read(data), Config()
-        if format == "sentencepiece":
-            from fasttok._formats import sentencepiece
 
-            spec, roles = sentencepiece.read_with_roles(data)
-            return spec, Config(special_tokens=roles)
-        from fasttok._formats import ranks, tekken, vocab_files
+def _open(path: str) -> tuple[bytes, str]:
+    """Return a file's content and its format."""
+    data = to_utf8(read_bytes(path))
+    return data, detect(data, plain_name(os.path.basename(path)))
 
-        if format == "tekken":
-            return tekken.read(data)
-        settings = vocab_files.read_settings(None if is_alone else folder)
-        if format == "ranks":
-            return ranks.read(data, pattern, add_special="added_tokens_decoder" not in settings)
-        if format == "vocab.txt":
-            return vocab_files.read_wordpiece(data, settings)
-        return vocab_files.read_bpe(path, data, format == "merges", folder, settings)
+
+def _read(
+    path: str, data: bytes, format: str, pattern: str | None, folder: Folder | None
+) -> tuple[Spec, Config]:
+    """Parse the main file. `folder` is None for a file that is loaded alone."""
+    if format != "ranks":
+        _refuse_pattern(pattern)
+    if format == "tokenizer.json":
+        from fasttok._formats import tokenizer_json
+
+        return tokenizer_json.read_with_config(data)
+    if format == "sentencepiece":
+        from fasttok._formats import sentencepiece
+
+        spec, roles = sentencepiece.read_with_roles(data)
+        return spec, Config(special_tokens=roles)
+    if format == "open_clip":
+        from fasttok._formats import open_clip
+
+        return open_clip.read(data)
+    from fasttok._formats import ranks, tekken, vocab_files
+
+    if format == "tekken":
+        return tekken.read(data)
+    settings = vocab_files.read_settings(folder)
+    if format == "ranks":
+        return ranks.read(data, pattern, add_special="added_tokens_decoder" not in settings)
+    if format == "vocab.txt":
+        return vocab_files.read_wordpiece(data, settings)
+    beside = folder or LocalFolder(os.path.dirname(path))
+    return vocab_files.read_bpe(path, data, format == "merges", beside, settings)
 
 
 def _refuse_pattern(pattern: str | None) -> None:
@@ -155,6 +225,10 @@ def detect(data: bytes, name: str = "") -> str:
         return _detect_json(data, name)
     if re.match(rb"(?i)<(!doctype|html)", head):
         raise ValueError("this is a web page, not a tokenizer; download the raw file")
+    if kind := next((kind for magic, kind in _NOT_TOKENIZERS.items() if re.match(magic, data)), None):
+        raise ValueError(f"this is {kind}, not a text tokenizer; name the folder with the tokenizer's files")
+    if re.match(rb'"?bpe_simple_vocab_16e6', head):
+        return "open_clip"
     # A protobuf message whose first field is a piece, which has its text as its first field.
     if re.match(rb"\n[\x80-\xff]*[\x00-\x7f]\n", data) and re.search(rb"[\x00-\x08\x0e-\x1f]", head):
         return "sentencepiece"
@@ -165,8 +239,9 @@ def detect(data: bytes, name: str = "") -> str:
     if b"[UNK]" in data or b"\n##" in data:
         return "vocab.txt"
     raise ValueError(
-        "this is none of the known formats: tokenizer.json, a SentencePiece model, a rank file, "
-        "tekken.json, vocab.json with merges.txt, vocab.txt, subword-nmt codes"
+        "this is not a text tokenizer, or in none of the known formats: tokenizer.json, "
+        "a SentencePiece model, a rank file, tekken.json, vocab.json with merges.txt, vocab.txt, "
+        "subword-nmt codes, open_clip's merges"
     )
 
 
@@ -175,7 +250,8 @@ def _detect_json(data: bytes, name: str) -> str:
         raise ValueError("this is JSON Lines, like a corpus, and not a tokenizer")
     # In a vocab.json these keys have numbers as values, and inside a string their quotes are escaped.
     if found := re.search(rb'"(model|config)"\s*:\s*\{|"added_tokens"\s*:\s*\[|"version"\s*:\s*"', data):
-        return "tekken" if found[1] == b"config" else "tokenizer.json"
+        is_tekken = found[1] == b"config" and re.search(rb'"(pattern|default_vocab_size)"', data)
+        return "tekken" if is_tekken else "tokenizer.json"
     if name.endswith(("vocab.json", "encoder.json")):
         return "vocab.json"
     return "vocab.json" if re.match(rb'\s*\{\s*"(\\.|[^"\\])*+"\s*:\s*\d', data) else "tokenizer.json"

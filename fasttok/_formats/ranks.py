@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from fasttok import decoders, models, pre_tokenizers
+from fasttok import models, pre_tokenizers
 from fasttok._base.wording import counted
 from fasttok._compile.patterns.pattern import GPT2_PATTERN, Regex
 from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._formats import differences
 from fasttok._formats.known_ranks import KNOWN, Known
+from fasttok._formats.plain_added import byte_level_decoder
 from fasttok._spec.added_tokens import AddedToken
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
@@ -58,20 +59,35 @@ def build(
     if (longest := max(map(len, tokens), default=0)) > MAX_TOKEN_BYTES:
         raise ValueError(f"a token has {longest:,} bytes; the limit is {MAX_TOKEN_BYTES:,}")
     texts = [codecs.charmap_decode(token, "strict", _CHAR_OF)[0] for token in tokens]
-    vocabulary = Vocabulary(dict(zip(texts, ids, strict=True)))
-    has_every_byte = None not in map(vocabulary.id_of, BYTE_CHARS)
-    model = models.BPE._from_token_priorities(
-        vocabulary, vocabulary.arrays()[2], ignore_merges=True, unk_token=None if has_every_byte else _NO_RANK
-    )
     split = pre_tokenizers.Split(pattern, "removed", invert=True)
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     added = sorted(special.items(), key=lambda entry: entry[1])
-    return Spec(
-        model,
+    spec = Spec(
+        _model(dict(zip(texts, ids, strict=True))),
         pre_tokenizer=pre_tokenizers.Sequence([split, to_bytes]),
-        decoder=decoders.ByteLevel(),
         added_tokens=tuple((id, AddedToken(content, special=True)) for content, id in added),
     )
+    return replace(spec, decoder=byte_level_decoder(spec))
+
+
+def _model(ids: dict[str, int]) -> models.BPE:
+    vocabulary = Vocabulary(ids)
+    has_every_byte = None not in map(vocabulary.id_of, BYTE_CHARS)
+    return models.BPE._from_token_priorities(
+        vocabulary, vocabulary.arrays()[2], ignore_merges=True, unk_token=None if has_every_byte else _NO_RANK
+    )
+
+
+def without_renamed(spec: Spec, names: Mapping[int, str]) -> Spec:
+    """Take from a rank file's tokenizer the tokens whose ids `names` gives to other texts."""
+    held = {id: text for id in names if (text := spec.model.id_to_token(id)) is not None}
+    renamed = {
+        text for id, text in held.items() if names[id] != text and names[id].encode() != bytes_of(text)
+    }
+    if not renamed:
+        return spec
+    ids = spec.model._vocabulary.to_dict()
+    return replace(spec, model=_model({text: id for text, id in ids.items() if text not in renamed}))
 
 
 def bytes_of(text: str) -> bytes:

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import asdict, replace
 from typing import Any
 
-from fasttok import models
+from fasttok import decoders, models
 from fasttok._core.io.json_tables import Tables
 from fasttok._formats import json_components
 from fasttok._formats.differences import VARIANT_IS_LOST
 from fasttok._parsing.files import to_utf8
 from fasttok._parsing.json_values import MAX_JSON_DEPTH, TOO_DEEP, parse, take
 from fasttok._spec.added_tokens import AddedToken, assign_ids
+from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
 
 _FILE = {
     "model": dict,
     "version": str | None,
     "added_tokens": list | None,
-    **dict.fromkeys(["truncation", "padding", *json_components.KINDS], dict | None),
+    **dict.fromkeys(
+        ["truncation", "padding", "piece_normalizer", "role_to_token", *json_components.KINDS], dict | None
+    ),
 }
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 _ADDED_TOKEN = {"content": str, **dict.fromkeys(_FLAGS, bool | None)}
@@ -37,17 +41,32 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 def read(data: bytes) -> Spec:
     """Parse a file. A ValueError names the place in it and the cause."""
+    return read_with_config(data)[0]
+
+
+def read_with_config(data: bytes) -> tuple[Spec, Config]:
+    """Like `read`, and also return the roles that the file gives its tokens."""
     file, tables = _parse(to_utf8(data))
-    if file.get("version", "1.0") != "1.0":
-        raise ValueError(f"version {file['version']!r:.40} of tokenizer.json is unknown; only '1.0' is")
-    components = {key: json_components.read(key, file[key]) for key in json_components.KINDS if key in file}
+    if (version := file.get("version", "1.0")) not in ("1.0", "2.0"):
+        raise ValueError(f"version {version!r:.40} of tokenizer.json is unknown; only '1.0' and '2.0' are")
+    keys = [key for key in json_components.KINDS if key in file]
+    if version == "2.0":
+        keys = [key for key in keys if key != "post_processor"]
+        if file["model"].get("max_input_chars_per_word", 0) is None:
+            file["model"]["max_input_chars_per_word"] = sys.maxsize
+    components = {key: json_components.read(key, file[key], version) for key in keys}
     model = _read_model(file["model"], tables)
     spec = Spec(model, **components, padding=file.get("padding"), truncation=file.get("truncation"))
     # The ids that stand beside the added tokens count for nothing, as in `tokenizers`.
     added = enumerate(file.get("added_tokens", ()))
-    return spec.with_added(
+    spec = spec.with_added(
         AddedToken(**take(token, _ADDED_TOKEN, f"$.added_tokens[{i}]")) for i, token in added
     )
+    if version == "1.0":
+        return spec, Config()
+    from fasttok._formats import json_version_2
+
+    return json_version_2.complete(spec, file), Config(special_tokens=json_version_2.read_roles(file))
 
 
 def _parse(data: bytes) -> tuple[dict[str, Any], Tables]:
@@ -61,7 +80,10 @@ def _parse(data: bytes) -> tuple[dict[str, Any], Tables]:
         parse(data)  # gives the line of a syntax error as it is in the whole file
         raise
     if isinstance(file, dict) and "model" not in file:
-        raise ValueError("this JSON has no `model`, so it is no tokenizer.json; name its folder instead")
+        raise ValueError(
+            "this JSON has no `model`, so it is no tokenizer.json: it is not a text tokenizer, "
+            "or only a side file of one, whose folder you can name"
+        )
     file = take(file, _FILE, "$")
     model = file["model"]
     has_prefix = tables.merges is not None and model.get("continuing_subword_prefix")
@@ -134,6 +156,16 @@ def to_storable(spec: Spec) -> tuple[Spec, list[str]]:
     if spec.model._base is not spec.model or getattr(spec.model, "alpha", None):
         problems.append(VARIANT_IS_LOST)
         spec = replace(spec, model=spec.model._base)
+    if isinstance(spec.decoder, decoders._ByteLevelPlainAdded):
+        from fasttok._formats import plain_added
+
+        spec, more = plain_added.to_portable(spec)
+        problems += more
+    if second_names := _second_names(spec):
+        problems.append(f"an id has one token, so {second_names[0][1].content!r:.60} is left out")
+        spec = replace(
+            spec, added_tokens=tuple(pair for pair in spec.added_tokens if pair not in second_names)
+        )
     is_storable = all(json_components.is_storable(key, getattr(spec, key)) for key in json_components.KINDS)
     if not is_storable or type(spec.model).__name__ not in _OPTIONS:
         from fasttok._formats import sentencepiece
@@ -143,6 +175,14 @@ def to_storable(spec: Spec) -> tuple[Spec, list[str]]:
     if isinstance(spec.model, models.Unigram) and not _keeps_added_ids(spec):
         problems.append("its added tokens get the ids that follow the vocabulary")
     return spec, problems
+
+
+def _second_names(spec: Spec) -> list[tuple[int, AddedToken]]:
+    """Return the added tokens whose id has another text too, as a rank file allows."""
+    if _keeps_added_ids(spec):
+        return []
+    stored = {id: spec.model.id_to_token(id) or token.content for id, token in spec.added_tokens}
+    return [(id, token) for id, token in spec.added_tokens if stored[id] != token.content]
 
 
 def _keeps_added_ids(spec: Spec) -> bool:

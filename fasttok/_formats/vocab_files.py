@@ -6,19 +6,18 @@ The rest of the pipeline is that of the model that made each format known: BERT,
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from fasttok import decoders, models, normalizers, pre_tokenizers, processors
-from fasttok._base.wording import counted
 from fasttok._compile.patterns.pattern import Regex
 from fasttok._formats import config_files, differences
-from fasttok._formats.folders import Folder
+from fasttok._formats.folders import CONFIG_FILE, Folder
 from fasttok._formats.known_ranks import END_OF_TEXT, QWEN_PATTERN
 from fasttok._formats.model_classes import defaults_of, family_of
 from fasttok._parsing.files import blame, plain_name
+from fasttok._parsing.json_values import parse_object
 from fasttok._parsing.vocabularies import SPACES, load_merges, load_vocabulary, parse_lines, parse_merges
 from fasttok._spec.added_tokens import AddedToken
 from fasttok._spec.config import Config
@@ -27,8 +26,6 @@ from fasttok._spec.spec import Spec
 Settings = dict[str, Any]
 
 _END_OF_WORD = "</w>"
-_MOST_UNMADE = 0.01  # of a vocabulary; tokens that were added by hand stay well under it
-_LONGEST_LEFT = 64  # keeps the search linear in the length of a token
 _PARTNERS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
 # The classes of `transformers` whose pipeline we know. Others use the same two files in other ways.
 _GPT2_FAMILIES = {"", "gpt2", "gptj", "gptneo", "gptbigcode", "codegen", "pretrained"}
@@ -40,7 +37,7 @@ def read_settings(folder: Folder | None) -> Settings:
     """Return a folder's ``tokenizer_config.json``, with the model's family under "tokenizer_class"."""
     if folder is None:
         return {"tokenizer_class": ""}
-    settings = config_files.read_object(folder, config_files.CONFIG_FILE)
+    settings = config_files.read_object(folder, CONFIG_FILE)
     family = family_of(config_files.class_name_of(folder, settings))
     return defaults_of(family) | settings | {"tokenizer_class": family}
 
@@ -134,45 +131,39 @@ def read_bpe(
     if other_path is None:
         if is_merges and _END_OF_WORD.encode() in data:
             return _read_codes(data)
+        if not is_merges:
+            _refuse_alphabet(parse_object(data), settings["tokenizer_class"])
+        _check_family(settings["tokenizer_class"])
         if wanted:
             raise ValueError(f"this file needs its {wanted} beside it")
         raise ValueError(
-            f"this is no tokenizer, or only half of one that needs its {partners[0][1]} beside it"
+            f"this is not a text tokenizer, or only half of one that needs its {partners[0][1]} beside it"
         )
     vocabulary_path, merges_path = (other_path, path) if is_merges else (path, other_path)
-    vocabulary, merges = load_vocabulary(vocabulary_path, is_json=True), load_merges(merges_path)
-    ids = vocabulary.to_dict()
+    vocabulary = load_vocabulary(vocabulary_path, is_json=True)
+    merges = load_merges(merges_path, vocabulary)
     with blame(merges_path):
-        loaded = _byte_level(models.BPE(vocabulary, merges), ids, settings)
-        _check_whole(merges_path, merges, ids)
-    return loaded
+        return _byte_level(models.BPE(vocabulary, merges), vocabulary.to_dict(), settings)
 
 
-def _check_whole(path: str, merges: list[tuple[str, str]], ids: dict[str, int]) -> None:
-    """A list of merges has no end mark, so only the vocabulary shows that some are lost.
+def _refuse_alphabet(ids: dict[str, Any], family: str) -> None:
+    """Speech models keep the labels of their output in a ``vocab.json``, with "|" between words."""
+    has_only_letters = "|" in ids and all(len(token) == 1 or token.startswith(("<", "[")) for token in ids)
+    if has_only_letters or family.startswith("wav2vec2") or family.endswith("ctc"):
+        raise ValueError("this is the alphabet that a speech model writes in, not a text tokenizer")
 
-    Special and reserved tokens come from no merge either, but they are not two other tokens joined.
-    """
-    n_unmade = sum(
-        any(token[:n] in ids and token[n:] in ids for n in range(1, min(len(token), _LONGEST_LEFT)))
-        for token in ids.keys() - map("".join, merges)
-    )
-    if n_unmade <= _MOST_UNMADE * len(ids):
-        return
-    remedy = "download or copy the file again"
-    if not merges:
-        raise ValueError(f"there are no merges, but the vocabulary needs at least {n_unmade:,}; {remedy}")
-    warnings.warn(
-        f"{path} may be cut off: no merge makes {counted(n_unmade, 'token')} of the vocabulary's "
-        f"{len(ids):,}, so ids may differ from the model's; {remedy}",
-        stacklevel=1,
-    )
+
+def _check_family(family: str) -> None:
+    if family not in _GPT2_FAMILIES | _ROBERTA_FAMILIES | _QWEN_FAMILIES:
+        raise ValueError(
+            f"these files don't say how {family!r:.40} splits text; load its tokenizer.json, "
+            "or pass via_transformers=True (--via-transformers)"
+        )
 
 
 def _byte_level(model: models.BPE, ids: dict[str, int], settings: Settings) -> tuple[Spec, Config]:
     family = settings["tokenizer_class"]
-    if family not in _GPT2_FAMILIES | _ROBERTA_FAMILIES | _QWEN_FAMILIES:
-        raise ValueError(f"these files don't say how {family!r:.40} splits text; load its tokenizer.json")
+    _check_family(family)
     if "Ġ" not in ids or any(token.endswith(_END_OF_WORD) and token != _END_OF_WORD for token in ids):
         raise ValueError(
             "these files are not byte-level BPE, and don't say how to split text; use models.BPE"

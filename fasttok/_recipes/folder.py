@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fasttok._base.files import StrPath, naming, refuse_streams
-from fasttok._formats.config_files import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER
-from fasttok._formats.pretrained import MAIN_FILES
+from fasttok._formats.config_files import TEMPLATE_FILE, TEMPLATE_FOLDER
+from fasttok._formats.folders import CONFIG_FILE, MAIN_FILES
 from fasttok._formats.saving import write_file
 from fasttok._tokenizer import Tokenizer
 

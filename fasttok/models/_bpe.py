@@ -77,7 +77,7 @@ class BPE(BpeOptions, Model):
         if isinstance(merges, str | PathLike):
             from fasttok._parsing.vocabularies import load_merges
 
-            merges = load_merges(merges)
+            merges = load_merges(merges, vocab, continuing_subword_prefix)
         if vocab.n_ids > MAX_BPE_ID + 1:
             raise ValueError(f"BPE takes ids up to {MAX_BPE_ID:,}; got {vocab.n_ids - 1:,}")
         self._vocabulary: Vocabulary

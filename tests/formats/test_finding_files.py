@@ -2,12 +2,8 @@
 
 import gzip
 import json
-import os
 import subprocess
 import sys
-import threading
-import zlib
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import zstandard
@@ -56,6 +52,12 @@ def test_the_content_tells_the_format_however_the_file_was_saved(sample, disguis
         (gzip.compress(toy_json())[:-8] + bytes(8), "gzip data is damaged"),
         (zstandard.compress(toy_json())[:-5], "zstd data is cut off"),
         (zstandard.compress(toy_json()) + b"garbage!", "zstd data is damaged"),
+        (b"\x10\0\0\0\0\0\0\0" + b'{"weight": {}}', "weights in safetensors, not a text tokenizer"),
+        (b"GGUF\3\0\0\0[UNK]", "GGUF, not a text tokenizer"),
+        (b"PK\3\4[UNK]", "PyTorch, not a text tokenizer"),
+        (b'{"feature_size": 80, "hop_length": 160}', "not a text tokenizer"),
+        (b'{"config": {"pitch_range": [21, 109]}, "tokenization": "REMI"}', "not a text tokenizer"),
+        (b'{"<pad>": 0, "|": 1, "E": 2}', "a speech model writes in, not a text tokenizer"),
         (b"[UNK]\ncaf\xe9\n", "line 2 is not valid UTF-8"),
         (b"\n[UNK]\na\n", "line 1 is blank"),
     ],
@@ -134,96 +136,6 @@ def test_an_id_too_large_for_bpe_is_refused_on_loading(tmp_path):
 def test_the_format_can_be_given_where_the_name_does_not_tell_it(tmp_path):
     load_bytes(tmp_path, toy_json()).save(tmp_path / "saved", format="json")
     assert json.loads((tmp_path / "saved").read_bytes())["model"]["type"] == "BPE"
-
-
-def test_a_hub_name_loads_with_its_settings_and_then_from_the_cache():
-    support.hub_file("gpt2")
-    for options in [{}, {"local_files_only": True}]:
-        tok = Tokenizer.from_pretrained(support.HUB["gpt2"], **options)
-        assert (tok.encode("Hello world"), tok.eos_token_id) == ([15496, 995], 50256)
-
-
-REFUSALS = {
-    "gated": (403, "GatedRepo"),
-    "absent": (401, "RepoNotFound"),
-    "mirrored": (404, ""),
-    "denied": (403, ""),
-    "faulty": (400, ""),
-}
-SERVED = {
-    ("toy", "tokenizer.json"): toy_json(),
-    ("faulty", "tokenizer.json"): toy_json(),
-    ("mirrored", "vocab.txt"): b"[UNK]\na\n##b\n",
-    ("mirrored", "added_tokens.json"): b'{"ab": 3}',
-}
-
-
-class Hub(BaseHTTPRequestHandler):
-    """Answers as the model hub does, or as a mirror, for models that are named after their fate."""
-
-    def do_HEAD(self):
-        model, name = self.path.split("/")[2], self.path.rpartition("/")[2]
-        status, code = REFUSALS.get(model, (404, "EntryNotFound"))
-        self.body = SERVED.get((model, name), b"")
-        if "/no-such-branch/" in self.path:
-            status, code = 404, "RevisionNotFound"
-        elif self.body:
-            status, code = 200, ""
-        self.send_response(status)
-        headers = {"X-Error-Code": code, "X-Repo-Commit": "c" * 40, "ETag": f'"{zlib.crc32(self.body):040x}"'}
-        for key, value in {**headers, "Content-Length": len(self.body)}.items():
-            self.send_header(key, str(value))
-        self.end_headers()
-
-    def do_GET(self):
-        self.do_HEAD()
-        self.wfile.write(self.body)
-
-    def log_message(self, *arguments):
-        pass
-
-
-CLIENT = """
-import json, sys
-from fasttok import Tokenizer
-for line in sys.stdin:
-    name, options = json.loads(line)
-    try:
-        print(Tokenizer.from_pretrained(name, **options).encode("ab"), flush=True)
-    except OSError as error:
-        print(type(error).__name__, error, flush=True)
-"""
-
-
-def test_each_failure_of_the_hub_gets_one_line(tmp_path):
-    server = HTTPServer(("127.0.0.1", 0), Hub)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    env = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
-    env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
-    env |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", CLIENT], env=env, **pipes) as client:
-
-        def ask(name, **options):
-            print(json.dumps([name, options]), file=client.stdin, flush=True)
-            return client.stdout.readline()
-
-        try:
-            assert ask("org/toy") == "[2]\n"
-            assert ask("org/mirrored") == "[3]\n"
-            assert ask("org/denied").startswith("PermissionError org/denied: the model hub denies access")
-            assert ask("org/faulty").startswith(
-                "ConnectionError org/faulty: could not download tokenizer_config"
-            )
-            assert ask("org/gated").startswith("PermissionError org/gated: this model is gated; ask")
-            assert "no such model on the hub" in ask("org/absent")
-            assert "the hub has no tokenizer file" in ask("org/weights")
-            assert "no revision 'no-such-branch'" in ask("org/toy", revision="no-such-branch")
-        finally:
-            server.shutdown()
-            server.server_close()
-        assert ask("org/toy") == "[2]\n"
-        assert ask("org/other").startswith("ConnectionError org/other: no such file or folder, nothing in")
 
 
 def test_loading_a_file_imports_nothing_that_other_formats_need():

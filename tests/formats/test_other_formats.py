@@ -11,7 +11,7 @@ import pytest
 import tokenizers
 
 import support
-from fasttok import Tokenizer
+from fasttok import Tokenizer, models
 from fasttok._cli import main
 from fasttok.errors import InexactWarning, TokenizerFileError
 from support.formats import (
@@ -253,3 +253,18 @@ def test_convert_writes_warns_and_keeps_what_exists(tmp_path, capsys, monkeypatc
     assert main([*convert, "ranks", "--format", "tiktoken"]) == 0
     assert "warning: ranks does not hold the tokenizer exactly: its pattern" in capsys.readouterr().err
     assert (tmp_path / "ranks").read_bytes() == (tmp_path / "in").read_bytes()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("prefix", ["", "##"])
+def test_a_model_that_is_given_paths_notices_lost_merges(prefix, tmp_path):
+    tokens = ["a", f"{prefix}b", "ab", "abb"]
+    (vocab := tmp_path / "vocab.json").write_text(json.dumps({token: id for id, token in enumerate(tokens)}))
+    (merges := tmp_path / "merges.txt").write_text(f"a {prefix}b\nab {prefix}b\n")
+    assert Tokenizer(models.BPE(vocab, merges, continuing_subword_prefix=prefix)).encode("abb") == [3]
+    merges.write_text(f"a {prefix}b\n")
+    with pytest.warns(UserWarning, match=r"merges\.txt may be cut off"):
+        models.BPE(vocab, merges, continuing_subword_prefix=prefix)
+    merges.write_text("#version: 0.2\n")
+    with pytest.raises(TokenizerFileError, match=r"merges\.txt: there are no merges"):
+        models.BPE(vocab, merges, continuing_subword_prefix=prefix)

@@ -192,7 +192,7 @@ def nested(depth):
         (toy_json().replace(b'"merges"', b"merges"), "line 13, column 3 is not JSON"),
         (toy_json().replace("é".encode(), b"\xe9"), "UTF-8"),
         (b'{"bos_token": "<s>"}', "no tokenizer.json"),
-        (toy_json(version="2.0"), "version '2.0'"),
+        (toy_json(version="3.0"), "version '3.0'"),
         (toy_json(normalizer={"type": "Soundex"}), r"\$.normalizer: unknown type 'Soundex'"),
         (
             toy_json(decoder={"type": "Sequence", "decoders": [{"type": []}]}),

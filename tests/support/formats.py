@@ -4,6 +4,7 @@ import base64
 import json
 import random
 
+import pytest
 import tiktoken
 import tokenizers
 
@@ -19,6 +20,10 @@ TOY = {
 
 def toy_json(**changes):
     return json.dumps(TOY | changes, ensure_ascii=False, indent=1).encode()
+
+
+def quick_and_slow(names, quick):
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
 def load_bytes(folder, data, name="tokenizer.json", **options):

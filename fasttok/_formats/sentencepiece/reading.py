@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,23 @@ def read_with_roles(data: bytes) -> tuple[Spec, dict[str, str]]:
     pre_tokenizer = PieceSymbols(tuple(symbols.items())) if cuts_symbols else None
     spec = Spec(model_of(pieces), normalizer, pre_tokenizer, decoder=decoder)
     return spec, _roles(message.trainer, decoder)
+
+
+def with_names(spec: Spec, pieces: Pieces, names: Mapping[int, str]) -> Spec:
+    """Return a file's tokenizer with other texts for some ids. Only an added token matches a new one."""
+    renamed = {id: name for id, name in names.items() if pieces.vocabulary.token_of(id) not in (None, name)}
+    if not renamed:
+        return spec
+    message = proto.parse(pieces.source)
+    for id, name in renamed.items():
+        piece = message.pieces[id]
+        if piece.kind == Kind.BYTE:
+            raise ValueError(f"the id {id} is given to {name!r:.60}, but the model needs it for a byte")
+        for role in ("unk_piece", "bos_piece", "eos_piece", "pad_piece"):
+            if getattr(message.trainer, role) == piece.text:
+                setattr(message.trainer, role, name.encode())
+        piece.text, piece.kind = name.encode(), int(Kind.UNKNOWN if id == pieces.unk_id else Kind.CONTROL)
+    return read(message.SerializeToString())
 
 
 def _roles(trainer: Any, decoder: decoders._SentencePiece) -> dict[str, str]:
