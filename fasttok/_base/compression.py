@@ -93,7 +93,8 @@ def _streams(file: BinaryIO, compression: str) -> Iterator[bytes]:
     file, and all three libraries' files read in steps of a few kilobytes.
     """
     start, damage = _decompressor(compression)
-    stream, data, at, step = None, b"", 0, 0
+    stream: Any = None
+    data, at, step = b"", 0, 0
     while True:
         fed = memoryview(b"")
         if stream is None or stream.needs_input:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -30,12 +31,34 @@ def _separator(text: str) -> str:
     return text
 
 
+def unescaped(text: str) -> str:
+    r"""Read ``\n``, ``\t`` and ``\\`` in a flag's value, where a newline is hard to type."""
+    return re.sub(r"\\([nt\\])", lambda match: {"n": "\n", "t": "\t", "\\": "\\"}[match[1]], text)
+
+
+class _Field(argparse.Action):
+    def __call__(self, parser: Any, args: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        if getattr(args, "has_field", False) and value != args.field:
+            warnings.warn(
+                f"--field is given more than once, and only the last counts: {value!r}; "
+                "`encode` and `count` join fields with --text-template",
+                stacklevel=1,
+            )
+        args.field, args.has_field = value, True
+
+
 def add_input_arguments(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
     """Add ``args.inputs``, ``args.threads`` and the flags that `input_options` collects."""
     group = parser.add_argument_group("input")
     add = group.add_argument
     add("inputs", nargs="+" if required else "*", metavar="INPUT", help="file, folder, glob, URL, or -")
-    add("--field", default="text", help="the column or key of the text; a.b if nested (default: text)")
+    add("--data-split", metavar="NAME", help="read only this split of a data set, such as train")
+    add(
+        "--field",
+        action=_Field,
+        default="text",
+        help="the column or key of the text; a.b if nested (default: text)",
+    )
     cut = group.add_mutually_exclusive_group()
     cut.add_argument("--split", choices=SPLITS, help="what one document of a text file is")
     cut.add_argument(
@@ -50,7 +73,8 @@ def add_input_arguments(parser: argparse.ArgumentParser, *, required: bool = Tru
 def input_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the keywords of `read_texts` that the flags set."""
     names = ("field", "split", "separator", "input_format", "on_error", "progress")
-    return {name: getattr(args, name) for name in names}
+    options = {name: getattr(args, name) for name in names}
+    return options if args.data_split is None else {**options, "data_split": args.data_split}
 
 
 def add_tokenizer_arguments(
@@ -58,20 +82,26 @@ def add_tokenizer_arguments(
 ) -> None:
     """Add ``-t TOKENIZER`` (or a positional TOKENIZER) and the flags that say how to load it."""
     add = parser.add_argument_group("tokenizer").add_argument
-    what = "a hub name, a folder or a file"
+    what = "a hub name, a folder, a file, or one of tiktoken's names"
     if positional:
         add("tokenizer", metavar="TOKENIZER", help=what)
     else:
         add("-t", "--tokenizer", required=required, help=what)
     add("--revision", help="the branch, tag or commit on the hub")
     add("--pattern", help="the split pattern of a tiktoken rank file")
+    add(
+        "--via-transformers",
+        action="store_true",
+        help="use the pipeline that AutoTokenizer builds, where that departs from the file",
+    )
 
 
 def load_tokenizer(args: argparse.Namespace) -> Tokenizer:
     """Load the tokenizer that `add_tokenizer_arguments` asked for."""
     from fasttok._tokenizer import Tokenizer
 
-    return Tokenizer.from_pretrained(args.tokenizer, revision=args.revision, pattern=args.pattern)
+    via = {"via_transformers": True} if args.via_transformers else {}
+    return Tokenizer.from_pretrained(args.tokenizer, revision=args.revision, pattern=args.pattern, **via)
 
 
 def add_special_tokens_argument(add: Callable[..., object]) -> None:

@@ -113,13 +113,15 @@ def _holds_other_data(path: str) -> bool:
 
 def _measure(args: argparse.Namespace, outputs: list[str]) -> Figures:
     # A report left in an input folder by an earlier run is not part of the corpus.
-    sources = find_sources(args.inputs, None, set(map(os.path.abspath, outputs)).__contains__)
+    sources = find_sources(
+        args.inputs, None, set(map(os.path.abspath, outputs)).__contains__, data_split=args.data_split
+    )
     parallel = load_parallel(args.parallel, args.reference) if args.parallel else None
     gold = load_gold(args.gold) if args.gold else None
     loaded = [
         Tokenizer.from_pretrained(name, pattern=args.patterns.get(index))
         for index, name in enumerate(args.tokenizer)
     ]
-    blocks = read_corpus(loaded, [source.path for source in sources], **input_options(args))
+    blocks = read_corpus(loaded, sources, **input_options(args))
     tokenizers = dict(zip(args.name or args.tokenizer, loaded, strict=True))
     return measure(tokenizers, blocks, parallel=parallel, gold=gold, threads=args.threads)

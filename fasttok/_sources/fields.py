@@ -28,9 +28,11 @@ def list_names(names: Sequence[object]) -> str:
     return listed + (", ..." if len(names) > MAX_NAMES_LISTED else "")
 
 
-def missing_field(field: str, names: Sequence[object]) -> BadRecord:
-    remedy = FIELD_REMEDY + (", or encode conversations with --chat" if "messages" in names else "")
-    return BadRecord(f"there is no field {field!r}; the fields are {list_names(names)} ({remedy})")
+class MissingField(BadRecord):
+    def __init__(self, field: str, names: Sequence[object]) -> None:
+        remedy = FIELD_REMEDY + (", or encode conversations with --chat" if "messages" in names else "")
+        super().__init__(f"there is no field {field!r}; the fields are {list_names(names)} ({remedy})")
+        self.names = names
 
 
 def _members(value: object) -> Mapping[str, Any]:
@@ -47,7 +49,7 @@ def find_keys(record: Any, field: str, members: Callable[[Any], Mapping[str, Any
             return [*keys, key]
         first, dot, rest = rest.partition(".")
         if not dot or (key := match_name(level, first)) is None or not members(level[key]):
-            raise missing_field(field, [".".join([*keys, str(name)]) for name in level])
+            raise MissingField(field, [".".join([*keys, str(name)]) for name in level])
         keys.append(key)
         record = level[key]
 
@@ -58,7 +60,7 @@ def pick(record: Any, keys: Sequence[str]) -> Any:
             holder = repr(".".join(keys[:depth])) if depth else "the record"
             raise BadRecord(f"{holder} is {describe_type(record)}, not an object with the field {key!r}")
         if key not in record:
-            raise missing_field(".".join(keys), [".".join([*keys[:depth], str(name)]) for name in record])
+            raise MissingField(".".join(keys), [".".join([*keys[:depth], str(name)]) for name in record])
         record = record[key]
     return record
 

@@ -1,100 +1,175 @@
-"""From the names that the user gave to a list of files."""
+"""From the names that the user gave to a list of files. One rule lists a local folder and a URL's."""
 
 from __future__ import annotations
 
 import errno
+import fnmatch
 import os
+import re
 import stat
-import sys
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, BinaryIO, NamedTuple
+from functools import partial
+from typing import Any
 
 from fasttok._base.files import StrPath
+from fasttok._base.urls import StorageOptions, file_system, is_url, is_web, without_secrets
+from fasttok._base.wording import counted
+from fasttok._sources.blocks import BadFile
+from fasttok._sources.data_sets import choose_files, same_split, split_by_name, without_caches
+from fasttok._sources.kinds import by_name
+from fasttok._sources.source import STDIN
+from fasttok._sources.source import Source as Source
 from fasttok.errors import InputError
 
 Inputs = StrPath | Iterable[StrPath]
-STDIN = "-"
-_LITTER = ("_SUCCESS", "Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__")
+Listing = dict[str, Source]  # by the path below a folder, with "/" between its steps
 
-
-class Source(NamedTuple):
-    """A file, or an iterable of the caller's."""
-
-    path: str  # absolute, or a URL
-    size: int | None = None  # None if it can be read only once
-    stamp: str = ""  # changes when the content does
-    items: Iterable[Any] | None = None
-
-    @property
-    def name(self) -> str:
-        """What messages call it."""
-        if self.path == STDIN:
-            return "standard input"
-        if "://" in self.path:
-            return _without_secrets(self.path)
-        return self.path.removeprefix(os.getcwd() + os.sep)
-
-    def identity(self) -> dict[str, Any]:
-        path = _without_secrets(self.path) if "://" in self.path else self.path
-        return {"path": path, "size": self.size, "stamp": self.stamp}
-
-    def open(self) -> AbstractContextManager[BinaryIO]:
-        if self.path == STDIN:
-            return nullcontext(sys.stdin.buffer)
-        if "://" in self.path:
-            from fasttok._sources.urls import open_url
-
-            return open_url(self.path, self.name)
-        return open(self.path, "rb")
-
-
-def _without_secrets(url: str) -> str:
-    """Drop the password and the query, where a signed URL has its signature."""
-    scheme, _, rest = url.partition("://")
-    host, slash, path = rest.partition("/")
-    if scheme.startswith("http"):
-        path = path.partition("?")[0]
-    return f"{scheme}://{host.rpartition('@')[2] if ':' in host else host}{slash}{path}"
+_LITTER = ("_SUCCESS", "Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__", "_metadata", "_common_metadata")
+_MAX_CARD_BYTES = 16 << 20
 
 
 def find_sources(
-    inputs: Inputs | None, texts: Iterable[Any] | None, is_output: Callable[[str], bool] = lambda _: False
+    inputs: Inputs | list[Source] | None,
+    texts: Iterable[Any] | None,
+    is_output: Callable[[str], bool] = lambda _: False,
+    *,
+    data_split: str | None = None,
+    storage_options: StorageOptions = None,
 ) -> list[Source]:
     """List the inputs in the order given; the files of a folder or glob are sorted, less `is_output` ones."""
-    if texts is None and hasattr(inputs, "column_names"):  # a datasets.Dataset is never a list of paths
+    if texts is None and hasattr(inputs, "column_names"):  # a table is never a list of paths
         inputs, texts = None, inputs
     if (inputs is None) == (texts is None):
         raise TypeError("give either inputs (paths) or texts (an iterable of strings)")
+    if data_split is not None and (not isinstance(data_split, str) or not data_split):
+        raise ValueError(f"data_split must be a name; got {data_split!r}")
     if inputs is None:
-        if isinstance(texts, str | bytes):
-            raise TypeError("texts must be an iterable of strings; put a single text in a list")
-        return [Source("texts", items=texts)]
-    names = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+        return [Source("texts", items=_split_of_texts(texts, data_split))]
+    names: list[Any] = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     if not names:
         raise ValueError("the list of inputs is empty")
-    return [source for name in names for source in _expand(os.fspath(name), is_output)]
+    if isinstance(names[0], Source):  # found already
+        return names
+    sources, others = [], set()
+    for name in map(os.fspath, names):
+        place = _Url(name, storage_options) if is_url(name) else _Disk(name)
+        if (source := place.file()) is None:
+            sources += _expand(place, is_output, data_split)
+        elif source.path != STDIN and is_output(source.path):
+            raise ValueError(f"{place.name} is both an input and an output")
+        # The shell may have expanded a glob, so a named file of another split is left out too.
+        elif data_split and (split := split_by_name(_last_steps(source.path, 2))) not in (
+            None,
+            same_split(data_split),
+        ):
+            others.add(str(split))
+        else:
+            sources.append(source)
+    if not sources:
+        raise _no_such_split("the inputs", str(data_split), others)
+    return sources
 
 
-def _expand(name: str, is_output: Callable[[str], bool]) -> list[Source]:
-    if name == STDIN:
-        return [Source(STDIN)]
-    if "://" in name:
-        found = _expand_url(name)
-    elif os.path.exists(name) and not os.path.isdir(name):
-        if is_output(os.path.abspath(name)):
-            raise ValueError(f"{name} is both an input and an output")
-        return [_describe(name)]
-    else:
-        paths = (path for match in _matches(name) for path in _walk(match))
-        found = [_describe(path) for path in paths if not is_output(os.path.abspath(path))]
-    _refuse_stored_corpus(name, found)
+def _split_of_texts(texts: Any, data_split: str | None) -> Any:
+    if isinstance(texts, str | bytes):
+        raise TypeError("texts must be an iterable of strings; put a single text in a list")
+    if data_split is None:
+        return texts
+    if not isinstance(texts, dict) or data_split not in texts:  # a DatasetDict
+        raise _no_such_split("texts", data_split, texts if isinstance(texts, dict) else ())
+    return texts[data_split]
+
+
+def _no_such_split(name: str, wanted: str, splits: Iterable[str]) -> InputError:
+    listed = ", ".join(map(repr, sorted(splits)))
+    return InputError(f"there is no split {wanted!r} in {name}" + (listed and f"; the splits are {listed}"))
+
+
+def _last_steps(path: str, n_steps: int) -> str:
+    return "/".join(path.partition("::")[0].replace(os.sep, "/").rstrip("/").split("/")[-n_steps:])
+
+
+def _expand(place: _Disk | _Url, is_output: Callable[[str], bool], data_split: str | None) -> list[Source]:
+    """List a folder or glob."""
+    found: list[tuple[Source, str | None]] = []
+    matches = place.matches()
+    for match in without_caches(list(matches)):
+        if (file := matches[match]) is not None:
+            if not is_output(file.path):
+                found.append((file, split_by_name(_below_fixed_folder(place.pattern, match))))
+            continue
+        listing = {name: file for name, file in place.walk(match).items() if not is_output(file.path)}
+        _refuse_stored_corpus(place.name, listing.values())
+        try:
+            contents = choose_files(
+                sorted(listing, key=lambda name: name.split("/")), partial(_read, listing)
+            )
+        except (InputError, BadFile) as error:
+            raise InputError(f"{place.name}: {error}") from None
+        for remark in contents.remarks:
+            _warn(f"{place.name}: {remark}")
+        top = _last_steps(match, 1)
+        for name in contents.names:
+            split = contents.splits.get(name) or split_by_name(name)
+            if split is None and (data_split or len(matches) > 1):
+                split = split_by_name(f"{top}/{name}")
+            found.append((listing[name], split))
+    _refuse_stored_corpus(place.name, (source for source, _ in found))
     if not found:
-        raise FileNotFoundError(errno.ENOENT, "No input files there", name)
-    return found
+        raise FileNotFoundError(errno.ENOENT, "No input files there", place.name)
+    sources = _choose_split(place.name, found, data_split)
+    kinds = Counter(by_name(source.path)[0] or "text" for source in sources)
+    if len(kinds) > 1 and any(by_name(source.path)[0] for source in sources):
+        listed = ", ".join(counted(count, f"{kind} file") for kind, count in kinds.most_common())
+        rarest = next(
+            one for one in sources if (by_name(one.path)[0] or "text") == kinds.most_common()[-1][0]
+        )
+        _warn(f"{place.name} holds several kinds of file, and all are read: {listed} (such as {rarest.name})")
+    return sources
 
 
-def _refuse_stored_corpus(name: str, found: list[Source]) -> None:
+def _below_fixed_folder(pattern: str, match: str) -> str:
+    """Return the steps of a glob's match from the folder above its first wildcard on."""
+    fixed = re.split(r"[*?\[]", pattern)[0].replace(os.sep, "/")
+    return "/".join(match.replace(os.sep, "/").split("/")[max(fixed.count("/") - 1, 0) :])
+
+
+def _choose_split(name: str, found: list[tuple[Source, str | None]], wanted: str | None) -> list[Source]:
+    splits = {split for _, split in found if split is not None}
+    if wanted is None:
+        if len(splits) > 1:
+            listed = ", ".join(map(repr, sorted(splits)))
+            _warn(
+                f"{name} holds the splits {listed}, and all are read; choose one with --data-split or a glob"
+            )
+        return [source for source, _ in found]
+    # As on the hub, a data set that names no split is all for training.
+    chosen = [one for one, split in found if (split if splits else "train") == same_split(wanted)]
+    chosen = chosen or [one for one, _ in found if _is_named(one.path, wanted)]
+    if not chosen:
+        raise _no_such_split(name, wanted, splits)
+    if n_other := sum(split is None for _, split in found) * (same_split(wanted) in splits):
+        _warn(f"{name}: left out {counted(n_other, 'file')} of no split")
+    return chosen
+
+
+def _is_named(path: str, split: str) -> bool:
+    """Tell whether a file or its folder is named after a split that is none of the usual three."""
+    return bool(re.search(rf"(^|/){re.escape(split)}[-./]", _last_steps(path, 2)))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=4)
+
+
+def _read(listing: Listing, name: str) -> bytes:
+    with listing[name].open() as file:
+        return file.read(min(listing[name].size or 0, _MAX_CARD_BYTES))
+
+
+def _refuse_stored_corpus(name: str, found: Iterable[Source]) -> None:
     """Every layout has a file of bounds. The ids themselves may have no header to be known by."""
     for source in found:
         stem = source.path.removesuffix(".rejects.jsonl")
@@ -106,56 +181,138 @@ def _refuse_stored_corpus(name: str, found: list[Source]) -> None:
             )
 
 
-def _matches(name: str) -> list[str]:
-    if os.path.isdir(name):
-        return [name]
-    if not _is_glob(name):
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
-    import glob
-
-    matches = sorted(set(glob.glob(name, recursive=True)))
-    # `**` matches a folder and its files too, which must not be read twice.
-    return [match for match in matches if not os.path.isdir(match)] if "**" in name else matches
-
-
 def _is_glob(name: str) -> bool:
     return any(char in name for char in "*?[")
 
 
-def _is_data(name: str) -> bool:
-    return not name.startswith(".") and name not in _LITTER
+def _is_data(step: str) -> bool:
+    return bool(step) and not step.startswith(".") and step not in _LITTER
 
 
-def _walk(path: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
-    if not os.path.isdir(path):
-        yield path
-    elif (real := os.path.realpath(path)) not in parents:  # a link may lead back up
-        for name in sorted(filter(_is_data, os.listdir(path))):
-            yield from _walk(os.path.join(path, name), (*parents, real))
+def _wanted_matches(pattern: str, matches: Iterable[str], is_folder: Callable[[str], bool]) -> list[str]:
+    """Sort a glob's matches, less the hidden files and litter that only a wildcard asked for."""
+    steps = pattern.replace(os.sep, "/").split("/")
+    spelled = [step for step in steps if not step.startswith(("*", "?", "["))]
+
+    def is_wanted(step: str) -> bool:
+        return _is_data(step) or not step or any(fnmatch.fnmatchcase(step, own) for own in spelled)
+
+    kept = sorted({match for match in matches if all(map(is_wanted, match.replace(os.sep, "/").split("/")))})
+    # `**` matches a folder and its files too, which must not be read twice.
+    return [match for match in kept if not is_folder(match)] if "**" in pattern else kept
+
+
+class _Disk:
+    """A local file, folder or glob."""
+
+    def __init__(self, name: str) -> None:
+        self.name = self.pattern = name
+
+    def file(self) -> Source | None:
+        if self.name == STDIN:
+            return Source(STDIN)
+        return _describe(self.name) if os.path.exists(self.name) and not os.path.isdir(self.name) else None
+
+    def matches(self) -> dict[str, Source | None]:
+        """Map the folder, or each match of the glob, to its file; to None if it is a folder."""
+        if os.path.isdir(self.name):
+            return {os.path.abspath(self.name): None}
+        if not _is_glob(self.name):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.name)
+        import glob
+
+        found = _wanted_matches(self.name, glob.glob(self.name, recursive=True), os.path.isdir)
+        return {match: None if os.path.isdir(match) else _describe(match) for match in found}
+
+    def walk(self, folder: str) -> Listing:
+        return dict(_walk(os.path.abspath(folder), "", ()))
+
+
+def _walk(folder: str, prefix: str, parents: tuple[str, ...]) -> Iterator[tuple[str, Source]]:
+    if (real := os.path.realpath(folder)) not in parents:  # a link may lead back up
+        with os.scandir(folder) as found:
+            entries = [entry for entry in found if _is_data(entry.name)]
+        for entry in entries:
+            if entry.is_dir():
+                yield from _walk(entry.path, f"{prefix}{entry.name}/", (*parents, real))
+            else:  # not `entry.stat`: on Windows a folder's record of its files may be stale
+                yield prefix + entry.name, _local(entry.path, os.stat(entry.path))
 
 
 def _describe(path: str) -> Source:
-    status = os.stat(path)
+    return _local(os.path.abspath(path), os.stat(path))
+
+
+def _local(path: str, status: os.stat_result) -> Source:
     if not stat.S_ISREG(status.st_mode):
-        return Source(os.path.abspath(path))
-    return Source(os.path.abspath(path), status.st_size, str(status.st_mtime_ns))
+        return Source(path)
+    return Source(path, status.st_size, str(status.st_mtime_ns))
 
 
-def _expand_url(url: str) -> list[Source]:
-    from fasttok._sources.urls import file_system, is_web, naming_missing
+class _Url:
+    """A file, folder or glob in an fsspec file system."""
 
-    system, path = file_system(url)
-    if is_web(url) or not (_is_glob(path) or system.isdir(path)):
-        with naming_missing(_without_secrets(url)):
-            return [_describe_url(url, system.info(path))]
-    listed = system.glob(path, detail=True) if _is_glob(path) else system.find(path, detail=True)
-    return [
-        _describe_url(system.unstrip_protocol(name), details)
-        for name, details in sorted(listed.items())
-        if details["type"] != "directory" and _is_data(name.rpartition("/")[2])
-    ]
+    def __init__(self, url: str, storage_options: StorageOptions) -> None:
+        from fasttok._sources import remote
 
+        self.name, self._url, self._remote = without_secrets(url), url, remote
+        self._system, self.pattern = self._ask(file_system, url, storage_options)
 
-def _describe_url(url: str, details: dict[str, Any]) -> Source:
-    marks = ("ETag", "etag", "md5Hash", "blob_id", "mtime", "LastModified", "Last-Modified", "created")
-    return Source(url, details.get("size"), next((str(details[key]) for key in marks if key in details), ""))
+    def _ask(self, call: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        return self._remote.retrying(self._url, partial(call, *args, **options))
+
+    def file(self) -> Source | None:
+        if is_web(self._url):
+            return Source.of(self._remote.describe_web_file(self._url, self._system))
+        self._system.invalidate_cache()  # fsspec remembers listings for as long as the process lives
+        if not self.pattern.strip("/") or (
+            _is_glob(self.pattern) and not re.match(r"https?://", self.pattern)
+        ):
+            return None
+        details = self._ask(self._system.info, self.pattern)
+        is_marker = details.get("size") == 0 and self._ask(
+            self._system.find, self.pattern.rstrip("/") + "/"
+        ) not in ([], [self.pattern])
+        return (
+            None
+            if details["type"] == "directory" or is_marker
+            else self._source(self._url, self.pattern, details)
+        )
+
+    def matches(self) -> dict[str, Source | None]:
+        if not _is_glob(self.pattern):
+            return {self.pattern: None}
+        listed = self._ask(self._system.glob, self.pattern, detail=True)
+        folders = {path for path, details in listed.items() if details["type"] == "directory"}
+        found = _wanted_matches(
+            self.pattern, (path for path in listed if path[-1] != "/"), folders.__contains__
+        )
+        return {path: None if path in folders else self._listed(path, listed[path]) for path in found}
+
+    def walk(self, folder: str) -> Listing:
+        listed = self._ask(self._system.find, folder, detail=True)
+        below = {path.lstrip("/").removeprefix(folder.strip("/")).lstrip("/"): path for path in listed}
+        # An object store marks a folder with an empty object whose key ends in a slash.
+        return {
+            name: self._listed(path, listed[path])
+            for name, path in below.items()
+            if listed[path]["type"] != "directory" and all(map(_is_data, name.split("/")))
+        }
+
+    def _listed(self, path: str, details: dict[str, Any]) -> Source:
+        """Describe a file of a listing, whose path lacks the host and the other links of a chain."""
+        parts = re.fullmatch(r"(?s)(.*?)(\w[\w+.-]*)://([^/]*?)(/.*?)?(::\w[\w+.-]*://.*)?", self._url)
+        assert parts is not None
+        before, scheme, host, _, after = parts.groups("")
+        if not self.pattern.lstrip("/").startswith(host):
+            url = f"{scheme}://{host}/{path.lstrip('/')}"
+        else:
+            url = f"{scheme}://{path}" if before or after else self._system.unstrip_protocol(path)
+        return self._source(before + url + after, path, details)
+
+    def _source(self, url: str, path: str, details: dict[str, Any]) -> Source:
+        if details.get("islink"):  # a listing gives the link's own size
+            details = self._ask(self._system.info, path)
+        size, stamp = details.get("size"), self._remote.stamp_of(details)
+        has_ranges = size is not None and "::" not in url
+        return Source.of(self._remote.Remote(url, self._system, path, size, stamp, has_ranges))

@@ -6,15 +6,20 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from fasttok._core.io.json_records import MAX_DEPTH, scan_json_array, scan_json_lines
-from fasttok._sources.blocks import BadRecord, Block, Bytes, Chunk, ReadOptions, collect, decode, ready
+from fasttok._core.io.json_records import MAX_DEPTH, FieldTree, scan_json_array, scan_json_lines
+from fasttok._core.io.records import Records
+from fasttok._core.io.selection import JSON, TEXTS
+from fasttok._sources.blocks import BadFile, BadRecord, Block, Bytes, Chunk, ReadOptions, collect, decode
 from fasttok._sources.fields import encode_text, find_keys, pick
-from fasttok._sources.stream import BadFile, Stream
+from fasttok._sources.selection import MAX_RECORDS_SEARCHED, Column, Rows, Selection
+from fasttok._sources.source import Source
+from fasttok._sources.stream import Stream
 from fasttok._sources.text import line_chunks, refuse_bare_returns
+
+MAX_BYTES_SEARCHED = 16 << 20  # for a field that not every record has
 
 _SPACE = b" \t\r\n"
 _TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_DEPTH} levels"
@@ -22,7 +27,7 @@ _TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_DEPTH} levels"
 
 def parse_record(record: bytes) -> Any:
     try:
-        return json.loads(decode(record), parse_int=lambda digits: int(digits[:100]))
+        return json.loads(decode(record), parse_int=lambda digits: int(digits[:4000]))
     except json.JSONDecodeError as error:
         cause = f"invalid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
         raise BadRecord(cause, error.lineno - 1) from None
@@ -38,67 +43,97 @@ def _explain(keys: Sequence[str], record: bytes) -> None:
     raise BadRecord(_TOO_DEEP)
 
 
-def _first_record(stream: Stream, *, in_array: bool = False) -> Any:
-    """Parse the first record without moving, or return None if it is broken."""
-    for window, is_last in stream.windows(1 << 14):
-        head = window.lstrip(_SPACE)
-        if in_array:
-            found, is_broken = scan_json_array(head, ())
-            text, bounds, _, _ = found.take()
-            record = text[: bounds[:2][-1]].tobytes()
-            is_done = found.n_consumed > 0 or is_broken or head.startswith(b"]")
-        else:
-            record, newline, _ = head.partition(b"\n")
-            is_done = bool(newline)
-        if is_done or is_last:
-            break
-    with suppress(BadRecord):
+def _parse_or_fault(record: bytes) -> Any:
+    try:
         return parse_record(record)
-    return None
+    except BadRecord as error:
+        return error
 
 
-def _choose_keys(stream: Stream, options: ReadOptions, *, in_array: bool = False) -> list[str]:
-    """Spell the field as the file's first record does, as if that were a header."""
-    if options.whole_records:
-        return []
-    with suppress(BadRecord):
-        return find_keys(_first_record(stream, in_array=in_array), options.field)
-    return options.field.split(".")
+def _first_records(stream: Stream, in_array: bool) -> Iterator[Any]:
+    """Parse the records at the start of a file, without moving. A broken one comes as None."""
+    n_seen = 0
+    for window, is_last in stream.windows(1 << 14):
+        if in_array:
+            found, is_broken = scan_json_array(window, ())
+            is_last |= is_broken or window[found.n_consumed :][:1].tobytes() == b"]"
+        else:
+            found = scan_json_lines(window if is_last else window[: window.tobytes().rfind(b"\n") + 1], ())
+        text, bounds, lines, faults = found.take()
+        if not n_seen and len(faults) and (not len(lines) or faults[0, 0] < lines[0]):
+            yield None
+        for row in range(n_seen, len(lines)):
+            with suppress(BadRecord):
+                yield parse_record(text[bounds[row] : bounds[row + 1]].tobytes())
+        n_seen = len(lines)
+        if is_last or (n_seen + len(faults) and len(window) >= MAX_BYTES_SEARCHED):
+            return
 
 
-def read_json_lines(stream: Stream, options: ReadOptions, start: int, stop: int | None) -> Iterator[Chunk]:
+class _Fields:
+    """What to take from each record of one file. Its first records spell the fields, as a header would."""
+
+    def __init__(self, stream: Stream, options: ReadOptions, *, in_array: bool = False) -> None:
+        self.keys: list[str] = []
+        self.tree = None
+        records = _first_records(stream, in_array)
+        if options.selects:
+            self._selection = Selection(options)
+            whole = (record for record in islice(records, MAX_RECORDS_SEARCHED) if record is not None)
+            self._paths = self._selection.spell_by_samples(whole)
+            self.tree = FieldTree(self._paths)
+            self._nodes = [self.tree.paths.index(tuple(path)) for path in self._paths]
+        elif not options.whole_records:
+            self.keys, first = options.field.split("."), next(records, None)
+            with suppress(BadRecord):
+                self.keys = find_keys(first, options.field)
+
+    def parse_lines(self, data: Bytes) -> Block:
+        return self.finish(scan_json_lines(data, self.keys, self.tree), data)
+
+    def finish(self, found: Records, data: Bytes, n_lines_before: int = 0) -> Block:
+        block = collect(found, data, partial(_explain, self.keys))
+        if self.tree is not None:
+            spans = found.take_spans(len(self.tree.paths))
+            columns = [Column(JSON if node else TEXTS, data, spans[:, node]) for node in self._nodes]
+
+            def records(rows: list[int]) -> Iterator[Any]:
+                return (_parse_or_fault(data[start:end].tobytes()) for start, end in spans[rows, 0].tolist())
+
+            rows = Rows(columns, block.lines, block.n_lines, block.rejects, records, self._paths)
+            block = self._selection.apply(rows, len(data))
+        return block.after(n_lines_before) if n_lines_before else block
+
+
+def read_json_lines(
+    stream: Stream, source: Source, options: ReadOptions, start: int, stop: int | None
+) -> Iterator[Chunk]:
     refuse_bare_returns(stream)
-    keys = _choose_keys(stream, options)
-
-    def parse(data: Bytes) -> Block:
-        return collect(scan_json_lines(data, keys), data, partial(_explain, keys))
-
-    return line_chunks(stream, parse, start, stop)
+    return line_chunks(stream, source, options, _Fields(stream, options).parse_lines, start, stop)
 
 
 def read_json_array(stream: Stream, options: ReadOptions, start: int) -> Iterator[Chunk]:
     opening = stream.peek(1 << 16).partition(b"[")[0]
     stream.skip_to(len(opening) + 1)
-    keys = _choose_keys(stream, options, in_array=True)
+    fields = _Fields(stream, options, in_array=True)
     stream.skip_to(start)
     n_skipped = 0 if start else opening.count(b"\n")
     while True:
-        for window, is_last in stream.windows():
-            data = np.frombuffer(window, np.uint8)
-            found, is_broken = scan_json_array(data, keys)
-            rest = window[found.n_consumed :]
-            if found.n_consumed or is_broken or is_last or rest.startswith(b"]"):
+        for data, is_last in stream.windows(options.chunk_bytes):
+            found, is_broken = scan_json_array(data, fields.keys, fields.tree)
+            rest = data[found.n_consumed :]
+            is_closed = rest[:1].tobytes() == b"]"
+            if found.n_consumed or is_broken or is_last or is_closed:
                 break
-        block = collect(found, data, partial(_explain, keys)).after(n_skipped)
-        n_skipped = 0
+        parse, n_skipped = partial(fields.finish, found, data, n_skipped), 0
         stream.skip_to(stream.position + found.n_consumed)
-        if rest.startswith(b"]"):
+        if is_closed:
             _expect_end(stream)
-            yield ready(block, None)
+            yield Chunk(parse, None)
             return
-        yield ready(block, stream.position)
+        yield Chunk(parse, stream.position)
         if is_broken or is_last:
-            raise _broken_array(rest)
+            raise _broken_array(rest.tobytes())
 
 
 def _expect_end(stream: Stream) -> None:

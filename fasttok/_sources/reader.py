@@ -1,52 +1,31 @@
-"""Choosing a file's reader, and reading inputs in order."""
+"""Reading inputs, in order or side by side."""
 
 from __future__ import annotations
 
-import os
-import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from copy import copy
+from itertools import chain
 from typing import Any
 
-from fasttok._base import compression
 from fasttok._base.progress import progress_bar
 from fasttok._base.ragged import PackedTexts
+from fasttok._base.urls import StorageOptions
 from fasttok._base.wording import counted
-from fasttok._sources.blocks import BadRecord, Block, Chunk, ReadOptions, Reject
-from fasttok._sources.files import Inputs, Source, find_sources
-from fasttok._sources.json_records import read_json_array, read_json_lines
-from fasttok._sources.stream import BadFile, Stream
-from fasttok._sources.text import read_text
+from fasttok._sources.batches import batch_size, read_batch
+from fasttok._sources.blocks import BadFile, BadRecord, Block, Chunk, ReadOptions, Reject
+from fasttok._sources.files import Inputs, find_sources
+from fasttok._sources.formats import open_source, read_file
+from fasttok._sources.kinds import by_name, named_format
+from fasttok._sources.source import Source
 from fasttok.errors import InputError
 
-_ARRAY = rb'\s*\[\s*\{\s*"'
-_FORMATS = {
-    ".txt": "text",
-    ".text": "text",
-    ".md": "text",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".arrow": "arrow",
-    ".feather": "arrow",
-}
-
-
-def _named_format(source: Source, options: ReadOptions) -> str | None:
-    stem, suffix = os.path.splitext(source.name.lower())
-    if suffix in compression.SUFFIXES:
-        suffix = os.path.splitext(stem)[1]
-    return options.input_format or _FORMATS.get(suffix)
+_FAULTS = (BadFile, BadRecord, OSError)
 
 
 def warn_of_idle_options(sources: list[Source], options: ReadOptions) -> None:
     """Point out an option that applies to none of the inputs; in a mix, each applies to its own kind."""
-    kinds = {_named_format(source, options) for source in sources}
+    kinds = {named_format(source, options) for source in sources}
     if kinds == {"text"} and options.field != "text" and not options.whole_records:
         idle = "field has no effect, since every input is read as plain text"
     elif (options.split or options.separator) and not kinds & {"text", None}:
@@ -56,112 +35,83 @@ def warn_of_idle_options(sources: list[Source], options: ReadOptions) -> None:
     warnings.warn(f"{idle}; --input-format overrides a file's name", stacklevel=4)
 
 
-def _choose_format(stream: Stream, source: Source, options: ReadOptions) -> str:
-    kind, head = _named_format(source, options), stream.peek(1 << 12)
-    if _is_tar(head):
-        raise BadFile("this is a tar archive; unpack it, and name its files or their folder")
-    if head.startswith(b"\x93NUMPY"):
-        raise BadFile("this is a NumPy array, such as a corpus job writes, and not text")
-    if kind == "json":  # many a .json file is JSON Lines
-        return "json" if head.lstrip().startswith(b"[") else "jsonl"
-    if kind == "jsonl" and not (options.input_format or options.whole_records) and re.match(_ARRAY, head):
-        return "json"
-    return kind or _format_by_content(head, options)
-
-
-def _is_tar(head: bytes) -> bool:
-    if 0 not in head[:512]:  # spares text the import
-        return False
-    import tarfile
-
+def is_line_delimited(source: Source, options: ReadOptions) -> bool:
+    """Tell whether a range of the file can be read without reading what comes before."""
     try:
-        tarfile.TarInfo.frombuf(head[:512], "utf-8", "replace")
-    except tarfile.HeaderError:
-        return False
-    return True
-
-
-def _format_by_content(head: bytes, options: ReadOptions) -> str:
-    if head.startswith(b"PAR1\x15"):
-        return "parquet"
-    if head.startswith((b"ARROW1\0\0", b"\xff\xff\xff\xff")):
-        return "arrow"
-    if options.split is not None or options.separator is not None:
-        return "text"
-    if re.match(_ARRAY, head):
-        return "json"
-    if options.whole_records or re.match(rb'\s*\{ *"', head):
-        return "jsonl"
-    if options.field != "text" and head.strip():
-        raise BadFile("a field is named, but the file does not look like JSON; pass --input-format")
-    return "text"
-
-
-@contextmanager
-def _naming(source: Source) -> Iterator[None]:
-    try:
-        yield
+        with open_source(source, options) as (_, stream, kind):
+            return stream.can_seek and (kind == "jsonl" or (kind == "text" and options.text_split == "line"))
     except BadFile as error:
         raise InputError(f"{source.name}: {error}") from None
 
 
-def is_line_delimited(source: Source, options: ReadOptions) -> bool:
-    """Tell whether `read_chunks` can take a range of the file without reading what comes before."""
-    with _naming(source), source.open() as file:
-        stream = Stream(file, source.name)
-        kind = _choose_format(stream, source, options)
-        return stream.can_seek and (kind == "jsonl" or (kind == "text" and options.text_split == "line"))
+def read_strands(
+    sources: list[Source], options: ReadOptions, start: int = 0, stop: int | None = None
+) -> Iterator[Iterator[Chunk]]:
+    """Read sources as strands: runs of chunks that must be read in order.
+
+    A strand is a file, a few row groups of a Parquet file, or a batch of small files. It opens its own
+    file, so threads may advance different strands at once. The first source is read from `start`: 0, the
+    `end` of a chunk, or any byte of a line-delimited file. `stop` is for one such file alone.
+
+    A fault after which nothing can be read comes as a last chunk whose `parse` raises it, so that it is
+    reported after the faults before it.
+    """
+    number = 0
+    while number < len(sources):
+        n_small = 0 if start or stop is not None else batch_size(sources, number, options)
+        try:
+            if n_small > 1:
+                yield _numbered([read_batch(sources[number : number + n_small], options)], number)
+            else:
+                yield from (
+                    _numbered(one, number) for one in _strands_of(sources[number], options, start, stop)
+                )
+        except _FAULTS as error:
+            yield iter([_failing(error, number)])
+        number, start = number + max(n_small, 1), 0
 
 
 def read_chunks(
     source: Source, options: ReadOptions, start: int = 0, stop: int | None = None
 ) -> Iterator[Chunk]:
-    """Read a source from `start`: 0, the `end` of a chunk, or any byte of a line-delimited file.
+    """Read the strands of one source, one after the other."""
+    return chain.from_iterable(read_strands([source], options, start, stop))
 
-    A fault after which nothing can be read comes as a last chunk whose `parse` raises it, so that
-    it is reported after the faults before it.
-    """
+
+def _strands_of(
+    source: Source, options: ReadOptions, start: int, stop: int | None
+) -> Iterable[Iterator[Chunk]]:
+    if source.items is not None:
+        from fasttok._sources.iterables import read_items
+
+        return [read_items(source.items, options)]
+    if source.has_ranges and named_format(source, options) == "parquet" and not by_name(source.path)[1]:
+        from fasttok._sources.tables import parquet_strands
+
+        if (strands := parquet_strands(source, options, start)) is not None:
+            return strands
+    return [read_file(source, options, start, stop)]
+
+
+def _numbered(strand: Iterable[Chunk], number: int) -> Iterator[Chunk]:
     try:
-        if source.items is not None:
-            from fasttok._sources.iterables import read_items
-
-            yield from read_items(source.items, options)
-        else:
-            yield from _read_file(source, options, start, stop)
-    except (BadFile, BadRecord) as error:
-        yield _failing(error)
+        for chunk in strand:
+            yield chunk._replace(source=number) if number else chunk
+        return
+    except _FAULTS as error:
+        last = _failing(error, number)
+    yield last
 
 
-def _failing(error: Exception) -> Chunk:
+def _failing(error: Exception, number: int) -> Chunk:
+    """Make a chunk that raises an error. It keeps none of the reader's frames, which hold its buffers."""
+    if not isinstance(error, OSError):
+        error = BadRecord(str(error), error.line) if isinstance(error, BadRecord) else BadFile(str(error))
+
     def parse() -> Any:
-        raise error
+        raise error if isinstance(error, OSError) else copy(error)  # a raised error would hold this frame
 
-    return Chunk(parse, None)
-
-
-def _read_file(source: Source, options: ReadOptions, start: int, stop: int | None) -> Iterator[Chunk]:
-    with source.open() as file:
-        stream = Stream(file, source.name)
-        kind = _choose_format(stream, source, options)
-        if options.whole_records and kind in ("text", "csv", "tsv"):
-            raise BadFile(f"conversations must be in JSON, Parquet or Arrow, not in {kind}")
-        if kind in ("parquet", "arrow"):
-            from fasttok._sources.tables import read_table
-
-            chunks = read_table(file if stream.can_seek else stream.rewound(), kind, options, start)
-        elif kind in ("csv", "tsv"):
-            from fasttok._sources.delimited import read_csv
-
-            chunks = read_csv(stream, options, start, usual="," if kind == "csv" else "\t")
-        elif kind == "json":
-            chunks = read_json_array(stream, options, start)
-        else:
-            chunks = (read_text if kind == "text" else read_json_lines)(stream, options, start, stop)
-        done = 0
-        for chunk in chunks:
-            position = max(done, stream.stored_position)
-            yield chunk._replace(n_stored_bytes=position - done)
-            done = position
+    return Chunk(parse, None, source=number)
 
 
 def locate(source: Source, place: str, line: int) -> str:
@@ -198,6 +148,8 @@ def read_texts(
     default_split: str = "file",
     verbatim_lines: bool = False,
     progress: bool | None = None,
+    data_split: str | None = None,
+    storage_options: StorageOptions = None,
 ) -> Iterator[PackedTexts]:
     """Return the documents of `inputs` or `texts`, in blocks of about a megabyte.
 
@@ -206,7 +158,8 @@ def read_texts(
     """
     options = ReadOptions(field, split, separator, input_format, on_error, default_split, verbatim_lines)
     options.check()
-    return (block.texts for block in read_blocks(find_sources(inputs, texts), options, progress))
+    sources = find_sources(inputs, texts, data_split=data_split, storage_options=storage_options)
+    return (block.texts for block in read_blocks(sources, options, progress))
 
 
 def read_blocks(sources: list[Source], options: ReadOptions, progress: bool | None) -> Iterator[Block]:

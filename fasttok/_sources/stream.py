@@ -5,8 +5,9 @@ from __future__ import annotations
 import codecs
 import io
 import os
-from collections.abc import Iterator
-from functools import partial
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,149 +15,188 @@ import numpy as np
 from fasttok._base import compression
 from fasttok._base.text import marked_encoding
 from fasttok._sources import blocks
-from fasttok._sources.blocks import Bytes
+from fasttok._sources.blocks import BadFile, BadRecord, Bytes
 
 _SNIFF_BYTES = 64
+_NEWLINE = re.compile(b"\n")
 
 
-class BadFile(ValueError):
-    """Nothing more can be read from a file. Whoever catches this knows its name."""
+class Stream(io.RawIOBase):
+    """Bytes that are read ahead on request. They stay in the buffers in which they came, uncopied."""
 
+    def __init__(self, fetch: Callable[[int], bytes]) -> None:
+        """`fetch` is told how many bytes are wanted. It may return any number, but none only at the end."""
+        self.position = 0
+        self.can_seek = False
+        self.stored: Stream | None = None  # what this one decodes
+        self._fetch = fetch
+        self._ahead: deque[Bytes] = deque()
+        self._n_ahead = 0
 
-class IterableFile(io.RawIOBase):
-    """A file that reads from an iterator of bytes."""
+    @staticmethod
+    def of(steps: Iterator[bytes], stored: Stream | None = None) -> Stream:
+        filled = filter(None, steps)
+        stream = Stream(lambda _: next(filled, b""))
+        stream.stored = stored
+        return stream
 
-    def __init__(self, steps: Iterator[bytes]) -> None:
-        self._steps = filter(None, steps)
-        self._rest = memoryview(b"")
+    @property
+    def stored_position(self) -> int:
+        """How far into the file as stored reading has come."""
+        return self.position if self.stored is None else self.stored.stored_position
+
+    def _fill(self, n_bytes: int) -> int:
+        """Read ahead, and return how many of `n_bytes` there are."""
+        while self._n_ahead < n_bytes and (data := self._fetch(n_bytes - self._n_ahead)):
+            self._ahead.append(np.frombuffer(data, np.uint8))
+            self._n_ahead += len(data)
+        return min(n_bytes, self._n_ahead)
+
+    def _take(self, n_bytes: int) -> list[Bytes]:
+        """Move past bytes that were read ahead."""
+        self.position += n_bytes
+        self._n_ahead -= n_bytes
+        taken = []
+        while n_bytes:
+            data = self._ahead.popleft()
+            if len(data) > n_bytes:
+                self._ahead.appendleft(data[n_bytes:])
+            taken.append(data[:n_bytes])
+            n_bytes -= len(taken[-1])
+        return taken
+
+    def view(self, n_bytes: int) -> Bytes:
+        """Return the next bytes without moving; fewer only at the end of the file."""
+        data = joined(self._take(self._fill(n_bytes)))
+        if len(data):
+            self._ahead.appendleft(data)
+            self.position -= len(data)
+            self._n_ahead += len(data)
+        return data
+
+    def peek(self, n_bytes: int) -> bytes:
+        return self.view(n_bytes).tobytes()
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if not self._rest:
-            try:
-                self._rest = memoryview(next(self._steps, b""))
-            except compression.DamagedData as error:
-                raise BadFile(str(error)) from None
-        n_bytes = min(len(buffer), len(self._rest))
-        memoryview(buffer)[:n_bytes] = self._rest[:n_bytes]
-        self._rest = self._rest[n_bytes:]
-        return n_bytes
-
-
-class Stream:
-    """Reads ahead on request. Positions count the UTF-8 bytes after the mark."""
-
-    def __init__(self, file: BinaryIO, name: str) -> None:
-        self.position = 0
-        self._stored = file
-        self._file: Any = file
-        self._ahead = b""
-        self._origin = 0
-        if not file.seekable() and hasattr(file, "read1"):
-            # A buffered read would wait for a stalled pipe without looking for Ctrl-C between steps.
-            self._file = io.BufferedReader(IterableFile(iter(partial(file.read1, 1 << 18), b"")))
-        self._decompress(name)
-        self._transcode()
-        self.can_seek = self._file is file and file.seekable()
-
-    def _decompress(self, name: str) -> None:
-        self.compression = compression.detect(self.peek(_SNIFF_BYTES))
-        if self.peek(4) == b"PK\x03\x04":
-            raise BadFile("this is a zip archive or a spreadsheet; unpack it, or save it as CSV")
-        if self.compression:
-            self._file = io.BufferedReader(
-                IterableFile(compression.decompress(self.rewound(), self.compression))
-            )
-        elif named := compression.SUFFIXES.get(os.path.splitext(name)[1].lower()):
-            raise BadFile(f"the name says {named}, but the file is cut off or is not {named} data")
-
-    def _transcode(self) -> None:
-        head = self.peek(_SNIFF_BYTES)
-        if (encoding := marked_encoding(head)) in ("utf-16", "utf-32"):
-            self._file = io.BufferedReader(IterableFile(_as_utf8(self.rewound(), encoding)))
-        elif encoding == "utf-8-sig":
-            self._origin = len(codecs.BOM_UTF8)
-            self._ahead = self._ahead[self._origin :]
-        elif len(head) >= 8:
-            fewer, more = sorted((head[0::2].count(0), head[1::2].count(0)))
-            if fewer == 0 and more >= 0.4 * len(head):
-                raise BadFile("this looks like UTF-16 without a byte-order mark; save the file as UTF-8")
-
-    def rewound(self) -> BinaryIO:
-        """Hand the file over to a decoder, with the bytes that were read ahead."""
-        file, ahead, self._ahead = self._file, self._ahead, b""
-
-        def steps() -> Iterator[bytes]:
-            yield ahead
-            while data := file.read(1 << 18):
-                yield data
-
-        return io.BufferedReader(IterableFile(steps()))
-
-    @property
-    def stored_position(self) -> int:
-        """How far into the file as stored reading has come."""
-        return self._stored.tell() if self._stored.seekable() else self.position
-
-    def peek(self, n_bytes: int) -> bytes:
-        """Return the next bytes without moving; fewer only at the end of the file."""
-        while len(self._ahead) < n_bytes and (more := self._file.read(n_bytes - len(self._ahead))):
-            self._ahead += more
-        return self._ahead[:n_bytes]
+        data = joined(self._take(min(len(buffer), len(self._ahead[0]) if self._fill(1) else 0)))
+        np.frombuffer(buffer, np.uint8, len(data))[:] = data  # numpy copies without the GIL
+        return len(data)
 
     def skip_to(self, position: int) -> None:
-        if self.can_seek and position > self.position + len(self._ahead):
-            self._file.seek(self._origin + position)
-            self._ahead, self.position = b"", position
         while self.position < position:
-            step = min(position - self.position, max(len(self._ahead), blocks.BLOCK_BYTES))
-            if len(self._ahead) < step and not self.peek(step):
-                raise BadFile("the file is shorter than it was")
-            self.position += min(step, len(self._ahead))
-            self._ahead = self._ahead[step:]
+            if not (n_bytes := self._fill(min(position - self.position, blocks.BLOCK_BYTES))):
+                raise blocks.changed()
+            self._take(n_bytes)
 
-    def read_lines(self, n_bytes: int) -> Bytes:
+    def line_end(self, start: int, n_bytes: int) -> int | None:
+        """Count the bytes through the first newline from `start` on, unless that is more than `n_bytes`."""
+        index = offset = 0
+        while offset < n_bytes and self._fill(offset + 1) > offset:
+            data = self._ahead[index]
+            if found := _NEWLINE.search(data.data, max(start - offset, 0), n_bytes - offset):
+                return offset + found.end()
+            index, offset = index + 1, offset + len(data)
+        return None
+
+    def read_lines(self, n_bytes: int) -> list[Bytes]:
         """Read `n_bytes`, and on to the end of the line that they end in."""
-        spare = n_bytes // 8  # room for the rest of the line, which saves a copy
-        data = np.empty(n_bytes + spare, np.uint8)
-        size = min(n_bytes, len(self._ahead))
-        data[:size] = np.frombuffer(self._ahead, np.uint8, size)
-        self._ahead = self._ahead[size:]
-        while size < n_bytes and (n_read := self._file.readinto(data.data[size:n_bytes])):
-            size += n_read
-        rest = self._rest_of_line() if size == n_bytes and data[size - 1] != ord("\n") else b""
-        self.position += size + len(rest)
-        if len(rest) > spare:
-            return np.concatenate([data[:size], np.frombuffer(rest, np.uint8)])
-        data[size : size + len(rest)] = np.frombuffer(rest, np.uint8)
-        return data[: size + len(rest)]
+        limit = n_bytes + blocks.MAX_RECORD_BYTES
+        self._fill(n_bytes)
+        end = self.line_end(n_bytes - 1, limit) or self._fill(limit + 1)
+        if end > limit:
+            raise _too_long(self.peek(n_bytes).count(b"\n"))
+        return self._take(end)
 
-    def _rest_of_line(self) -> bytes:
-        for window, is_last in self.windows(1 << 14):
-            if (end := window.find(b"\n") + 1) or is_last:
-                break
-        end = end or len(window)
-        self._ahead = self._ahead[end:]
-        return window[:end]
-
-    def windows(self, n_bytes: int | None = None) -> Iterator[tuple[bytes, bool]]:
+    def windows(self, n_bytes: int) -> Iterator[tuple[Bytes, bool]]:
         """Offer ever more of what comes next, and whether it is all, until the caller finds a record."""
-        n_bytes = n_bytes or blocks.BLOCK_BYTES
         while True:
-            window = self.peek(n_bytes)
+            window = self.view(n_bytes)
             yield window, len(window) < n_bytes
             if n_bytes > blocks.MAX_RECORD_BYTES:
-                raise BadFile(f"a record is longer than the limit of {blocks.MAX_RECORD_BYTES:,} bytes")
+                raise _too_long(0)
             n_bytes = min(2 * n_bytes, blocks.MAX_RECORD_BYTES + 1)
 
 
-def _as_utf8(file: BinaryIO, encoding: str) -> Iterator[bytes]:
+class FileStream(Stream):
+    """A file that can seek. Positions count from `origin`."""
+
+    def __init__(self, file: BinaryIO, origin: int = 0) -> None:
+        # Each read takes some more than is wanted, and more again the next time, since a request is slow.
+        spare, most = getattr(file, "spare_bytes", (1 << 14, 1 << 16))
+
+        def fetch(n_bytes: int) -> bytes:
+            nonlocal spare
+            data, spare = file.read(n_bytes + spare), min(4 * spare, most)
+            return data
+
+        super().__init__(fetch)
+        self.can_seek, self.origin, self._file = True, origin, file
+        if origin:
+            file.seek(origin)
+
+    @property
+    def stored_position(self) -> int:
+        return self.origin + self.position
+
+    def skip_to(self, position: int) -> None:
+        if position > self.position + self._n_ahead:
+            self._file.seek(self.origin + position)
+            self._ahead.clear()
+            self.position, self._n_ahead = position, 0
+        super().skip_to(position)
+
+
+def joined(buffers: list[Bytes]) -> Bytes:
+    return buffers[0] if len(buffers) == 1 else np.concatenate(buffers or [np.empty(0, np.uint8)])
+
+
+def _too_long(line: int) -> BadRecord:
+    return BadRecord(f"the record is longer than the limit of {blocks.MAX_RECORD_BYTES:,} bytes", line)
+
+
+def open_stream(file: BinaryIO, name: str) -> Stream:
+    """Decode a file. Positions count the UTF-8 bytes after the mark."""
+    # One large read would wait for a stalled pipe without looking for Ctrl-C.
+    read = getattr(file, "read1", file.read)
+    stream = FileStream(file) if file.seekable() else Stream(lambda _: read(1 << 18))
+    head = stream.peek(_SNIFF_BYTES)
+    if head.startswith(b"PK\x03\x04"):
+        raise BadFile("this is a zip archive or a spreadsheet; unpack it, or save it as CSV")
+    if found := compression.detect(head):
+        stream = Stream.of(decompressed(stream, found), stream)
+        head = stream.peek(_SNIFF_BYTES)
+    elif named := compression.SUFFIXES.get(os.path.splitext(name)[1].lower()):
+        raise BadFile(f"the name says {named}, but the file is cut off or is not {named} data")
+    encoding = marked_encoding(head)
+    if encoding == "utf-8-sig":
+        stream.skip_to(len(codecs.BOM_UTF8))
+        if isinstance(stream, FileStream):
+            stream.origin = stream.position
+        stream.position = 0
+    elif encoding != "utf-8":
+        return Stream.of(_as_utf8(stream, encoding), stream)
+    elif len(head) >= 8:
+        fewer, more = sorted((head[0::2].count(0), head[1::2].count(0)))
+        if fewer == 0 and more >= 0.4 * len(head):
+            raise BadFile("this looks like UTF-16 without a byte-order mark; save the file as UTF-8")
+    return stream
+
+
+def decompressed(stream: Stream, name: str) -> Iterator[bytes]:
+    try:
+        yield from compression.decompress(io.BufferedReader(stream), name)
+    except compression.DamagedData as error:
+        raise BadFile(str(error)) from None
+
+
+def _as_utf8(stream: Stream, encoding: str) -> Iterator[bytes]:
     # A lone surrogate passes, as invalid UTF-8, so that it is reported with its line.
     decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
     try:
-        while data := file.read(1 << 18):
+        while data := stream.read(1 << 18):
             yield decoder.decode(data).encode(errors="surrogatepass")
         yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
     except UnicodeDecodeError as error:

@@ -1,135 +1,211 @@
-"""Parquet, Arrow, and ``datasets.Dataset``. Positions are row numbers."""
+"""Parquet and Arrow files."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
-from typing import Any, BinaryIO
-
-import numpy as np
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import islice
+from typing import Any, BinaryIO, NamedTuple
 
 from fasttok._base.extras import import_extra
-from fasttok._core.io.records import scan_cells
 from fasttok._sources import blocks
-from fasttok._sources.blocks import BadRecord, Block, Chunk, ReadOptions, collect, decode
-from fasttok._sources.fields import find_keys
-from fasttok._sources.stream import BadFile
+from fasttok._sources.blocks import BadFile, Chunk, ReadOptions
+from fasttok._sources.columns import MAX_BATCH_ROWS, batch_chunks, members
+from fasttok._sources.selection import Selection
+from fasttok._sources.source import Source
 
-_MAX_BATCH_ROWS = 1 << 14
+_STRAND_CHUNKS = 2  # small row groups share a strand, and with it the cost of opening the file
+_MAX_WHOLE_BYTES, _MAX_WHOLE_ROWS = 32 << 20, 1 << 20  # of a row group that is read at once
+_REQUEST_BYTES = 8 << 20
 
 
-def read_table(file: BinaryIO, kind: str, options: ReadOptions, start: int) -> Iterator[Chunk]:
+@contextmanager
+def _opened(source: Source, kind: str, file: BinaryIO | None = None) -> Iterator[Any]:
+    """Give pyarrow a file, and word its errors. It reads a local one by itself, without the GIL."""
     arrow = import_extra("pyarrow", f"reading {kind.capitalize()}")
-    if not file.seekable():
-        if kind == "parquet":
-            raise BadFile("Parquet cannot be read from a pipe, since its index is at its end")
-    else:
-        file.seek(0)
     try:
-        if kind == "parquet":
-            yield from _read_parquet(file, options, start)
+        if source.remote is None and source.size and (file is None or file.seekable()):
+            handle = arrow.OSFile(os.fsencode(source.path))
         else:
-            yield from batch_chunks(_arrow_batches(arrow, file), options, start)
-    except (arrow.ArrowException, OSError) as error:
+            handle = source.open() if file is None else nullcontext(file)
+        with handle as opened:
+            yield opened
+    except (arrow.ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise
+        _check(source)
         raise BadFile(f"the {kind.capitalize()} data is cut off or damaged: {error}") from None
+    _check(source)
 
 
-def _arrow_batches(arrow: Any, file: BinaryIO) -> Iterable[Any]:
+def _check(source: Source) -> None:
+    if source.remote is None and source.size:
+        source.check(os.stat(source.path))
+
+
+def read_table(
+    source: Source, file: BinaryIO, kind: str, options: ReadOptions, start: int
+) -> Iterator[Chunk]:
+    """Read an open table from end to end."""
+    if kind == "parquet":
+        if not file.seekable():
+            raise BadFile("Parquet cannot be read from a pipe, since its index is at its end")
+        for strand in _ParquetFile(source, options, file).strands(start):
+            yield from strand
+        return
+    with _opened(source, kind, file) as opened:
+        done = 0
+        for chunk in batch_chunks(_arrow_batches(opened, source), Selection(options), options, start):
+            position = max(done, opened.tell() if opened.seekable() else 0)
+            yield chunk._replace(n_stored_bytes=position - done)
+            done = position
+
+
+def _arrow_batches(file: Any, source: Source) -> Iterator[Any]:
+    ipc = import_extra("pyarrow.ipc", "reading Arrow")
+    batches: Iterable[Any] | None = None
     if file.seekable():
+        file.seek(0)
         is_indexed = file.read(6) == b"ARROW1"
         file.seek(0)
         if is_indexed:
-            reader = arrow.ipc.open_file(file)
-            return map(reader.get_batch, range(reader.num_record_batches))
-    batches: Iterable[Any] = arrow.ipc.open_stream(file)
-    return batches
+            reader = ipc.open_file(file)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+    elif isinstance(file, io.BufferedReader) and file.peek(6)[:6] == b"ARROW1":
+        file.read(8)  # a stream follows the magic number, and the index follows that
+    for batch in ipc.open_stream(file) if batches is None else batches:
+        _check(source)
+        batch.validate()
+        yield batch
 
 
-def _read_parquet(file: BinaryIO, options: ReadOptions, start: int) -> Iterator[Chunk]:
-    parquet = import_extra("pyarrow.parquet", "reading Parquet")
-    table = parquet.ParquetFile(file, buffer_size=blocks.BLOCK_BYTES, pre_buffer=False)
-    columns = None if options.whole_records else _find_column(table.schema_arrow, options.field)[:1]
-    row = 0
-    for index in range(table.num_row_groups):
-        group = table.metadata.row_group(index)
-        if group.num_rows and row + group.num_rows > start:
-            n_rows = blocks.BLOCK_BYTES * group.num_rows // max(group.total_byte_size, 1)
-            n_rows = min(max(n_rows, 1), _MAX_BATCH_ROWS)
-            batches = table.iter_batches(n_rows, row_groups=[index], columns=columns, use_threads=False)
-            yield from batch_chunks(batches, options, start, row)
-        row += group.num_rows
+def parquet_strands(source: Source, options: ReadOptions, start: int) -> Iterator[Iterator[Chunk]] | None:
+    """Read the footer of a file that is named as Parquet. Return None if it is not, as it is stored."""
+    with source.open() as file:
+        if file.read(4) != b"PAR1":
+            return None
+    return _ParquetFile(source, options).strands(start)
 
 
-def _members(kind: Any) -> Mapping[str, Any]:
-    """Map the names in a schema or a struct type to their types."""
-    return {field.name: field.type for field in kind} if isinstance(kind, Iterable) else {}
+class _Group(NamedTuple):
+    metadata: Any
+    index_in_file: int
+    first_row: int
 
 
-def _find_column(schema: Any, field: str) -> list[str]:
-    try:
-        return find_keys(schema, field, _members)
-    except BadRecord as error:
-        raise BadFile(str(error)) from None
+class _ParquetFile:
+    """A footer, from which any thread can read row groups."""
 
+    def __init__(self, source: Source, options: ReadOptions, file: BinaryIO | None = None) -> None:
+        self._parquet = import_extra("pyarrow.parquet", "reading Parquet")
+        self._source, self._options, self._file = source, options, file
+        self._selection = Selection(options)
+        with _opened(source, "parquet", file) as opened:
+            table = self._parquet.ParquetFile(opened)
+            self._metadata, schema = table.metadata, table.schema
+            self._keys = self._selection.spell(table.schema_arrow, members)
+            names = list(dict.fromkeys(path[0] for path in self._keys if path))
+            self._names = None if self._selection.needs_records else names
+            leaves = list(map(schema.column, range(len(schema))))
+            tops = tuple(f"{name}." for name in names) if self._names else ""
+            self._leaves = [index for index, leaf in enumerate(leaves) if f"{leaf.path}.".startswith(tops)]
+            self._strings = [
+                index
+                for index in self._leaves
+                if leaves[index].physical_type == "BYTE_ARRAY"
+                and not leaves[index].max_repetition_level
+                and leaves[index].logical_type.type in ("STRING", "NONE")
+            ]
 
-def batch_chunks(batches: Iterable[Any], options: ReadOptions, start: int, row: int = 0) -> Iterator[Chunk]:
-    """Cut record batches or tables, the first of which begins at `row`, into chunks of text."""
-    for batch in batches:
-        if not batch.num_rows:
-            continue
-        column = _text_column(batch, options)
-        _, offsets, text = column.buffers()
-        bounds = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
-        data = np.frombuffer(text or b"", np.uint8)
-        is_null = column.is_null().to_numpy(zero_copy_only=False)
-        first = 0
-        while first < len(column):
-            last = min(int(np.searchsorted(bounds, bounds[first] + blocks.BLOCK_BYTES)), len(column))
-            last = max(last, first + 1)
-            if row + last > start:
-                cells = data[bounds[first] : bounds[last]], bounds[first : last + 1] - bounds[first]
-                yield Chunk(partial(_parse, *cells, is_null[first:last], options.field), row + last, "row")
-            first = last
-        row += len(column)
+    def strands(self, start: int) -> Iterator[Iterator[Chunk]]:
+        groups: list[_Group] = []
+        row = n_bytes = done = 0
+        for index in range(self._metadata.num_row_groups):
+            group = self._metadata.row_group(index)
+            if group.num_rows and row + group.num_rows > start:
+                groups.append(_Group(group, index, row))
+                n_bytes += group.total_byte_size
+            row += group.num_rows
+            if n_bytes >= _STRAND_CHUNKS * self._options.chunk_bytes:
+                yield self._read(groups, start, done)
+                groups, n_bytes, done = [], 0, row
+        if groups:
+            yield self._read(groups, start, done)
 
+    def _read(self, groups: list[_Group], start: int, done: int) -> Iterator[Chunk]:
+        size, n_rows = self._source.size or 0, max(self._metadata.num_rows, 1)
+        with _opened(self._source, "parquet", self._file) as file:
+            readers: dict[tuple[int, ...], Any] = {}
+            for group in groups:
+                batches = self._batches(file, readers, group)
+                for chunk in batch_chunks(
+                    batches, self._selection, self._options, start, group.first_row, self._keys
+                ):
+                    end = chunk.end or 0
+                    yield Chunk(chunk.parse, end, "row", size * end // n_rows - size * done // n_rows)
+                    done = end
 
-def _text_column(batch: Any, options: ReadOptions) -> Any:
-    arrow = import_extra("pyarrow", "reading a table")
-    if options.whole_records:
-        return arrow.array(
-            [json.dumps(_without_nulls(row), default=str) for row in batch.to_pylist()], arrow.large_binary()
-        )
-    first, *inner = _find_column(batch.schema, options.field)
-    column = batch.column(first)
-    if isinstance(column, arrow.ChunkedArray):
-        column = column.combine_chunks()
-    for key in inner:
-        column = column.flatten()[column.type.get_field_index(key)]  # `flatten` passes a parent's nulls on
-    if arrow.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    if str(column.type).removeprefix("large_").removesuffix("_view") not in ("string", "binary", "null"):
-        raise BadFile(f"the field {options.field!r} holds {column.type}, not text")
-    return column.cast(arrow.large_binary())
+    def _batches(self, file: Any, readers: dict[tuple[int, ...], Any], group: _Group) -> Iterator[Any]:
+        """Decode a row group in batches of about a chunk, as far as its stored size tells."""
+        metadata = group.metadata
+        n_rows = self._options.chunk_bytes * metadata.num_rows // max(metadata.total_byte_size, 1)
+        n_rows = min(max(n_rows, 1), MAX_BATCH_ROWS * self._options.chunk_blocks)
+        stored = {index: metadata.column(index) for index in self._leaves}
+        coded, is_whole = self._choose_dictionaries(stored, n_rows)
+        if coded not in readers:
+            readers[coded] = self._parquet.ParquetFile(
+                file,
+                metadata=self._metadata,
+                read_dictionary=coded,
+                buffer_size=blocks.BLOCK_BYTES if self._source.remote is None else _REQUEST_BYTES,
+                pre_buffer=False,
+                page_checksum_verification=True,
+            )
 
+        def decode(n_rows: int) -> Any:
+            return readers[coded].iter_batches(n_rows, [group.index_in_file], self._names, use_threads=False)
 
-def _without_nulls(value: Any) -> Any:
-    """Drop the nulls by which Arrow gives every message the keys of all the others."""
-    if isinstance(value, dict):
-        return {
-            key: _without_nulls(item) for key, item in value.items() if item is not None or key == "content"
-        }
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+        # This encoding stores a value as the bytes that it does not share with the one before.
+        if any("DELTA_BYTE_ARRAY" in stored[index].encodings for index in self._strings):
+            n_first = max((batch.nbytes for batch in islice(decode(1), 2)), default=0)
+            if n_first * n_rows > _MAX_WHOLE_BYTES:
+                n_rows, is_whole = max(self._options.chunk_bytes // n_first, 1), False
+        n_decoded = 0
+        for batch in decode(n_rows * max(_MAX_WHOLE_ROWS // n_rows, 1) if is_whole else n_rows):
+            _check(self._source)
+            n_decoded += batch.num_rows
+            yield from (
+                (batch.slice(row, n_rows) for row in range(0, batch.num_rows, n_rows))
+                if is_whole
+                else [batch]
+            )
+        if n_decoded != metadata.num_rows:
+            raise BadFile(f"the Parquet data is damaged: row group {group.index_in_file} lacks rows")
 
+    def _choose_dictionaries(self, stored: dict[int, Any], n_rows: int) -> tuple[tuple[int, ...], bool]:
+        """Return the columns to leave as dictionaries, and whether to decode the group at once.
 
-def _parse(data: Any, bounds: Any, is_null: Any, field: str) -> Block:
-    def explain(cell: bytes) -> None:
-        try:
-            decode(cell)
-        except BadRecord as error:
-            raise BadRecord(str(error)) from None  # a cell is in one row, whatever newlines it holds
-        raise BadRecord(f"the field {field!r} is null, not a string")
-
-    return collect(scan_cells(data, bounds, is_null), data, explain)
+        A dictionary stores a long text once for any number of rows, so a batch of its values could be of any
+        size. pyarrow copies a dictionary for each batch, which is why a large one needs the group in one.
+        Where the writer gave the dictionary up for most of the rows, the stored size is a fair guide.
+        """
+        small, large = [], []
+        for index in self._strings:
+            column = stored[index]
+            n_bytes = column.total_uncompressed_size
+            if n_bytes * n_rows <= _MAX_WHOLE_BYTES or not any(
+                "DICTIONARY" in name for name in column.encodings
+            ):
+                continue
+            if "DELTA_BYTE_ARRAY" in column.encodings or "DELTA_LENGTH_BYTE_ARRAY" in column.encodings:
+                continue  # pyarrow cannot make a dictionary of those
+            n_stored = column.data_page_offset - (column.dictionary_page_offset or column.data_page_offset)
+            if n_bytes <= blocks.BLOCK_BYTES:
+                small.append(index)
+            elif 2 * n_stored >= column.total_compressed_size:
+                large.append(index)
+        rest = sum(column.total_uncompressed_size for index, column in stored.items() if index not in large)
+        is_whole = bool(large) and rest <= _MAX_WHOLE_BYTES
+        return tuple(small + large * is_whole), is_whole

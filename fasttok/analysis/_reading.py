@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from fasttok._base.ragged import PackedTexts
 from fasttok._sources.blocks import Block, Bytes, ReadOptions
-from fasttok._sources.files import Inputs, find_sources
+from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.reader import read_blocks
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _BESIDE_SPACE = re.compile(rb"(?=[ \t\r\n])|(?<=[ \t\r\n])")
 
 def read_corpus(
     tokenizers: Sequence[Tokenizer],
-    inputs: Inputs | None,
+    inputs: Inputs | list[Source] | None,
     texts: Iterable[str] | None = None,
     *,
     field: str = "text",
@@ -30,13 +30,14 @@ def read_corpus(
     input_format: str | None = None,
     on_error: str = "fail",
     progress: bool | None = None,
+    data_split: str | None = None,
 ) -> Iterator[Block]:
     """Return blocks whose ends change no word, and no token of any of the tokenizers."""
     # A file is skipped whole, which is too late once some of its parts are counted.
     find_cut = partial(_find_common_cut, tokenizers) if on_error == "fail" else None
     options = ReadOptions(field, split, separator, input_format, on_error, find_cut=find_cut)
     options.check()
-    return read_blocks(find_sources(inputs, texts), options, progress)
+    return read_blocks(find_sources(inputs, texts, data_split=data_split), options, progress)
 
 
 def own_texts(block: Block) -> PackedTexts:

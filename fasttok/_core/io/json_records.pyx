@@ -1,4 +1,4 @@
-"""One string field out of each JSON record, without the GIL.
+"""Fields out of JSON records, without the GIL.
 
 `json.loads(line)["text"]` builds an object for every value, only to throw all but one away. This is a
 recursive-descent parser that builds nothing: it checks the grammar of each value and steps over it, and
@@ -10,11 +10,16 @@ Nearly all of a corpus is inside strings, which json_values.pxd reads 32 bytes a
 unescaped to the end of the output, and an unwanted one is then overwritten, so one routine serves both.
 Nested values are skipped with a stack of their closing brackets, so no input can overflow the C stack.
 
+When rows are filtered or several fields are joined, the same walk notes only where each wanted value
+lies, and selection.pyx reads those that it needs.
+
 The grammar is that of Python's ``json``: NaN and Infinity pass, and the last of two equal keys wins.
 """
-from libc.stdint cimport uint8_t
-from libc.string cimport memcmp, strlen
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcmp, memset, strlen
 
+from fasttok._core.common.buffer cimport Buffer, append, claim, release, reserve
 from fasttok._core.common.utf8 cimport valid_length
 from fasttok._core.io.json_values cimport JsonString, prepare_json, unescape
 from fasttok._core.io.records cimport Records, find_byte, skip_spaces
@@ -35,6 +40,33 @@ cdef struct Parser:
     uint8_t* text       # where the wanted string goes
     bint has_surrogate  # in the last string read
     bint is_found
+
+cdef struct Node:       # a field, or an object on the way to one; its descendants follow it
+    int64_t parent
+    const char* key
+    size_t n_key
+
+
+@cython.final
+cdef class FieldTree:
+    """The fields to locate. `paths` lists them with the objects that hold them, the record itself first."""
+
+    cdef readonly list paths
+    cdef list _keys
+    cdef Buffer _nodes
+    cdef size_t n_nodes
+
+    def __cinit__(self, paths):
+        cdef Node node
+        self.paths = sorted({tuple(path[:n]) for path in paths for n in range(len(path) + 1)} | {()})
+        self._keys = [join_path(path) and path[len(path) - 1].encode() for path in self.paths]
+        for path, key in zip(self.paths, self._keys):
+            node = Node(self.paths.index(path[:len(path) - 1]) if path else -1, <bytes>key, len(key))
+            append(&self._nodes, &node, sizeof(Node))
+        self.n_nodes = len(self.paths)
+
+    def __dealloc__(self):
+        release(&self._nodes)
 
 
 cdef inline uint8_t peek(Parser* parser) noexcept nogil:
@@ -160,17 +192,59 @@ cdef bint read_field(Parser* parser, const char* path) noexcept nogil:
             return accept(parser, c'}')
 
 
+cdef bint locate(Parser* parser, FieldTree tree, int64_t node, int64_t* spans) noexcept nogil:
+    """Read the value of a node, and note its span and those of its descendants."""
+    cdef const Node* nodes = <const Node*>tree._nodes.data
+    cdef size_t end = node + 1, child, n_key
+    while end < tree.n_nodes and nodes[end].parent >= node:
+        end += 1
+    memset(spans + 2 * node, 0xFF, (end - node) * 2 * sizeof(int64_t))  # the last of two equal keys wins
+    peek(parser)
+    spans[2 * node] = parser.at
+    if end == node + 1 or not accept(parser, c'{'):
+        if not skip_value(parser):
+            return False
+    elif not accept(parser, c'}'):
+        while True:
+            if not (read_string(parser) and accept(parser, c':')):
+                return False
+            n_key, parser.out, child = parser.out - parser.text, parser.text, node + 1
+            while child < end and not (nodes[child].parent == node and nodes[child].n_key == n_key
+                                       and memcmp(nodes[child].key, parser.text, n_key) == 0):
+                child += 1
+            if not (locate(parser, tree, child, spans) if child < end else skip_value(parser)):
+                return False
+            if accept(parser, c'}'):
+                break
+            if not accept(parser, c','):
+                return False
+    spans[2 * node + 1] = parser.at
+    return True
+
+
+cdef int read_record(Records found, Parser* parser, const char* path, FieldTree tree) except -1 nogil:
+    """Return whether a valid value comes next. What it holds is not the output's until `store`."""
+    if tree is None:
+        return read_field(parser, path)
+    reserve(&found.spans, tree.n_nodes * 2 * sizeof(int64_t))
+    return locate(parser, tree, 0, <int64_t*>(found.spans.data + found.spans.size))
+
+
 cdef inline Parser start_parser(Records found, size_t start, size_t end) noexcept nogil:
     cdef uint8_t* text = found.text.data + found.text.size
     return Parser(found.data, start, end, found.n_bytes, text, text, False, False)
 
 
-cdef int store(Records found, const Parser* parser, size_t start, size_t end, bint is_whole) except -1 nogil:
-    if is_whole:
+cdef int store(Records found, const Parser* parser, size_t start, size_t end, bint is_whole,
+               FieldTree tree) except -1 nogil:
+    if is_whole and tree is None:
         return found.keep_copy(start, end)
-    if not parser.is_found or valid_length(found.data + start, end - start) != end - start:
+    if (tree is None and not parser.is_found) or valid_length(found.data + start, end - start) != end - start:
         return found.reject(start, end)
-    found.text.size = parser.out - found.text.data
+    if tree is None:
+        found.text.size = parser.out - found.text.data
+    else:
+        claim(&found.spans, tree.n_nodes * 2 * sizeof(int64_t))
     return found.keep()
 
 
@@ -180,8 +254,11 @@ cdef bytes join_path(keys):
     return "".join([key + "\0" for key in keys]).encode()
 
 
-def scan_json_lines(data, keys):
-    """Find the string under `keys` in each line that is not blank. No keys give the lines themselves."""
+def scan_json_lines(data, keys, FieldTree tree=None):
+    """Find the string under `keys` in each line that is not blank. No keys give the lines themselves.
+
+    With a `tree`, find its spans in `data` instead.
+    """
     cdef Records found = Records(data)
     cdef bytes joined = join_path(keys)
     cdef const char* path = joined
@@ -194,8 +271,8 @@ def scan_json_lines(data, keys):
             accept_word(&parser, b"\xef\xbb\xbf")  # `cat` leaves each file's byte-order mark
             start = parser.at
             if skip_spaces(found.data, start, end) < end:
-                if read_field(&parser, path) and skip_spaces(found.data, parser.at, end) == end:
-                    store(found, &parser, start, end, path[0] == 0)
+                if read_record(found, &parser, path, tree) and skip_spaces(found.data, parser.at, end) == end:
+                    store(found, &parser, start, end, path[0] == 0, tree)
                 else:
                     found.reject(start, end)
             found.n_lines += end < found.n_bytes
@@ -203,7 +280,7 @@ def scan_json_lines(data, keys):
     return found
 
 
-def scan_json_array(data, keys):
+def scan_json_array(data, keys, FieldTree tree=None):
     """Scan an array's items, from just after its bracket or a comma. A string is its own document.
 
     Return the records, and whether what stopped the scan is broken however the file goes on.
@@ -223,11 +300,11 @@ def scan_json_array(data, keys):
             found.consume(start)
             if peek(&parser) == c']':
                 break
-            is_broken = not read_field(&parser, <const char*>"" if is_string else path)
+            is_broken = not read_record(found, &parser, <const char*>"" if is_string else path, tree)
             end = parser.at
             if is_broken or not (accept(&parser, c',') or peek(&parser) == c']'):
                 is_broken = parser.at + LONGEST_ATOM < found.n_bytes
                 break
-            store(found, &parser, start, end, path[0] == 0)
+            store(found, &parser, start, end, path[0] == 0, tree)
             found.consume(parser.at)
     return found, is_broken

@@ -15,6 +15,7 @@ cdef class Records:
     cdef Buffer bounds  # int64, starting with 0
     cdef Buffer lines   # int64, one per document
     cdef Buffer faults  # int64 triples: a bad record's line, start and end
+    cdef Buffer spans   # int64 pairs, if fields are located: the start and end of each in each record
     cdef readonly int64_t n_lines     # newlines before `n_consumed`
     cdef readonly size_t n_consumed   # what follows is an unfinished record
 

@@ -32,6 +32,7 @@ cdef class Records:
         release(&self.bounds)
         release(&self.lines)
         release(&self.faults)
+        release(&self.spans)
 
     cdef int keep(self) except -1 nogil:
         """End a document at the end of `text`."""
@@ -65,6 +66,10 @@ cdef class Records:
             take_array(&self.lines, "int64"),
             take_array(&self.faults, "int64").reshape(-1, 3),
         )
+
+    def take_spans(self, size_t n_fields):
+        """Move out the fields' places, by record, field, and start or end. -1 is a missing field."""
+        return take_array(&self.spans, "int64").reshape(-1, n_fields, 2)
 
 
 cdef inline size_t before_return(const uint8_t* data, size_t start, size_t end) noexcept nogil:
@@ -147,31 +152,11 @@ def scan_separated(data, bint is_last, bytes separator not None):
     return found
 
 
-def scan_cells(data, bounds, is_null):
-    """Find the cells of an Arrow column that are neither null nor invalid. A line is a row here."""
-    cdef Records found = Records(data)
-    cdef Array edges = as_array(bounds, "int64"), nulls = as_array(is_null, "bool")
-    cdef const int64_t* edge = <const int64_t*>edges.data
-    cdef size_t row
-    if edges.size != nulls.size + 1:
-        raise ValueError("expected one more bound than rows")
-    for row in range(nulls.size):
-        if not 0 <= edge[row] <= edge[row + 1] <= <int64_t>found.n_bytes:
-            raise ValueError("the column's offsets are out of order or out of range")
-    with nogil:
-        for row in range(nulls.size):
-            if (<const uint8_t*>nulls.data)[row]:
-                found.reject(0, 0)
-            else:
-                found.keep_copy(edge[row], edge[row + 1])
-            found.n_lines += 1
-    return found
-
-
 cdef struct CsvRow:
     size_t at        # the next byte to read
     size_t n_cells
     size_t n_filled  # cells up to the last one that is not blank
+    bint has_bytes   # some cell is not empty, though it may be blank
     bint is_broken
 
 
@@ -200,38 +185,58 @@ cdef int read_cell(Records found, CsvRow* row, uint8_t delimiter, bint is_wanted
     elif is_wanted:
         append(&found.text, data + at, row.at - at)
     row.n_cells += 1
+    row.has_bytes |= row.at > start
     if skip_spaces(data, start, row.at) < row.at:
         row.n_filled = row.n_cells
     return 0
 
 
-def scan_csv(data, bint is_last, uint8_t delimiter, bint is_spaced,
-             size_t column, size_t n_named, size_t n_columns):
-    """Find one column. A row needs `n_named` cells, and only blank ones after `n_columns`.
+cdef int read_row(Records found, CsvRow* row, uint8_t delimiter, bint is_spaced, int64_t column,
+                  size_t n_columns) except -1 nogil:
+    cdef size_t start
+    while True:
+        start = found.text.size
+        read_cell(found, row, delimiter, column < 0 or column == row.n_cells)
+        if column < 0 and row.n_cells <= n_columns:
+            append_i64(&found.spans, start)
+            append_i64(&found.spans, found.text.size)
+        if row.at == found.n_bytes or found.data[row.at] != delimiter:
+            break
+        row.at += 1
+        row.at += is_spaced and row.at < found.n_bytes and found.data[row.at] == c' '
+    if column < 0:
+        for _ in range(2 * row.n_cells, 2 * n_columns):
+            append_i64(&found.spans, -1)
+    return 0
 
-    If `is_spaced`, a space after a delimiter is a part of it.
+
+def scan_csv(data, bint is_last, uint8_t delimiter, bint is_spaced,
+             int64_t column, size_t n_named, size_t n_columns):
+    """Find one column; or, if it is -1, the spans of all cells in the text.
+
+    A row needs `n_named` cells, and only blank ones after `n_columns`. One that holds nothing but
+    delimiters is no record, nor is a line of spaces that is too short to be one. If `is_spaced`, a space
+    after a delimiter belongs to it.
     """
     cdef Records found = Records(data)
-    cdef size_t start, text_start, n = found.n_bytes
+    cdef size_t start, text_size, spans_size, n = found.n_bytes
+    cdef bint is_cut, is_blank, is_bad
     cdef CsvRow row
     with nogil:
         while found.n_consumed < n:
-            start, text_start = found.n_consumed, found.text.size
-            row = CsvRow(start, 0, 0, False)
-            read_cell(found, &row, delimiter, column == 0)
-            while row.at < n and found.data[row.at] == delimiter:
-                row.at += 1
-                row.at += is_spaced and row.at < n and found.data[row.at] == c' '
-                read_cell(found, &row, delimiter, column == row.n_cells)
-            if row.at + 1 >= n and not is_last:
-                found.text.size = text_start
-                break
-            if row.n_filled == 0:
-                found.text.size = text_start
-            elif row.is_broken or row.n_cells < n_named or row.n_filled > n_columns:
-                found.reject(start, row.at)
-            elif valid_length(found.data + start, row.at - start) != row.at - start:
-                found.reject(start, row.at)
+            start, text_size, spans_size = found.n_consumed, found.text.size, found.spans.size
+            row = CsvRow(start, 0, 0, False, False)
+            read_row(found, &row, delimiter, is_spaced, column, n_columns)
+            is_cut = row.at + 1 >= n and not is_last
+            is_blank = row.n_filled == 0 and (row.n_cells < n_named or not row.has_bytes)
+            is_bad = row.is_broken or row.n_cells < n_named or row.n_filled > n_columns
+            is_bad |= valid_length(found.data + start, row.at - start) != row.at - start
+            if is_cut or is_blank or is_bad:
+                found.text.size, found.spans.size = text_size, spans_size
+                if is_cut:
+                    break
+                if not is_blank:
+                    found.reject(start, row.at)
             else:
                 found.keep()
             if row.at < n and found.data[row.at] == c'\r':

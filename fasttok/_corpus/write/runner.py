@@ -15,9 +15,8 @@ from fasttok._base.threads import map_in_order
 from fasttok._corpus.write.encoder import DocumentEncoder, Encoded
 from fasttok._corpus.write.part import Cursor, PartState, PartWriter
 from fasttok._corpus.write.plan import Unit
-from fasttok._sources.blocks import BadRecord, Chunk
+from fasttok._sources.blocks import BadFile, BadRecord, Chunk
 from fasttok._sources.reader import fatal_error, read_chunks
-from fasttok._sources.stream import BadFile
 from fasttok.errors import InputError
 
 CHECKPOINT_SECONDS = 1.0
@@ -102,7 +101,7 @@ def _fill(
                 fault = encoded if isinstance(encoded, Exception) else encoded.rejects[0]
                 raise fatal_error(source, chunk.place, _lines_before(encoder, unit) + line, fault)
             path = source.identity()["path"]
-            rejects = [{"file": path, "line": line + at + 1, "cause": cause} for at, cause in encoded.rejects]
+            rejects = [{"file": path, "line": line + at + 1, "cause": cause} for at, cause, _ in encoded.rejects]
             after = (
                 Cursor(number + 1) if chunk.end is None else Cursor(number, chunk.end, line + encoded.n_lines)
             )

@@ -1,0 +1,172 @@
+"""Which of a folder's files hold its rows, and to which split each belongs.
+
+A data set that was downloaded from the hub, or saved by ``datasets``, has other files beside its rows: a
+card, licences, state, and caches that repeat the rows. Names here are relative, with ``/`` between folders.
+"""
+
+from __future__ import annotations
+
+import json
+import posixpath
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from fasttok._sources.kinds import by_name
+from fasttok.errors import InputError
+
+_ALIASES = {"train": "train", "training": "train"}
+_ALIASES |= dict.fromkeys(["validation", "valid", "val", "dev"], "validation")
+_ALIASES |= dict.fromkeys(["test", "testing", "eval", "evaluation"], "test")
+_SHARD = re.compile(r"(\w+)-\d{5}-of-\d{5}")
+_CACHE = re.compile(r"(^|/)cache-[0-9a-f]{16,}(_\d+_of_\d+)?\.arrow$")
+_PAPERS = re.compile(
+    r"(?i)(^|/)((readme|licen[cs]e|citation|changelog|notice|copying|requirements)([._-][a-z]+)?(\.(md|txt))?"
+    r"|dataset_(infos?|dict)\.json|croissant\.json)$"
+)
+_CARD_KEYS = {"configs", "dataset_info", "task_categories", "size_categories", "pretty_name", "license"}
+
+Read = Callable[[str], bytes]
+
+
+class Contents(NamedTuple):
+    names: list[str]
+    splits: dict[str, str]  # of the files for which the data set itself says so
+    remarks: list[str]
+
+
+def same_split(name: str) -> str:
+    return _ALIASES.get(name.lower(), name)
+
+
+def split_by_name(name: str) -> str | None:
+    """Read a split off a file's name or its folders', as the hub does."""
+    *folders, file = name.split("/")
+    if by_name(file)[0] is None:  # test_main.py is no test split
+        return None
+    if (shard := _SHARD.match(file)) and any(map(_ALIASES.get, shard[1].split("_"))):
+        return same_split(shard[1])  # such as train_sft
+    for step in (*reversed(folders), file):
+        for word in re.split(r"[-._ 0-9]+", step.lower()):
+            if word in _ALIASES:
+                return _ALIASES[word]
+    return None
+
+
+def without_caches(names: list[str]) -> list[str]:
+    """Drop what `Dataset.map` leaves beside a data set's own files, unless there is nothing else."""
+    return [name for name in names if not _CACHE.search(name)] or names
+
+
+def choose_files(names: list[str], read: Read) -> Contents:
+    """Return the files of a folder that hold documents. Most folders are no data set, and keep all."""
+    names, splits = _without_state(without_caches(names), read)
+    card = _read_card(read("README.md")) if "README.md" in names else None
+    rest = [name for name in names if not _PAPERS.search(name)]
+    kinds = {by_name(name)[0] for name in rest}
+    if card is not None:
+        if contents := _by_configs(card.get("configs"), rest):
+            return contents
+        wanted = kinds - {None, "text"} or kinds - {None} or kinds
+        chosen = [name for name in rest if by_name(name)[0] in wanted]
+        return Contents(chosen, splits, _left_out([name for name in rest if by_name(name)[0] not in wanted]))
+    if kinds and not kinds & {None, "text"}:
+        is_silent = re.compile(r"dataset_\w+\.json$").search
+        papers = [name for name in names if _PAPERS.search(name) and not is_silent(name)]
+        return Contents(rest, splits, _left_out(papers))
+    return Contents(names, splits, [])
+
+
+def _left_out(names: list[str]) -> list[str]:
+    listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+    return [f"left out {listed}, as no part of its data; name a file itself to read it"] if names else []
+
+
+def _without_state(names: list[str], read: Read) -> tuple[list[str], dict[str, str]]:
+    """In each folder that `save_to_disk` wrote, keep the files that its state lists."""
+    splits: dict[str, str] = {}
+    present = set(names)
+    for state in [name for name in names if name == "state.json" or name.endswith("/state.json")]:
+        folder = posixpath.dirname(state)
+        try:
+            own = [
+                posixpath.join(folder, file["filename"]) for file in json.loads(read(state))["_data_files"]
+            ]
+        except (ValueError, LookupError, TypeError):
+            continue
+        if missing := [name for name in own if name not in present]:
+            raise InputError(f"{state} lists {missing[0]}, which is missing; copy or save the data set again")
+        present -= {name for name in present if posixpath.dirname(name) == folder} - set(own)
+        if folder and posixpath.join(posixpath.dirname(folder), "dataset_dict.json") in names:
+            splits |= dict.fromkeys(own, same_split(posixpath.basename(folder)))
+    return [name for name in names if name in present], splits
+
+
+def _read_card(readme: bytes) -> dict[str, Any] | None:
+    """Return the YAML at the top of a README, if it describes a data set."""
+    if top := re.match(rb"(?s)(?:\xef\xbb\xbf)?\s*---\r?\n(.*?)\n---", readme):
+        import yaml
+
+        with suppress(yaml.YAMLError, ValueError, RecursionError):
+            card = yaml.load(top[1], getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            if isinstance(card, dict) and card.keys() & _CARD_KEYS:
+                return card
+    return None
+
+
+def _by_configs(configs: Any, names: list[str]) -> Contents | None:
+    """Follow a card's `configs`, of which each is a subset with its splits' files. Subsets may overlap."""
+    try:
+        defaults = [one for one in configs if one.get("default") or one.get("config_name") == "default"]
+        found = {str(one.get("config_name")): _config_files(one, names) for one in configs}
+        chosen = {name: files for name, files in found.items() if files}
+    except (AttributeError, LookupError, TypeError, re.error):
+        return None
+    remarks = []
+    if defaults and (default := str(defaults[-1].get("config_name"))) in chosen:
+        if others := [name for name, files in chosen.items() if files.keys() - chosen[default].keys()]:
+            remarks.append(
+                f"read the default subset and not {_some(others)}; name a folder or glob for those"
+            )
+        chosen = {default: chosen[default]}
+    elif len(chosen) > 1:
+        remarks.append(f"mixed the subsets {_some(list(chosen))}; choose one by its folder or a glob")
+    splits = {name: split for files in chosen.values() for name, split in files.items()}
+    return Contents([name for name in names if name in splits], splits, remarks) if splits else None
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
+
+
+def _config_files(config: dict[str, Any], names: list[str]) -> dict[str, str]:
+    """Map the files of one subset to their splits."""
+    entries = config.get("data_files") or "**"
+    if isinstance(entries, dict):
+        entries = [{"split": split, "path": path} for split, path in entries.items()]
+    files = {}
+    for entry in entries if isinstance(entries, list) else [entries]:
+        split, paths = (entry["split"], entry["path"]) if isinstance(entry, dict) else (None, entry)
+        for path in paths if isinstance(paths, list) else [paths]:
+            pattern = _glob_pattern(posixpath.normpath(posixpath.join(config.get("data_dir") or "", path)))
+            for name in filter(pattern.fullmatch, names):
+                if path != "**" or by_name(name)[0]:
+                    files[name] = same_split(str(split or split_by_name(name) or "train"))
+    return files
+
+
+def _glob_pattern(glob: str) -> re.Pattern[str]:
+    wildcards = {
+        "**/": "(?:.*/)?",
+        "**": ".*",
+        "*": "[^/]*",
+        "?": "[^/]",
+        "[!": "[^",
+        "[": "[",
+        "]": "]",
+        "-": "-",
+    }
+    return re.compile(
+        re.sub(r"\*\*/?|\[!|.", lambda found: wildcards.get(found[0], re.escape(found[0])), glob)
+    )
