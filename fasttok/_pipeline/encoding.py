@@ -30,6 +30,7 @@ from fasttok._compile.added import MatchAdded, Pattern
 from fasttok._compile.plan import Plan, ends_in_byte_chars, plan_cuts, plan_ids
 from fasttok._compile.step import Step, compile_steps
 from fasttok._core.common.segmenter import Segmenter
+from fasttok._core.run.budget import Budget
 from fasttok._core.run.encoder import Encoder
 from fasttok._core.run.slices import Slices, find_cut
 from fasttok._core.run.tracer import Tracer
@@ -155,12 +156,17 @@ class Pipeline:
         self, text: str, add_special_tokens: bool, split_special: bool, threads: int | None = None
     ) -> int:
         if self._direct is not None and threads is None and len(text) <= LONG_TEXT_CHARS:
-            return len(self._direct.encode(text, add_special_tokens, split_special))
+            return self._direct.count(text, add_special_tokens, split_special)
         self.compile()
         counts = self.count_rows(
             [text], add_special_tokens=add_special_tokens, split_special=split_special, threads=threads
         )
         return int(counts[0])
+
+    def budget(self, text: str, max_tokens: int, split_special: bool) -> Budget:
+        if self.plan.segmenter.is_random:
+            raise ValueError("this tokenizer samples, so a text has no one count; cut with one that does not")
+        return Budget(text, lambda stretch: self.count(stretch, False, split_special), max_tokens)
 
     def encode_rows(
         self,

@@ -15,9 +15,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.checks import whole_number
 from fasttok._base.files import StrPath
 from fasttok._base.ragged import RaggedIds
 from fasttok._base.wording import counted
+from fasttok._core.run.shortcut import quick_count, quick_encode
 from fasttok._model_inputs.columns import as_texts
 from fasttok._model_inputs.tensors import to_python
 from fasttok._pipeline.decoding import TextDecoder, as_rows
@@ -42,12 +44,20 @@ if TYPE_CHECKING:
     from fasttok._model_inputs.batch_encoding import BatchEncoding
     from fasttok._model_inputs.encoding import Encoding
     from fasttok._model_inputs.maker import InputMaker
-    from fasttok._pipeline.budget import Budget
     from fasttok._pipeline.decode_stream import DecodeStream
     from fasttok.trainers import Trainer
 
 PICKLE_VERSION = 1
-_LOADING = ("pattern", "revision", "subfolder", "token", "cache_dir", "local_files_only", "force_download")
+_LOADING = (
+    "pattern",
+    "revision",
+    "subfolder",
+    "token",
+    "cache_dir",
+    "local_files_only",
+    "force_download",
+    "via_transformers",
+)
 
 Errors = Literal["strict", "ignore"]
 
@@ -128,11 +138,14 @@ class Tokenizer:
         ----------
         name_or_path : str or path
             Files are told apart by content, and may be compressed with gzip or zstd. The names
-            ``bytes`` and ``chars`` need no file.
+            ``bytes`` and ``chars`` need no file. Those of `tiktoken`, such as ``cl100k_base`` and
+            ``gpt-4o``, work too.
         pattern : str, optional
             The split pattern of a tiktoken rank file that is not a well-known one.
         revision, subfolder, token, cache_dir, local_files_only, force_download
             As in `huggingface_hub`.
+        via_transformers : bool
+            Load it with ``AutoTokenizer``, and take the result over as `from_transformers` does.
         **options
             Settings that take the place of the files' own: a role such as ``pad_token``,
             ``extra_special_tokens``, ``model_max_length``, ``model_input_names``, ``padding_side``,
@@ -151,11 +164,64 @@ class Tokenizer:
         check_overrides(options)
         tok = cls._from_spec(*load(name_or_path, **loading), str(name_or_path))
         apply_overrides(tok, options)
+        return tok._compiled()
+
+    @classmethod
+    def from_file(cls, path: StrPath, *, pattern: str | None = None) -> Self:
+        """Load one local file of any supported format, without the config files beside it.
+
+        `pattern` is the split pattern of a tiktoken rank file that is not a well-known one.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Tokenizer.from_pretrained("bytes").save(f"{folder}/tokenizer.json")
+        ...     Tokenizer.from_file(f"{folder}/tokenizer.json").encode("hi")
+        [107, 108, 1]
+        """
+        from fasttok._formats.pretrained import load_file
+
+        return cls._from_spec(*load_file(path, pattern), str(path))._compiled()
+
+    @classmethod
+    def from_str(cls, json_text: str) -> Self:
+        """Load the content of a ``tokenizer.json``.
+
+        Examples
+        --------
+        >>> model = '{"type": "WordLevel", "vocab": {"?": 0, "hi": 1}, "unk_token": "?"}'
+        >>> Tokenizer.from_str('{"model": ' + model + "}").encode("hi")
+        [1]
+        """
+        from fasttok._formats.pretrained import load_text
+
+        return cls._from_spec(*load_text(json_text))._compiled()
+
+    @classmethod
+    def from_transformers(cls, auto_tokenizer: Any) -> Self:
+        """Copy a tokenizer of `transformers`: its pipeline as it was built, its added tokens and settings.
+
+        The ids are then those of ``AutoTokenizer``, even where that departs from the model's files.
+
+        Examples
+        --------
+        >>> from transformers import AutoTokenizer  # doctest: +SKIP
+        >>> Tokenizer.from_transformers(AutoTokenizer.from_pretrained("gpt2")).encode("hi")  # doctest: +SKIP
+        [5303]
+        """
+        from fasttok._formats.auto_tokenizer import take_over
+
+        own = getattr(auto_tokenizer, "fasttok", None)  # what stands behind `as_transformers`
+        state = (own._spec, own._config) if isinstance(own, Tokenizer) else take_over(auto_tokenizer)
+        return cls._from_spec(*state, str(auto_tokenizer.name_or_path))._compiled()
+
+    def _compiled(self) -> Self:
         try:
-            tok._pipeline.compile()
+            self._pipeline.compile()
         except ValueError as error:
-            raise TokenizerFileError(f"{name_or_path}: {error}") from None
-        return tok
+            raise TokenizerFileError(f"{self.name_or_path or 'the tokenizer'}: {error}") from None
+        return self
 
     def save_pretrained(self, save_directory: StrPath) -> tuple[str, ...]:
         """Write a folder that `from_pretrained` and ``AutoTokenizer`` load, and return its files' paths."""
@@ -187,6 +253,7 @@ class Tokenizer:
 
     # Text to ids
 
+    @quick_encode
     def encode(
         self, text: Any, text_pair: Any = None, *, add_special_tokens: bool = True, **options: Any
     ) -> list[int]:
@@ -229,6 +296,7 @@ class Tokenizer:
             texts, add_special_tokens=add_special_tokens, split_special=split_special, threads=threads
         )
 
+    @quick_count
     def count_tokens(
         self, texts: Any, *, add_special_tokens: bool = True, threads: int | None = None
     ) -> int | NDArray[np.int64]:
@@ -279,7 +347,8 @@ class Tokenizer:
         >>> Tokenizer.from_pretrained("bytes").truncate("It rained. We stayed in.", 15)
         'It rained.'
         """
-        return self._budget(text, max_tokens).truncate()
+        limit = whole_number("max_tokens", max_tokens, 0, None)
+        return self._pipeline.budget(text, limit, self._splits_special).truncate()
 
     def chunk(self, text: str, max_tokens: int, *, overlap: int = 0) -> list[str]:
         """Cut a text into stretches that each encode to at most `max_tokens`.
@@ -303,12 +372,9 @@ class Tokenizer:
         >>> tok.chunk("one two six ten", 8, overlap=4)
         ['one two', ' two six', ' six ten']
         """
-        return self._budget(text, max_tokens).chunk(overlap)
-
-    def _budget(self, text: str, max_tokens: int) -> Budget:
-        from fasttok._pipeline.budget import Budget
-
-        return Budget(self._pipeline, self._splits_special, text, max_tokens)
+        limit = whole_number("max_tokens", max_tokens, 1, None)
+        overlap = whole_number("overlap", overlap, 0, limit - 1)
+        return self._pipeline.budget(text, limit, self._splits_special).chunk(overlap)
 
     # A model's inputs
 
