@@ -15,6 +15,7 @@ from fasttok._cli.options import (
 )
 from fasttok._cli.terminal import say
 from fasttok._recipes.extend import extend
+from fasttok._recipes.folder import SPELLINGS_FILE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,4 +38,4 @@ def run(args: argparse.Namespace) -> None:
         old, args.inputs, vocab_size=size, min_frequency=args.min_frequency, **training_options(args)
     )
     added = counted(new._spec.n_ids - n_old, "token")
-    say(f"added {added}, from id {n_old}, and wrote the tokenizer to {args.output}")
+    say(f"added {added}, from id {n_old}, and wrote the tokenizer and {SPELLINGS_FILE} to {args.output}")

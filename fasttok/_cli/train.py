@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import logging
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +15,7 @@ from fasttok._base.wording import counted
 from fasttok._cli.options import add_input_arguments, add_output_arguments, positive_int, training_options
 from fasttok._cli.terminal import UsageError, say
 from fasttok._compile.charsmap import BUILTIN_NAMES
+from fasttok._formats.known_ranks import PATTERNS
 from fasttok._recipes.models import MODELS, make_recipe, options_of
 from fasttok._recipes.train import train
 from fasttok._training.morfessor.search import DAMPENINGS
@@ -21,18 +23,24 @@ from fasttok._training.unigram.em import LOG
 
 _SWITCH = {"action": argparse.BooleanOptionalAction}
 _NUMBER = {"type": int, "metavar": "N"}
+_TEXT = {"metavar": "TEXT"}
 _TEXTS = {"nargs": "+", "action": "extend", "metavar": "TEXT"}
 
 # Each option of a model in `MODELS`: its help, and the other arguments of `add_argument`.
 MODEL_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "eos_token": ("ends a document; `encode --eos` needs one, and bpe has none", _TEXT),
+    "bos_token": ("starts a document", _TEXT),
+    "pad_token": ("fills up a short row; it may be the same as --eos-token", _TEXT),
+    "unk_token": ("stands for text outside the vocabulary", _TEXT),
     "n_merges": ("stop after so many merges, in place of --vocab-size", _NUMBER),
     "min_frequency": ("leave out what is rarer", _NUMBER),
-    "special_tokens": ("tokens that take the first ids; `encode --eos` needs one, and bpe has none", _TEXTS),
-    "pattern": ("the regex that splits words (default: GPT-2's)", {"metavar": "REGEX"}),
+    "special_tokens": ("tokens that take the first ids", _TEXTS),
+    "pattern": (f"splits words: {', '.join(PATTERNS)} or a regex (default: gpt2)", {"metavar": "NAME|REGEX"}),
     "max_token_length": ("keep tokens shorter than this", _NUMBER),
     "limit_alphabet": ("keep only the most frequent characters", _NUMBER),
-    "end_of_word_suffix": ("marks a word's last token (default: </w>)", {"metavar": "TEXT"}),
+    "end_of_word_suffix": ("marks a word's last token (default: </w>)", _TEXT),
     "lowercase": ("lower-case the text (default: only for wordpiece)", _SWITCH),
+    "strip_accents": ("remove accents and other combining marks (default: with --lowercase)", _SWITCH),
     "criterion": ("which pair to merge (default: frequency)", {"choices": ("frequency", "likelihood")}),
     "normalization_rule_name": ("default: nmt_nfkc", {"choices": BUILTIN_NAMES}),
     "normalization_rule_tsv": ("rules of your own, in SentencePiece's layout", {"metavar": "FILE"}),
@@ -42,7 +50,7 @@ MODEL_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
         "the share of the text to spell (default: 0.9995)",
         {"type": float, "metavar": "SHARE"},
     ),
-    "required_chars": ("characters to keep whatever their count", {"metavar": "TEXT"}),
+    "required_chars": ("characters to keep whatever their count", _TEXT),
     "byte_fallback": ("spell other characters in bytes", _SWITCH),
     "max_sentencepiece_length": ("in characters (default: 16)", _NUMBER),
     "split_by_unicode_script": ("keep each piece in one script (default: yes)", _SWITCH),
@@ -52,10 +60,10 @@ MODEL_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "bos_id": ("default: 1; -1 for none", _NUMBER),
     "eos_id": ("default: 2; -1 for none", _NUMBER),
     "pad_id": ("default: -1, for none", _NUMBER),
-    "unk_piece": ("default: <unk>", {"metavar": "TEXT"}),
-    "bos_piece": ("default: <s>", {"metavar": "TEXT"}),
-    "eos_piece": ("default: </s>", {"metavar": "TEXT"}),
-    "pad_piece": ("default: <pad>", {"metavar": "TEXT"}),
+    "unk_piece": ("default: <unk>", _TEXT),
+    "bos_piece": ("default: <s>", _TEXT),
+    "eos_piece": ("default: </s>", _TEXT),
+    "pad_piece": ("default: <pad>", _TEXT),
     "control_symbols": ("pieces that only reserve an id", _TEXTS),
     "user_defined_symbols": ("pieces that are always matched whole", _TEXTS),
     "seed_sentencepiece_size": ("how many substrings to start from (default: 1000000)", _NUMBER),
@@ -124,7 +132,8 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError(f"{_flag(foreign[0])} does not apply to --model {args.model}")
     try:
         whole_number("--seed", args.seed)
-        make_recipe(args.model, args.vocab_size, args.progress, **options)
+        with warnings.catch_warnings(action="ignore"):  # `train` gives them
+            make_recipe(args.model, args.vocab_size, args.progress, **options)
     except ValueError as error:
         raise UsageError(str(error)) from None
     with _reporting_rounds():

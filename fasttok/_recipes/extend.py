@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fasttok import pre_tokenizers
 from fasttok._base.checks import whole_number
@@ -16,7 +18,7 @@ from fasttok._base.ragged import PackedTexts
 from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._pipeline.encoding import Pipeline
 from fasttok._recipes.arguments import check_arguments
-from fasttok._recipes.folder import check_folder, write_folder
+from fasttok._recipes.folder import SPELLINGS_FILE, check_folder, write_folder
 from fasttok._sources import Inputs
 from fasttok._spec.spec import Spec
 from fasttok._tokenizer import Tokenizer
@@ -26,6 +28,7 @@ from fasttok._training.base import read_corpus, warn_if_short
 from fasttok._training.bpe.run import MergeRun
 from fasttok._training.spelling import Spelling
 from fasttok._training.words import WordCounts
+from fasttok._unicode.byte_alphabet import BYTE_TOKENS
 from fasttok.models import BPE
 
 # The share of the text's characters that should have a token of their own, as in SentencePiece.
@@ -60,6 +63,8 @@ def extend(
         Stop when the best pair is rarer.
     inputs, texts, output, overwrite, threads, progress, **reading
         As in `train`; `reading` is `field`, `split`, `separator`, `input_format` and `on_error`.
+        The folder also gets ``id_spellings.json``: for each new id, the old ids that spell its token.
+        The mean of their embeddings is a good start for its own.
 
     Examples
     --------
@@ -100,10 +105,28 @@ def extend(
     with progress_bar(progress, "merging", vocab_size - len(tokens), " merges") as advance:
         merges = run.take(advance, n_tokens=vocab_size)
     warn_if_short(vocab_size, len(run.tokens))
+    spellings = _spell_in_old_ids(model, dict(enumerate(tokens[spec.n_ids :], spec.n_ids)), merges)
     spec = replace(spec, model=grown(run.tokens, np.concatenate([model._merges, merges])))
     extended = tok._from_spec(spec, tok._config)
-    write_folder(output, extended, {})
+    write_folder(output, extended, {SPELLINGS_FILE: json.dumps(spellings).encode() + b"\n"})
     return extended
+
+
+def _spell_in_old_ids(
+    old: BPE, characters: dict[int, str], merges: NDArray[np.uint32]
+) -> dict[int, list[int]]:
+    """Return what the old model wrote in place of each new character, and of each new merge's result."""
+    spellings = {id: _stand_ins(old, character) for id, character in characters.items()}
+    for left, right, result in merges.tolist():
+        spellings[result] = spellings.get(left, [left]) + spellings.get(right, [right])
+    return spellings
+
+
+def _stand_ins(model: BPE, character: str) -> list[int]:
+    """Return the ids of a character that the model lacks: its bytes, the unknown token, or none."""
+    of_bytes = [model.token_to_id(BYTE_TOKENS[byte]) for byte in character.encode()]
+    ids = of_bytes if model.byte_fallback and None not in of_bytes else [model._unknown_id]
+    return [id for id in ids if id is not None]
 
 
 def _segment(model: BPE, words: WordCounts, threads: int | None) -> Spelling:

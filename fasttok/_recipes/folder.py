@@ -15,7 +15,8 @@ from fasttok._formats.saving import write_file
 from fasttok._tokenizer import Tokenizer
 
 VOCAB_FILE, SENTENCEPIECE_FILE, ID_MAP_FILE = "vocab.txt", "tokenizer.model", "id_map.npy"
-_SIDE_FILES = (CONFIG_FILE, TEMPLATE_FILE, ID_MAP_FILE)
+SPELLINGS_FILE = "id_spellings.json"
+_SIDE_FILES = (CONFIG_FILE, TEMPLATE_FILE, ID_MAP_FILE, SPELLINGS_FILE)
 _OLDER_SIDE_FILES = ("merges.txt", "special_tokens_map.json", "added_tokens.json")
 _STAGING_PREFIX = ".tokenizer."
 

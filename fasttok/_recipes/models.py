@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from fasttok import decoders, normalizers, pre_tokenizers, processors
 from fasttok._compile.patterns.pattern import Regex
+from fasttok._formats.known_ranks import PATTERNS
 from fasttok._spec.spec import Spec
-from fasttok._training.base import UNKNOWN, Recipe, Trainer, as_special
+from fasttok._training.base import UNKNOWN, Recipe, Roles, Trainer, as_special
 from fasttok._training.baselines import BigramTrainer, CharTrainer, WordTrainer
 from fasttok._training.bpe.curve import END_OF_WORD
 from fasttok._training.morfessor.trainer import MorfessorTrainer
@@ -28,7 +31,7 @@ _BERT_ROLES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Merging:
+class _Merging(Roles):
     """The options that go to any trainer that merges pairs."""
 
     vocab_size: int | str = DEFAULT_SIZE
@@ -38,13 +41,13 @@ class _Merging:
     special_tokens: Sequence[str] = ()
 
     def _trainer(self, kind: Callable[..., Trainer], own_tokens: Iterable[str], **options: Any) -> Trainer:
-        """Return a trainer that puts the pipeline's own special tokens before the caller's."""
+        """Return a trainer. It numbers the pipeline's special tokens, the listed ones, and then roles."""
         return kind(
             vocab_size=self.vocab_size,
             show_progress=self.show_progress,
             n_merges=self.n_merges,
             min_frequency=self.min_frequency,
-            special_tokens=[*own_tokens, *as_special(self.special_tokens)],
+            special_tokens=[*own_tokens, *as_special(self.special_tokens), *self._roles().values()],
             **options,
         )
 
@@ -57,18 +60,29 @@ class ByteLevelBpe(_Merging):
     pattern: str | Regex | None = None
 
     def recipe(self) -> Recipe:
-        splitter: pre_tokenizers.PreTokenizer = pre_tokenizers.ByteLevel(
-            False, use_regex=self.pattern is None
-        )
-        if self.pattern is not None:
-            pattern = self.pattern if isinstance(self.pattern, Regex) else Regex(self.pattern)
-            splitter = pre_tokenizers.Sequence([pre_tokenizers.Split(pattern, "isolated"), splitter])
+        is_built_in = self.pattern in (None, "gpt2")
+        splitter: pre_tokenizers.PreTokenizer = pre_tokenizers.ByteLevel(False, use_regex=is_built_in)
+        if self.pattern is not None and not is_built_in:
+            splitter = pre_tokenizers.Sequence(
+                [pre_tokenizers.Split(_regex(self.pattern), "isolated"), splitter]
+            )
         alphabet = pre_tokenizers.ByteLevel.alphabet()
         trainer = self._trainer(
             BpeTrainer, (), initial_alphabet=alphabet, max_token_length=self.max_token_length
         )
         spec = Spec(BPE(), None, splitter, processors.ByteLevel(trim_offsets=False), decoders.ByteLevel())
-        return Recipe(spec, trainer)
+        return Recipe(spec, trainer, self._roles(), harm_to_marks="cut" if self.pattern is None else None)
+
+
+def _regex(pattern: str | Regex) -> Regex:
+    if isinstance(pattern, Regex):
+        return pattern
+    if isinstance(pattern, str) and pattern not in PATTERNS and re.fullmatch(r"\w[\w.-]*", pattern):
+        warnings.warn(
+            f"the pattern {pattern!r} is taken as a regex, since it is none of {', '.join(PATTERNS)}",
+            stacklevel=5,
+        )
+    return Regex(PATTERNS.get(pattern, pattern))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,20 +97,21 @@ class CharacterBpe(_Merging):
     def recipe(self) -> Recipe:
         if not self.end_of_word_suffix:
             raise ValueError("end_of_word_suffix cannot be empty: decoding needs it to find the words")
+        roles = self._roles(unk_token=UNKNOWN)
         trainer = self._trainer(
             BpeTrainer,
-            [UNKNOWN],
+            [roles["unk_token"]],
             limit_alphabet=self.limit_alphabet,
             end_of_word_suffix=self.end_of_word_suffix,
             max_token_length=self.max_token_length,
         )
         spec = Spec(
-            BPE(unk_token=UNKNOWN),
+            BPE(unk_token=roles["unk_token"]),
             normalizers.Lowercase() if self.lowercase else None,
             pre_tokenizers.WhitespaceSplit(),
             decoder=decoders.BPEDecoder(self.end_of_word_suffix),
         )
-        return Recipe(spec, trainer, {"unk_token": UNKNOWN})
+        return Recipe(spec, trainer, roles)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,9 +121,11 @@ class BertWordPiece(_Merging):
     limit_alphabet: int | None = None
     criterion: str = WordPieceTrainer.criterion
     lowercase: bool = True
+    strip_accents: bool | None = None
 
     def recipe(self) -> Recipe:
-        own = list(_BERT_ROLES.values())
+        roles = self._roles(**_BERT_ROLES)
+        own = list(dict.fromkeys(roles[role] for role in _BERT_ROLES))
         trainer = self._trainer(
             WordPieceTrainer, own, limit_alphabet=self.limit_alphabet, criterion=self.criterion
         )
@@ -117,11 +134,11 @@ class BertWordPiece(_Merging):
             "[CLS] $A [SEP] $B:1 [SEP]:1",
             [(token, own.index(token)) for token in ("[CLS]", "[SEP]")],
         )
-        normalizer = normalizers.BertNormalizer(lowercase=self.lowercase)
-        spec = Spec(
-            WordPiece(), normalizer, pre_tokenizers.BertPreTokenizer(), template, decoders.WordPiece()
-        )
-        return Recipe(spec, trainer, _BERT_ROLES)
+        model = WordPiece(unk_token=roles["unk_token"])
+        normalizer = normalizers.BertNormalizer(strip_accents=self.strip_accents, lowercase=self.lowercase)
+        spec = Spec(model, normalizer, pre_tokenizers.BertPreTokenizer(), template, decoders.WordPiece())
+        strips_unasked = self.lowercase and self.strip_accents is None
+        return Recipe(spec, trainer, roles, harm_to_marks="stripped" if strips_unasked else None)
 
 
 # Each is a dataclass with a method recipe(). Its fields are vocab_size, show_progress and the options.

@@ -13,6 +13,7 @@ from fasttok._base.threads import count_threads
 from fasttok._formats import tokenizer_json
 from fasttok._formats.saving import render
 from fasttok._recipes.folder import SENTENCEPIECE_FILE, VOCAB_FILE, check_folder, write_folder
+from fasttok._recipes.marks import MarkWatch
 from fasttok._recipes.models import make_recipe, options_of
 from fasttok._sources import Inputs
 from fasttok._spec.config import Config
@@ -68,7 +69,8 @@ def train(
     field, split, separator, input_format, on_error, threads, progress
         As in `encode_corpus`.
     **options
-        The model's own, which ``docs/training.md`` lists.
+        ``eos_token``, ``bos_token``, ``pad_token`` and ``unk_token``, which become special tokens with
+        those roles; and the model's own options, which ``docs/training.md`` lists.
 
     Examples
     --------
@@ -89,7 +91,10 @@ def train(
     if input_sentence_size is not None:
         whole_number("input_sentence_size", input_sentence_size, 1)
         blocks = sample_texts(blocks, input_sentence_size, seed)
-    spec = recipe.trainer._train(recipe.spec, blocks, n_threads)
+    watch = MarkWatch(recipe.harm_to_marks) if recipe.harm_to_marks else None
+    spec = recipe.trainer._train(recipe.spec, watch.passing(blocks) if watch else blocks, n_threads)
+    if watch and (warning := watch.warning()):
+        warnings.warn(warning, stacklevel=2)
 
     config = Config(special_tokens=dict(recipe.roles))
     if isinstance(spec.model, WordPiece):

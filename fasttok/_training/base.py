@@ -6,7 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard, TypeVar
 
 from fasttok._base.progress import progress_bar
@@ -61,6 +61,29 @@ class Recipe:
     trainer: Trainer
     roles: Mapping[str, str] = field(default_factory=dict)  # such as "unk_token" -> "<unk>"
     keeps_line_ends: bool = True
+    harm_to_marks: str | None = None  # "cut" or "stripped", if a default does that to combining marks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """The options of every model: the special tokens that a language model looks for by their role."""
+
+    unk_token: str | None = None
+    bos_token: str | None = None
+    eos_token: str | None = None
+    pad_token: str | None = None
+
+    def _roles(self, **defaults: str) -> dict[str, str]:
+        """Return the token of each role that has one: the caller's, or else the pipeline's own."""
+        given = {
+            role.name: token for role in fields(Roles) if (token := getattr(self, role.name)) is not None
+        }
+        for role, token in given.items():
+            if not isinstance(token, str):
+                raise TypeError(f"{role} must be a str, not {type(token).__name__}")
+            if not token:
+                raise ValueError(f"{role} cannot be empty")
+        return defaults | given
 
 
 def read_corpus(
@@ -121,11 +144,6 @@ def as_special(tokens: Iterable[str | AddedToken]) -> tuple[AddedToken, ...]:
             raise ValueError("a special token cannot be empty")
         by_content.setdefault(added.content, added)
     return tuple(by_content.values())
-
-
-def with_unknown(tokens: Iterable[str | AddedToken]) -> tuple[AddedToken, ...]:
-    """Return the tokens marked as special, and then UNKNOWN unless it is one of them."""
-    return as_special([*as_special(tokens), UNKNOWN])
 
 
 def with_special(spec: Spec, model: Model, special_tokens: Iterable[str | AddedToken]) -> Spec:

@@ -14,11 +14,12 @@ from fasttok._spec.spec import Spec
 from fasttok._training.base import (
     UNKNOWN,
     Recipe,
+    Roles,
     Trainer,
+    as_special,
     check_size,
     warn_if_short,
     with_special,
-    with_unknown,
 )
 from fasttok._training.sizes import check_vocab_size, resolve_size
 from fasttok._training.words import WordCounts
@@ -26,7 +27,7 @@ from fasttok.models import BPE, Model, WordLevel
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommonestTrainer(Trainer):
+class CommonestTrainer(Trainer, Roles):
     """Keeps the commonest words that the pre-tokenizer cuts; all of them if there is no size."""
 
     vocab_size: int | str | None = None
@@ -36,14 +37,15 @@ class CommonestTrainer(Trainer):
     def __post_init__(self) -> None:
         if self.vocab_size is not None:
             check_vocab_size(self.vocab_size, by_merges=False)
-        object.__setattr__(self, "special_tokens", with_unknown(self.special_tokens))
+        roles = self._roles(unk_token=UNKNOWN).values()
+        object.__setattr__(self, "special_tokens", as_special([*as_special(self.special_tokens), *roles]))
 
     @abstractmethod
     def _pipeline(self) -> Spec:
         """Return the pipeline around an empty model."""
 
     def recipe(self) -> Recipe:
-        return Recipe(self._pipeline(), self, {"unk_token": UNKNOWN})
+        return Recipe(self._pipeline(), self, self._roles(unk_token=UNKNOWN))
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         special = list(map(str, self.special_tokens))
@@ -60,7 +62,7 @@ class CommonestTrainer(Trainer):
         return words.words()
 
     def _model(self, vocab: dict[str, int]) -> Model:
-        return WordLevel(vocab, unk_token=UNKNOWN)
+        return WordLevel(vocab, unk_token=self.unk_token or UNKNOWN)
 
 
 class WordTrainer(CommonestTrainer):
@@ -96,7 +98,7 @@ class BigramTrainer(CommonestTrainer):
 
     def _model(self, vocab: dict[str, int]) -> Model:
         pairs = [token for token in vocab if len(token) == 2 and set(token) <= vocab.keys()]
-        return BPE(vocab, [(pair[0], pair[1]) for pair in pairs], unk_token=UNKNOWN)
+        return BPE(vocab, [(pair[0], pair[1]) for pair in pairs], unk_token=self.unk_token or UNKNOWN)
 
 
 def _cut_by(pattern: str) -> Spec:

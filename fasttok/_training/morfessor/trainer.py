@@ -19,11 +19,12 @@ from fasttok._spec.spec import Spec
 from fasttok._training.base import (
     UNKNOWN,
     Recipe,
+    Roles,
     Trainer,
+    as_special,
     check_size,
     warn_if_short,
     with_special,
-    with_unknown,
 )
 from fasttok._training.morfessor.search import Dampening, Lexicon, Search, check_options
 from fasttok._training.sizes import check_vocab_size, resolve_size
@@ -36,7 +37,7 @@ WORD_PATTERN = rf"{METASPACE}?(?:[\p{{L}}\p{{M}}\u200c\u200d]+|\p{{N}}+|[^{METAS
 
 
 @dataclass(frozen=True, kw_only=True)
-class MorfessorTrainer(Trainer):
+class MorfessorTrainer(Trainer, Roles):
     """Morfessor Baseline over runs of letters. Without a size, the corpus weight alone decides it."""
 
     vocab_size: int | str | None = None
@@ -50,7 +51,8 @@ class MorfessorTrainer(Trainer):
         check_options(self.corpus_weight, self.dampening)
         if self.vocab_size is not None:
             check_vocab_size(self.vocab_size, by_merges=False)
-        object.__setattr__(self, "special_tokens", with_unknown(self.special_tokens))
+        roles = self._roles(unk_token=UNKNOWN).values()
+        object.__setattr__(self, "special_tokens", as_special([*as_special(self.special_tokens), *roles]))
 
     def recipe(self) -> Recipe:
         words = pre_tokenizers.Split(Regex(WORD_PATTERN), "isolated")
@@ -59,7 +61,7 @@ class MorfessorTrainer(Trainer):
             pre_tokenizer=pre_tokenizers.Sequence([pre_tokenizers.Metaspace(), words]),
             decoder=decoders.Metaspace(),
         )
-        return Recipe(spec, self, {"unk_token": UNKNOWN})
+        return Recipe(spec, self, self._roles(unk_token=UNKNOWN))
 
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         bare = ((word.removeprefix(METASPACE), count) for word, count in words.to_dict().items())
@@ -84,7 +86,8 @@ class MorfessorTrainer(Trainer):
         kept = required.union(optional).difference(reserved)
         pieces = reserved | {piece: score for piece, score in scores.items() if piece in kept}
         stored = storable(np.array(list(pieces.values()))).tolist()
-        model = Unigram(list(zip(pieces, stored, strict=True)), unk_id=list(pieces).index(UNKNOWN))
+        unk_id = list(pieces).index(self.unk_token or UNKNOWN)
+        model = Unigram(list(zip(pieces, stored, strict=True)), unk_id=unk_id)
         return with_special(spec, model, self.special_tokens)
 
 

@@ -24,7 +24,7 @@ from fasttok._formats.sentencepiece.components import SPACE
 from fasttok._parsing.files import read_bytes
 from fasttok._spec.spec import Spec
 from fasttok._training.alphabet import Characters, most_frequent
-from fasttok._training.base import Recipe, Trainer
+from fasttok._training.base import Recipe, Roles, Trainer
 from fasttok._training.bpe.curve import learn_merges
 from fasttok._training.bpe.run import MergeRun
 from fasttok._training.sentencepiece.scripts import (
@@ -61,7 +61,7 @@ class _Text(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SentencePieceTrainer(Trainer):
+class SentencePieceTrainer(Trainer, Roles):
     """Makes a whole tokenizer, pipeline included. The fields have SentencePiece's names and defaults."""
 
     _model_type: ClassVar[str]
@@ -101,7 +101,27 @@ class SentencePieceTrainer(Trainer):
             symbols = getattr(self, name)  # SentencePiece also takes one string with commas.
             object.__setattr__(self, name, tuple(symbols.split(",") if isinstance(symbols, str) else symbols))
         UnigramSettings(self.max_sentencepiece_length)
+        self._adopt_roles()
         self._fixed_pieces()
+
+    def _adopt_roles(self) -> None:
+        """Say ``eos_token`` and its kin in SentencePiece's terms, a piece and an id."""
+        given = {name.removesuffix("_token"): token for name, token in self._roles().items()}
+        for role, token in given.items():
+            piece, id = getattr(self, f"{role}_piece"), getattr(self, f"{role}_id")
+            if piece not in (token, getattr(SentencePieceTrainer, f"{role}_piece")):
+                raise ValueError(f"give {role}_token or {role}_piece, not both")
+            if id == -1 and role != "pad":
+                raise ValueError(f"{role}_token needs an id, and {role}_id is -1")
+            object.__setattr__(self, f"{role}_piece", token)
+        if "pad" in given and self.pad_id == -1:
+            taken = (self.unk_id, self.bos_id, self.eos_id)
+            object.__setattr__(self, "pad_id", next(id for id in count() if id not in taken))
+        # Roles may share a piece, as when a model pads with its end token. The first keeps its id.
+        owners: dict[str, str] = {}
+        for role, _, text in self._role_pieces():
+            if (owner := owners.setdefault(text, role)) != role and given.keys() & {owner, role}:
+                object.__setattr__(self, f"{role}_id", -1)
 
     @abstractmethod
     def _learn(self, text: _Text, threads: int | None) -> list[tuple[str, float]]:
@@ -110,10 +130,10 @@ class SentencePieceTrainer(Trainer):
     def recipe(self) -> Recipe:
         normalizer = sentencepiece.text_normalizer(**self._text_settings)
         spec = Spec(BPE(), normalizer, pre_tokenizers.Split(SPACE, "merged_with_next"))
-        roles = {f"{role}_token": text for role, _, text in self._roles()}
-        return Recipe(spec, self, roles, keeps_line_ends=False)
+        roles = {f"{role}_token": text for role, _, text in self._role_pieces()}
+        return Recipe(spec, self, self._roles(**roles), keeps_line_ends=False)
 
-    def _roles(self) -> list[tuple[str, int, str]]:
+    def _role_pieces(self) -> list[tuple[str, int, str]]:
         for role in _ROLES:
             whole_number(f"{role}_id", getattr(self, f"{role}_id"), 0 if role == "unk" else -1)
         named = ((role, getattr(self, f"{role}_id"), getattr(self, f"{role}_piece")) for role in _ROLES)
@@ -122,7 +142,7 @@ class SentencePieceTrainer(Trainer):
     def _fixed_pieces(self) -> dict[int, tuple[str, Kind]]:
         """Return the text and kind of each id that is not learned."""
         pieces: dict[int, tuple[str, Kind]] = {}
-        for role, id, text in self._roles():
+        for role, id, text in self._role_pieces():
             if id in pieces:
                 raise ValueError(f"{role}_id is {id}, which is the id of {pieces[id][0]!r} too")
             pieces[id] = text, Kind.UNKNOWN if role == "unk" else Kind.CONTROL
