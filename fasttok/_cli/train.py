@@ -56,6 +56,11 @@ MODEL_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "split_by_unicode_script": ("keep each piece in one script (default: yes)", _SWITCH),
     "split_by_number": ("keep digits apart from letters (default: yes)", _SWITCH),
     "split_digits": ("make each digit a piece", _SWITCH),
+    "allow_whitespace_only_pieces": (
+        "learn runs of spaces, if --no-remove-extra-whitespaces keeps them",
+        _SWITCH,
+    ),
+    "unk_surface": ("what the unknown piece of tokenizer.model decodes to", _TEXT),
     "unk_id": ("default: 0", _NUMBER),
     "bos_id": ("default: 1; -1 for none", _NUMBER),
     "eos_id": ("default: 2; -1 for none", _NUMBER),

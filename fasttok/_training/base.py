@@ -108,11 +108,15 @@ def require_words(words: WordCounts) -> WordCounts:
     return words
 
 
+class SizeTooSmall(ValueError):
+    """The alphabet and the special tokens alone are more than was asked for."""
+
+
 def check_size(vocab_size: int, smallest: int, largest: int | None = None) -> None:
     """Refuse a size that cannot hold the `smallest` tokens that every vocabulary of this text has."""
     if vocab_size < smallest:
         sizes = f"{smallest} or more" if largest is None else f"from {smallest} to at most {largest}"
-        raise ValueError(
+        raise SizeTooSmall(
             f"vocab_size {vocab_size} is too small for the alphabet and the special tokens; "
             f"for this text it can be {sizes}"
         )

@@ -33,6 +33,8 @@ class MergeRun:
         Dropped from a merge's right symbol.
     only_new : bool
         Pass over a pair whose text is a token already.
+    is_barred : callable, optional
+        Pass over a pair for whose text this is true.
     """
 
     def __init__(
@@ -45,10 +47,11 @@ class MergeRun:
         min_count: int = 1,
         max_length: int = sys.maxsize,
         only_new: bool = False,
+        is_barred: Callable[[str], object] | None = None,
     ) -> None:
         self.tokens = list(tokens)
         self._ids = {token: id for id, token in enumerate(self.tokens)}
-        self._prefix, self._only_new = prefix, only_new
+        self._prefix, self._only_new, self._is_barred = prefix, only_new, is_barred
         kind = GainMerger if order == "likelihood" else Merger
         texts = self.tokens if order == "sentencepiece" else None
         self.merger = kind(spelling, min_count, max_length, texts)
@@ -59,6 +62,8 @@ class MergeRun:
         tokens, merger = self.tokens, self.merger
         for left, right in iter(merger.take_best, None):
             text = tokens[left] + tokens[right].removeprefix(self._prefix)
+            if self._is_barred and self._is_barred(text):
+                continue
             result = self._ids.setdefault(text, len(tokens))
             if result == len(tokens):
                 tokens.append(text)

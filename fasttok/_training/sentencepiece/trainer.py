@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from fasttok._base.files import StrPath
 from fasttok._base.lazy import cached_property
 from fasttok._compile import charsmap
 from fasttok._compile.added import MatchAdded, Pattern
+from fasttok._compile.patterns.pattern import Regex
 from fasttok._compile.step import compile_steps
 from fasttok._core.common.classes import ClassTable
 from fasttok._formats import sentencepiece
@@ -24,7 +27,7 @@ from fasttok._formats.sentencepiece.components import SPACE
 from fasttok._parsing.files import read_bytes
 from fasttok._spec.spec import Spec
 from fasttok._training.alphabet import Characters, most_frequent
-from fasttok._training.base import Recipe, Roles, Trainer
+from fasttok._training.base import Recipe, Roles, Trainer, check_size
 from fasttok._training.bpe.curve import learn_merges
 from fasttok._training.bpe.run import MergeRun
 from fasttok._training.sentencepiece.scripts import (
@@ -45,8 +48,8 @@ from fasttok._unicode.charsets import CharSet
 from fasttok.models import BPE
 
 _DIGITS = CharSet.between("0", "9") | CharSet.between("０", "９")
-_CUT, _UNKNOWN = "\t", "\u2585"  # SentencePiece's own marks
-_RESERVED_CHARACTERS = ("\0", _CUT, _UNKNOWN)
+_CUT, UNKNOWN_MARK = "\t", "\u2585"  # SentencePiece's own marks
+_RESERVED_CHARACTERS = ("\0", _CUT, UNKNOWN_MARK)
 _DEFAULT_RULE = "nmt_nfkc"
 _ROLES = ("unk", "bos", "eos", "pad")
 
@@ -56,8 +59,7 @@ class _Text(NamedTuple):
 
     spelling: Spelling
     alphabet: list[str]  # the character of each symbol of the spelling
-    reserved: list[str]  # the pieces that are not learned
-    n_word_types: int  # before words are cut by script; a size such as "0.4x" is a share of it
+    counts: dict[str, int]  # of the characters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +67,8 @@ class SentencePieceTrainer(Trainer, Roles):
     """Makes a whole tokenizer, pipeline included. The fields have SentencePiece's names and defaults."""
 
     _model_type: ClassVar[str]
+    # A word, if runs of spaces can be pieces. The run's last space goes to what follows it.
+    _word_with_runs: ClassVar[str] = f"{SPACE}+(?![^{SPACE}])|{SPACE}?[^{SPACE}]+"
 
     vocab_size: int | str = DEFAULT_SIZE
     show_progress: bool | None = None
@@ -89,6 +93,8 @@ class SentencePieceTrainer(Trainer, Roles):
     pad_piece: str = "<pad>"
     control_symbols: Sequence[str] = ()
     user_defined_symbols: Sequence[str] = ()
+    allow_whitespace_only_pieces: bool = False
+    unk_surface: str = " ⁇ "
 
     def __post_init__(self) -> None:
         if not 0 < self.character_coverage <= 1:
@@ -124,12 +130,15 @@ class SentencePieceTrainer(Trainer, Roles):
                 object.__setattr__(self, f"{role}_id", -1)
 
     @abstractmethod
-    def _learn(self, text: _Text, threads: int | None) -> list[tuple[str, float]]:
+    def _learn(self, words: WordCounts, reserved: list[str], threads: int | None) -> list[tuple[str, float]]:
         """Return the pieces that are not reserved, with their scores."""
 
     def recipe(self) -> Recipe:
         normalizer = sentencepiece.text_normalizer(**self._text_settings)
-        spec = Spec(BPE(), normalizer, pre_tokenizers.Split(SPACE, "merged_with_next"))
+        words = pre_tokenizers.Split(SPACE, "merged_with_next")
+        if self.allow_whitespace_only_pieces:
+            words = pre_tokenizers.Split(Regex(self._word_with_runs), "isolated")
+        spec = Spec(BPE(), normalizer, words)
         roles = {f"{role}_token": text for role, _, text in self._role_pieces()}
         return Recipe(spec, self, self._roles(**roles), keeps_line_ends=False)
 
@@ -181,7 +190,7 @@ class SentencePieceTrainer(Trainer, Roles):
     def _fit(self, spec: Spec, words: WordCounts, threads: int | None) -> Spec:
         fixed = self._fixed_pieces()
         reserved = [text for text, _ in fixed.values()]
-        learned = self._learn(self._spell(words, reserved, threads), threads)
+        learned = self._learn(words, reserved, threads)
         n_pieces = len(fixed) + len(learned)
         if max(fixed) >= n_pieces:
             raise ValueError(
@@ -196,6 +205,7 @@ class SentencePieceTrainer(Trainer, Roles):
             self._model_type,
             rule_name=None if self.normalization_rule_tsv else self.normalization_rule_name or _DEFAULT_RULE,
             byte_fallback=self.byte_fallback,
+            unk_surface=self.unk_surface,
             roles={role: getattr(self, f"{role}_piece") for role in _ROLES},
             **self._text_settings,
         )
@@ -211,7 +221,7 @@ class SentencePieceTrainer(Trainer, Roles):
         kept -= {*_RESERVED_CHARACTERS, *reserved}
         alphabet = sorted(kept, key=lambda character: (-counts.get(character, 0), character))
         spelling = characters.spell({text: id for id, text in enumerate(alphabet)}.get, cut_unknown=True)
-        return _Text(spelling, alphabet, reserved, len(words))
+        return _Text(spelling, alphabet, counts)
 
     def _piece_splitter(self, symbols: list[str]) -> Splitter:
         """Cut the symbols out of words, and cut words wherever no piece may span."""
@@ -223,7 +233,7 @@ class SentencePieceTrainer(Trainer, Roles):
             classes[:] = JOINS_ANY
         if self.split_digits or not self.split_by_number:
             classes[_DIGITS.mask()] = ALONE if self.split_digits else JOINS_ANY
-        classes[ord(SPACE)] = STARTS
+        classes[ord(SPACE)] = JOINS_ANY if self.allow_whitespace_only_pieces else STARTS
         matcher = MatchAdded(tuple(Pattern(text, 0, False, False, False, False) for text in symbols))
         # A symbol counts as one character for the coverage.
         return Splitter(compile_steps([matcher]), ScriptMarker(ClassTable(classes)), token_word=_CUT.encode())
@@ -250,16 +260,18 @@ class UnigramPieces(SentencePieceTrainer):
             self.num_sub_iterations,
         )
 
-    def _learn(self, text: _Text, threads: int | None) -> list[tuple[str, float]]:
-        size = resolve_size(self.vocab_size, text.n_word_types)
+    def _learn(self, words: WordCounts, reserved: list[str], threads: int | None) -> list[tuple[str, float]]:
+        text, size = self._spell(words, reserved, threads), resolve_size(self.vocab_size, len(words))
         return train_unigram(
-            text.spelling, text.alphabet, set(text.reserved), size, self._settings(), threads, self._bar
+            text.spelling, text.alphabet, set(reserved), size, self._settings(), threads, self._bar
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class BpePieces(SentencePieceTrainer):
     _model_type = "bpe"
+    # The run and the letters after it compete for its last space, as in SentencePiece.
+    _word_with_runs = f"{SPACE}+[^{SPACE}]*|[^{SPACE}]+"
 
     n_merges: int | None = None
 
@@ -267,8 +279,50 @@ class BpePieces(SentencePieceTrainer):
         super().__post_init__()
         check_vocab_size(self.vocab_size, by_merges=True, n_merges=self.n_merges)
 
-    def _learn(self, text: _Text, threads: int | None) -> list[tuple[str, float]]:
-        initial, longest = [*text.alphabet, *text.reserved], self.max_sentencepiece_length
-        run = MergeRun(text.spelling, initial, order="sentencepiece", max_length=longest, only_new=True)
-        tokens, _ = learn_merges(run, self.vocab_size, self.n_merges, text.n_word_types, self._bar)
+    def _learn(self, words: WordCounts, reserved: list[str], threads: int | None) -> list[tuple[str, float]]:
+        text = self._spell(words, reserved, threads)
+        mixes_run_and_text = re.compile(f"{SPACE}{SPACE}[^{SPACE}]").search
+        initial, longest = [*text.alphabet, *reserved], self.max_sentencepiece_length
+        run = MergeRun(
+            text.spelling,
+            initial,
+            order="sentencepiece",
+            max_length=longest,
+            only_new=True,
+            is_barred=mixes_run_and_text,
+        )
+        tokens, _ = learn_merges(run, self.vocab_size, self.n_merges, len(words), self._bar)
         return [(piece, -float(rank)) for rank, piece in enumerate(tokens[len(initial) :] + text.alphabet)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CharPieces(SentencePieceTrainer):
+    _model_type = "char"
+
+    def _learn(self, words: WordCounts, reserved: list[str], threads: int | None) -> list[tuple[str, float]]:
+        text = self._spell(words, reserved, threads)
+        counts = {character: text.counts.get(character, 1) for character in text.alphabet}
+        return self._commonest(counts, sum(counts.values()), len(reserved))
+
+    def _commonest(self, counts: dict[str, int], total: int, n_reserved: int) -> list[tuple[str, float]]:
+        check_size(size := resolve_size(self.vocab_size, len(counts)), n_reserved)
+        ranked = sorted(counts, key=lambda piece: (-counts[piece], piece))[: size - n_reserved]
+        return [(piece, math.log(counts[piece] / total)) for piece in ranked]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordPieces(CharPieces):
+    _model_type = "word"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # A symbol is matched only as a whole word, which starts with the metaspace.
+        forms = ((symbol, SPACE + symbol.removeprefix(SPACE)) for symbol in self.user_defined_symbols)
+        object.__setattr__(self, "user_defined_symbols", tuple(dict.fromkeys(chain.from_iterable(forms))))
+
+    def _learn(self, words: WordCounts, reserved: list[str], threads: int | None) -> list[tuple[str, float]]:
+        alphabet, fixed = set(self._spell(words, reserved, threads).alphabet), set(reserved)
+        spelled = {
+            word: n for word, n in words.to_dict().items() if alphabet.issuperset(word) and word not in fixed
+        }
+        return self._commonest(spelled, int(words.counts.sum()), len(reserved))
