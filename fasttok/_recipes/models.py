@@ -82,7 +82,7 @@ def _regex(pattern: str | Regex) -> Regex:
             f"the pattern {pattern!r} is taken as a regex, since it is none of {', '.join(PATTERNS)}",
             stacklevel=5,
         )
-    return Regex(PATTERNS.get(pattern, pattern))
+    return Regex(PATTERNS[pattern], dialect="tiktoken") if pattern in PATTERNS else Regex(pattern)
 
 
 @dataclass(frozen=True, kw_only=True)

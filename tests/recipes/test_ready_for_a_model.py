@@ -71,12 +71,8 @@ def test_a_role_that_cannot_hold_is_refused(model, options, message):
 def test_the_command_takes_roles_and_the_name_of_a_pattern(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "text.txt").write_text("the road is 1234567\n" * 20)
-    assert (
-        main(
-            ["train", "text.txt", "--pattern", "o200k", "--n-merges", "12", "--eos-token", "<e>", "-o", "out"]
-        )
-        == 0
-    )
+    flags = ["--pattern", "o200k", "--n-merges", "12", "--eos-token", "<e>"]
+    assert main(["train", "text.txt", *flags, "-o", "out"]) == 0
     tok = Tokenizer.from_pretrained("out")
     assert tok.tokenize("the road is 1234567<e>") == ["the", "Ġroad", "Ġis", "Ġ", "123", "456", "7", "<e>"]
     assert tok.eos_token == "<e>"

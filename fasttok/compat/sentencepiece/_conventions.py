@@ -26,24 +26,15 @@ def as_runtime_error() -> Iterator[None]:
         raise RuntimeError(str(error)) from error
 
 
-_BAD_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
-
-
 def as_text(text: object) -> str:
-    """Take a str, or bytes in which each byte that is not UTF-8 counts as one U+FFFD."""
+    """Take a str, or its UTF-8."""
     if isinstance(text, str):
         return text
     if not isinstance(text, bytes):
         raise TypeError("Input must be str or bytes")
-    try:
-        return text.decode()
-    except UnicodeDecodeError:
-        return text.decode(errors="surrogateescape").translate(_BAD_BYTES)
+    return text.decode()
 
 
-def byte_positions(text: str | bytes) -> list[int]:
+def byte_positions(text: str) -> list[int]:
     """Return where each character starts in UTF-8, and where the last one ends."""
-    chars = text.decode(errors="surrogateescape") if isinstance(text, bytes) else text
-    return list(
-        itertools.accumulate((len(char.encode(errors="surrogateescape")) for char in chars), initial=0)
-    )
+    return list(itertools.accumulate(map(len, map(str.encode, text)), initial=0))

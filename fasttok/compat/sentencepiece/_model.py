@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from fasttok._base.lazy import cached_property
 from fasttok._formats import sentencepiece
 from fasttok._formats.sentencepiece import Kind
+from fasttok._formats.sentencepiece.components import SPACE
 from fasttok._tokenizer import Tokenizer
 from fasttok.compat.sentencepiece._conventions import as_text, byte_positions
 from fasttok.compat.sentencepiece._normalizer import Rules
@@ -18,7 +19,7 @@ from fasttok.models._pieces import pieces_of
 class Located(NamedTuple):
     """Pieces that lie end to end in a text: piece i is ``text[edges[i]:edges[i + 1]]``, in characters."""
 
-    text: str | bytes
+    text: str
     ids: list[int]
     pieces: list[str]
     edges: list[int]
@@ -33,7 +34,7 @@ class Located(NamedTuple):
     def as_message(self) -> Any:
         from fasttok.compat.sentencepiece.sentencepiece_pb2 import SentencePieceText
 
-        text, positions = as_text(self.text), byte_positions(self.text)
+        text, positions = self.text, byte_positions(self.text)
         message = SentencePieceText(text=text)
         for id, piece, (start, end) in zip(
             self.ids, self.pieces, itertools.pairwise(self.edges), strict=True
@@ -69,25 +70,28 @@ class Model:
     def spell(self, ids: list[int], text: str) -> list[str]:
         """Return the pieces of a text's ids, with the text itself for those that are unknown."""
         pieces = list(map(self.texts.__getitem__, ids))
-        if self.unk_id in ids:
-            # What is unknown does not depend on how the rest was cut, so the best cut can tell.
-            best = self.tok.encode_detailed(text)
-            unknown = (piece for id, piece in zip(best.ids, best.tokens, strict=True) if id == self.unk_id)
-            return [
-                next(unknown, piece) if id == self.unk_id else piece
-                for id, piece in zip(ids, pieces, strict=True)
-            ]
+        if self.unk_id not in ids:
+            return pieces
+        # Unknown text reaches up to the next piece. In a word model, that is a whole word.
+        word_end = SPACE if self.type == "word" else ""
+        normalized, start = self.rules.normalizer.normalize_str(text), 0
+        searched = normalized + word_end
+        for index, id in enumerate(ids):
+            if id == self.unk_id:
+                is_last = index + 1 == len(ids)
+                end = len(normalized) if is_last else searched.find(pieces[index + 1] + word_end, start + 1)
+                pieces[index] = normalized[start:end]
+            start += len(pieces[index])
         return pieces
 
-    def locate(self, ids: list[int], original: str | bytes) -> Located:
+    def locate(self, ids: list[int], text: str) -> Located:
         """Place the ids in the text that they were encoded from."""
-        text = as_text(original)
         pieces, origins = self.spell(ids, text), self.rules.origins(text)
         ends = itertools.accumulate(self._lengths(ids, pieces), initial=0)
-        return Located(original, ids, pieces, [origins[end] for end in ends] if ids else [])
+        return Located(text, ids, pieces, [origins[end] for end in ends] if ids else [])
 
     def _lengths(self, ids: list[int], pieces: list[str]) -> list[int]:
-        """Return how many normalized characters each piece holds. Of a character's bytes, the last holds it."""
+        """Return each piece's length in normalized characters. Of a character's bytes, the last has 1."""
         continues = [
             self.kinds[id] == Kind.BYTE and piece[3] in "89AB" for id, piece in zip(ids, pieces, strict=True)
         ]

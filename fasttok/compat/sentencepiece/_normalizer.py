@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,8 @@ from fasttok.compat._shared import unsupported
 from fasttok.compat.sentencepiece._conventions import TwoSpellings, as_runtime_error, as_text, byte_positions
 from fasttok.models import BPE
 
+_END = "\U0010ffff"  # a noncharacter, which no rule touches
+
 
 class Rules:
     """A model's normalizer."""
@@ -30,16 +33,26 @@ class Rules:
         return Tokenizer(BPE({"<unk>": 0}, [], unk_token="<unk>"), normalizer=self.normalizer)
 
     def origins(self, text: str) -> list[int]:
-        """Return where in `text` each normalized character comes from, and where the last one's source ends."""
-        spans = self._by_character.encode_detailed(text).offsets
-        if not spans:
-            return []
-        origins = [*(start for start, _ in spans), spans[-1][1]]
-        if not self.normalizer.remove_extra_whitespaces:
-            origins[-1] = len(text)
-        elif self.normalizer.add_dummy_prefix and not self.normalizer.treat_whitespace_as_suffix:
-            origins[0] = origins[1]  # The prefix stands after the spaces that were removed.
+        """Return where in `text` each normalized character starts, and where the last one ends."""
+        normalizer = self.normalizer
+        n_chars = len(normalizer.normalize_str(text))
+        # With something after it, a final space is kept: that is where the text ends. Else it ends at _END.
+        spans = self._by_character.encode_detailed(text + _END).offsets
+        origins = [start for start, _ in spans[: n_chars + 1]]
+        if not n_chars or (normalizer.add_dummy_prefix and not normalizer.treat_whitespace_as_suffix):
+            origins[0] = self._n_trimmed(text)
+        if symbols := sorted(normalizer.user_defined_symbols, key=len, reverse=True):
+            found = re.finditer("|".join(map(re.escape, symbols)), text)
+            starts = {at: match.start() for match in found for at in range(*match.span())}
+            origins = [starts.get(origin, origin) for origin in origins]
         return origins
+
+    def _n_trimmed(self, text: str) -> int:
+        """Return how many characters at the start are removed as spaces. The prefix stands after them."""
+        if not self.normalizer.remove_extra_whitespaces:
+            return 0
+        mapped = PieceNormalizer(self.normalizer.charsmap, False, False, False).normalize_str
+        return next((index for index, char in enumerate(text) if mapped(char) != " "), len(text))
 
     def apply(self, input: Any, with_offsets: bool | None) -> Any:
         """Serve ``normalize``. Bytes give bytes, and offsets that count bytes."""
@@ -51,7 +64,7 @@ class Rules:
             return (normalized, self.origins(text)) if with_offsets else normalized
         if not with_offsets:
             return normalized.encode()
-        positions, widths = byte_positions(input), [*(len(char.encode()) for char in normalized), 1]
+        positions, widths = byte_positions(text), [*(len(char.encode()) for char in normalized), 1]
         origins = zip(self.origins(text), widths, strict=False)
         return normalized.encode(), [positions[origin] for origin, width in origins for _ in range(width)]
 

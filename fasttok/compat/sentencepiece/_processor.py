@@ -197,14 +197,14 @@ class SentencePieceProcessor(TwoSpellings):
             if any(options[:4]):
                 raise RuntimeError(f"{', '.join(options._fields[:4])} do not go with return_type={kind!r}")
             return _export(
-                model.locate(ids, text),
+                model.locate(ids, as_text(text)),
                 kind,
                 isinstance(text, bytes) if return_bytes is None else return_bytes,
             )
         start, end = self._frame("bos", options.add_bos), self._frame("eos", options.add_eos)
         if kind in (int, "numpy"):
             row = [*start, *(ids[::-1] if options.reverse else ids), *end]
-            return row if kind is int else np.frombuffer(np.array(row, np.int32).tobytes(), np.int32)
+            return row if kind is int else np.frombuffer(np.array(row, np.int32).data.toreadonly(), np.int32)
         pieces = self.id_to_piece(ids) if options.emit_unk_piece else model.spell(ids, as_text(text))
         pieces = [
             *self.id_to_piece(start),
@@ -301,7 +301,7 @@ class SentencePieceProcessor(TwoSpellings):
         in_bytes = in_bytes or (len(row) > 0 and isinstance(row[0], bytes))
         result = _export(located, kind, in_bytes)
         if kind == "offset_mapping":
-            return {"text": as_text(located.text).encode() if in_bytes else located.text, **result}
+            return {"text": located.text.encode() if in_bytes else located.text, **result}
         return result
 
     detokenize = decode_ids = decode_pieces = decode

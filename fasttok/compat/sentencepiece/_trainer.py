@@ -15,10 +15,10 @@ from fasttok._training.base import read_corpus
 from fasttok._training.sampling import sample_texts
 from fasttok._training.sentencepiece import trainer as trainers
 from fasttok.compat._shared import unsupported
-from fasttok.compat.sentencepiece._conventions import TwoSpellings, as_runtime_error, as_text
+from fasttok.compat.sentencepiece._conventions import TwoSpellings, as_runtime_error
 from fasttok.models._pieces import Pieces, pieces_of
 
-_TRAINERS = {
+_TRAINERS: dict[str, type[trainers.SentencePieceTrainer]] = {
     "unigram": trainers.UnigramPieces,
     "bpe": trainers.BpePieces,
     "word": trainers.WordPieces,
@@ -38,7 +38,9 @@ _OWN: dict[str, Any] = {
     "random_seed": 0,
     "vocabulary_output_piece_score": True,
 }
-_OF_TRAINERS = {field.name: field.default for field in fields(trainers.UnigramPieces)}
+_OF_TRAINERS: dict[str, type[trainers.SentencePieceTrainer]] = {
+    field.name: field.default for field in fields(trainers.UnigramPieces)
+}
 # These change nothing in the result.
 _IDLE = ("minloglevel", "train_extremely_large_corpus", "accept_language", "self_test_sample_size")
 # These are taken only with the values that ask for what fasttok does anyway.
@@ -76,7 +78,7 @@ class SentencePieceTrainer(TwoSpellings):
         model_writer: Any = None,
         **keywords: Any,
     ) -> None:
-        """Write ``<model_prefix>.model`` and ``.vocab``, or the model to `model_writer`. Nothing is logged."""
+        """Write ``<model_prefix>.model`` and ``.vocab``, or to `model_writer`. Nothing is logged."""
         flags = (flag.lstrip("-").partition("=") for flag in (arg or "").split())
         with as_runtime_error():
             options = _read_options({name: value if sign else True for name, sign, value in flags} | keywords)
@@ -140,7 +142,10 @@ def _train(lines: Iterable[str | bytes], options: dict[str, Any]) -> Pieces:
     known = {field.name for field in fields(_TRAINERS[model_type])}
     recipe = _TRAINERS[model_type](**{name: options[name] for name in known & options.keys()}).recipe()
 
-    texts: Iterable[str] = (as_text(line).rstrip("\r\n") for line in lines)
+    texts: Iterable[str] = (
+        line.decode(errors="replace") if isinstance(line, bytes) else line for line in lines
+    )
+    texts = (text.rstrip("\r\n") for text in texts)
     texts = (
         text
         for text in texts

@@ -86,7 +86,7 @@ class Encoding:
     def encode(
         self, text: str, *, allowed_special: Special = frozenset(), disallowed_special: Special = "all"
     ) -> list[int]:
-        """Return the ids of a text. Special tokens in it are a ValueError, unless the arguments say otherwise."""
+        """Return the ids of a text. By default, a special token in it is a ValueError."""
         cut = self._cut(text, allowed_special, disallowed_special)
         if len(cut) == 1:
             return self.encode_ordinary(text)

@@ -27,14 +27,8 @@ class AddedToken:
     def normalized(self) -> bool:
         return not self.special if self._normalized is None else self._normalized
 
-    @property
-    def _frozen(self) -> added_tokens.AddedToken:
-        return added_tokens.AddedToken(
-            self.content, self.single_word, self.lstrip, self.rstrip, self.normalized, self.special
-        )
-
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, AddedToken) and self._frozen == other._frozen
+        return isinstance(other, AddedToken) and _freeze(self) == _freeze(other)
 
     def __hash__(self) -> int:
         return hash(self.content)
@@ -55,8 +49,15 @@ def thawed(token: added_tokens.AddedToken) -> AddedToken:
 def frozen(tokens: Iterable[str | AddedToken], *, special: bool) -> list[added_tokens.AddedToken]:
     """Return the tokens as fasttok's. With `special`, the caller's own become special too."""
     own = [AddedToken(token) if isinstance(token, str) else token for token in tokens]
-    if isinstance(tokens, str) or not all(isinstance(token, AddedToken) for token in own):
+    # `transformers` passes the class of `tokenizers` itself.
+    if isinstance(tokens, str) or not all(hasattr(token, "single_word") for token in own):
         raise TypeError("Input must be a List[Union[str, AddedToken]]")
     for token in own:
-        token.special |= special
-    return [token._frozen for token in own]
+        if special and not token.special:
+            token.special = True
+    return list(map(_freeze, own))
+
+
+def _freeze(token: AddedToken) -> added_tokens.AddedToken:
+    flags = token.single_word, token.lstrip, token.rstrip, token.normalized, token.special
+    return added_tokens.AddedToken(token.content, *flags)

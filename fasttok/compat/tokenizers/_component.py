@@ -25,7 +25,7 @@ class Component:
     """Subclasses name their `_module` once, and are found there by their own names."""
 
     stamp: ClassVar[object] = object()
-    _module: ClassVar[ModuleType]
+    _module: ModuleType
     _kind: ClassVar[Any]
     _held: Any
 

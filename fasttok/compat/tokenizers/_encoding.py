@@ -122,10 +122,10 @@ class Encoding:
             return
         if 0 < max_length <= stride:
             raise ValueError(f"stride is {stride}, and must be less than max_length, {max_length}")
-        spans = [(0, 0), (0, n_tokens)]
-        if max_length:
-            starts = range(0, n_tokens - stride, max_length - stride)
-            spans = [(start, min(start + max_length, n_tokens)) for start in starts]
+        if not max_length:
+            return self._become(self._of(_nothing(), [self._of(self._details)]))
+        starts = range(0, n_tokens - stride, max_length - stride)
+        spans = [(start, min(start + max_length, n_tokens)) for start in starts]
         if direction == "left":
             spans = [(n_tokens - end, n_tokens - start) for start, end in spans]
         first, *rest = (

@@ -74,7 +74,7 @@ class Tokenizer:
             if model._vocabulary is not spec.model._vocabulary:  # Ids that were free may be taken now.
                 tokens = (token for _, token in spec.added_tokens)
                 spec = replace(spec, added_tokens=assign_ids((), tokens, model._vocabulary))
-            stages = {name: getattr(getattr(self, name), "_value", None) for name in _STAGES}
+            stages: dict[str, Any] = {name: getattr(getattr(self, name), "_value", None) for name in _STAGES}
             if model is not spec.model or stages != {name: getattr(spec, name) for name in _STAGES}:
                 self._spec = replace(spec, model=model, **stages)
             vars(self)["_stamp"] = stamp

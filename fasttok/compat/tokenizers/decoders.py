@@ -1,4 +1,4 @@
-"""In place of ``tokenizers.decoders``. Each class has the arguments of its namesake in `fasttok.decoders`."""
+"""In place of ``tokenizers.decoders``. The arguments are those of `fasttok.decoders`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from fasttok.compat.tokenizers._component import Chain, Stage
 
 
 class Decoder(Stage):
-    _module, _key = decoders, "decoder"
+    _module = decoders
+    _key = "decoder"
 
 
 class Sequence(Chain, Decoder): ...

@@ -17,6 +17,10 @@ Name = str | AddedToken
 class BaseTokenizer:
     """Has the attributes and methods of the `Tokenizer` that it holds, but trains by keywords."""
 
+    normalizer: Any
+    pre_tokenizer: Any
+    decoder: Any
+
     def __init__(self, tokenizer: Tokenizer, parameters: dict[str, Any] | None = None) -> None:
         self._tokenizer, self._parameters = tokenizer, parameters or {}
 
@@ -32,7 +36,8 @@ class BaseTokenizer:
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        return f"Tokenizer(vocabulary_size={self.get_vocab_size()}, model={type(self).__name__.removesuffix('Tokenizer')})"
+        model = type(self).__name__.removesuffix("Tokenizer")
+        return f"Tokenizer(vocabulary_size={self.get_vocab_size()}, model={model})"
 
     def normalize(self, sequence: str) -> str:
         return str(self.normalizer.normalize_str(sequence))

@@ -1,4 +1,4 @@
-"""In place of ``tokenizers.models``. Each class has the arguments of its namesake in `fasttok.models`."""
+"""In place of ``tokenizers.models``. The arguments are those of `fasttok.models`."""
 
 from __future__ import annotations
 

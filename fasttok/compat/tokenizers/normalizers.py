@@ -1,4 +1,4 @@
-"""In place of ``tokenizers.normalizers``. Each class has the arguments of its namesake in `fasttok.normalizers`."""
+"""In place of ``tokenizers.normalizers``. The arguments are those of `fasttok.normalizers`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from fasttok.compat.tokenizers._component import Chain, Stage
 
 
 class Normalizer(Stage):
-    _module, _key = normalizers, "normalizer"
+    _module = normalizers
+    _key = "normalizer"
 
 
 class Sequence(Chain, Normalizer): ...

@@ -1,4 +1,4 @@
-"""In place of ``tokenizers.pre_tokenizers``. Each class has the arguments of its namesake in `fasttok.pre_tokenizers`."""
+"""In place of ``tokenizers.pre_tokenizers``. The arguments are those of `fasttok.pre_tokenizers`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from fasttok.compat.tokenizers._component import Chain, Stage
 
 
 class PreTokenizer(Stage):
-    _module, _key = pre_tokenizers, "pre_tokenizer"
+    _module = pre_tokenizers
+    _key = "pre_tokenizer"
 
 
 class Sequence(Chain, PreTokenizer): ...

@@ -1,4 +1,4 @@
-"""In place of ``tokenizers.processors``. Each class has the arguments of its namesake in `fasttok.processors`."""
+"""In place of ``tokenizers.processors``. The arguments are those of `fasttok.processors`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from fasttok.compat.tokenizers._component import Chain, Stage
 
 
 class PostProcessor(Stage):
-    _module, _key = processors, "post_processor"
+    _module = processors
+    _key = "post_processor"
 
 
 class Sequence(Chain, PostProcessor): ...

@@ -1,4 +1,4 @@
-"""In place of ``tokenizers.trainers``. Each class has the arguments of its namesake in `fasttok.trainers`."""
+"""In place of ``tokenizers.trainers``. The arguments are those of `fasttok.trainers`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from fasttok.compat.tokenizers._component import Component
 
 
 class Trainer(Component):
-    _module, _key = trainers, "trainer"
+    _module = trainers
+    _key = "trainer"
 
     def _make(self, *arguments: Any, **keywords: Any) -> Any:
         special = frozen(keywords.pop("special_tokens", ()), special=True)
