@@ -1,7 +1,10 @@
 """Each library's quickest call for each job, behind one interface. `race.py` times them."""
 
+import importlib
+import importlib.util
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,14 @@ class Library:
     """`batch` is timed; `rows` turns its result into one id sequence per text, untimed."""
 
     module = ""
+
+    @classmethod
+    def is_installed(cls):
+        return importlib.util.find_spec(cls.module) is not None
+
+    @classmethod
+    def load_module(cls):
+        return importlib.import_module(cls.module)
 
     def rows(self, result):
         return result
@@ -61,6 +72,36 @@ class Tokenizers(Library):
 
     def decode(self, ids):
         return self.tok.decode(ids, skip_special_tokens=False)
+
+
+class Tokenizers1(Library):
+    """Version 1 has the reference's module name, so it is installed apart; see requirements.txt."""
+
+    folder = Path(os.environ.get("TOKENIZERS_1", Path(__file__).parents[1] / ".asv" / "tokenizers-1"))
+
+    @classmethod
+    def is_installed(cls):
+        return (cls.folder / "tokenizers").is_dir()
+
+    @classmethod
+    def load_module(cls):
+        sys.path.insert(0, str(cls.folder))
+        return importlib.import_module("tokenizers")
+
+    def __init__(self, library, path):
+        library.set_max_threads(len(os.sched_getaffinity(0)))
+        self.tok = library.Tokenizer.from_file(path).compile()
+
+    def batch(self, texts):
+        return self.tok.encode_batch(texts, add_special_tokens=False, padding=None, truncation=None)
+
+    def rows(self, result):
+        return [encoding.ids for encoding in result]
+
+    def one(self, text):
+        return self.tok.encode(text, add_special_tokens=False, padding=None, truncation=None).ids
+
+    decode = Tokenizers.decode
 
 
 class Tiktoken(Library):
@@ -193,8 +234,41 @@ class Nanotoken(Library):
         save_narrow(target, result.ids, self.tok.vocab_size)
 
 
+class Splintr(Library):
+    module = "splintr"
+
+    def __init__(self, library, path):
+        self.tok = library.from_json(path)
+        self.batch, self.one, self.decode = self.tok.encode_batch_flat, self.tok.encode_raw, self.tok.decode
+
+    def rows(self, result):
+        """Its batch call cannot leave out the post-processor's tokens, so they are dropped here."""
+        bare, framed = self.one("a"), self.tok.encode("a")
+        start = framed.index(bare[0])
+        end = start + len(bare) - len(framed)
+        return [row[start : end or None] for row in Fastokens.rows(self, result)]
+
+
+class Toktok(Library):
+    """Reads no file. It races where the file's folder is named after one of its own vocabularies."""
+
+    module = "toktok"
+
+    def __init__(self, library, path):
+        self.tok = library._encoding(Path(path).parent.name)
+        self.batch, self.one, self.decode = (
+            self.tok.encode_batch_to_numpy,
+            self.tok.encode_ordinary,
+            self.tok.decode,
+        )
+
+    def rows(self, result):
+        return cut(*result)
+
+
 LIBRARIES = {
     "tokenizers": Tokenizers,
+    "tokenizers-1": Tokenizers1,
     "tiktoken": Tiktoken,
     "sentencepiece": SentencePiece,
     "gigatoken": Gigatoken,
@@ -203,5 +277,7 @@ LIBRARIES = {
     "fastokens": Fastokens,
     "tokie": Tokie,
     "nanotoken": Nanotoken,
+    "splintr": Splintr,
+    "toktok": Toktok,
     "fasttok": Fasttok,
 }

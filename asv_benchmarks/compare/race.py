@@ -1,6 +1,7 @@
 """Race fasttok against the other tokenizers that are installed, on any JSONL files (Linux only).
 
     python race.py books.jsonl web.jsonl -t openai-community/gpt2 -t path/to/tokenizer.json --job batch
+    python race.py --data path/to/test/data        # the standard corpora and tokenizers
 
 Each timing is one pass by a new process, so caches start cold; the best round counts. A sample of each
 library's results is compared with those of `tokenizers`. One that differs on over 1% of it is starred
@@ -8,13 +9,13 @@ and sets no bar; any difference of fasttok's ends the race. Prints a table of MB
 """
 
 import argparse
-import importlib
-import importlib.util
 import itertools
 import json
 import multiprocessing
 import os
+import shutil
 import statistics
+import sys
 import tempfile
 import time
 import zlib
@@ -27,6 +28,26 @@ from peers import LIBRARIES
 JOBS = ("batch", "warm", "file", "short", "decode", "load")
 SLOW = {"tokenizers": 2e6, "sentencepiece": 3e6, "tiktoken": 6e6}  # bytes that these are timed on
 N_CHECKED = 100
+# The standard field. A name that is not on the hub is a folder of the test data.
+CORPORA = ("web", "code", "cjk", "multi")
+TOKENIZERS = (
+    "gpt2",
+    "llama3",
+    "o200k_base",
+    "qwen3.5",
+    "deepseek-v3",
+    "llama2",
+    "gemma-3",
+    "bert",
+    "t5",
+    "xlmr",
+)
+HUB = {
+    "gpt2": "openai-community/gpt2",
+    "bert": "google-bert/bert-base-uncased",
+    "t5": "google-t5/t5-small",
+    "xlmr": "FacebookAI/xlm-roberta-base",
+}
 
 
 def first_bytes(texts, n_bytes):
@@ -54,7 +75,7 @@ def measure(job, name, tokenizer, corpus, field):
     """Return one library's speed, and checksums of a sample of its results."""
     with open(corpus, "rb") as lines:
         texts = [json.loads(line)[field] for line in lines]
-    module = importlib.import_module(LIBRARIES[name].module)
+    module = LIBRARIES[name].load_module()
     start = time.perf_counter()
     library = LIBRARIES[name](module, tokenizer)
     if job == "load":
@@ -108,33 +129,64 @@ def best_peer(speeds, wrong):
     )
 
 
-def locate(tokenizer):
+def unpack(packed, folder):
+    import zstandard
+
+    folder.mkdir(exist_ok=True)
+    with zstandard.open(packed) as source, open(folder / packed.stem, "wb") as target:
+        shutil.copyfileobj(source, target)
+    return target.name
+
+
+def locate_corpus(corpus, data, scratch):
+    if data and not Path(corpus).is_file():
+        return unpack(data / "corpora" / f"{corpus}.jsonl.zst", scratch)
+    return corpus
+
+
+def locate(tokenizer, data, scratch):
+    """Return a tokenizer's label, and its tokenizer.json, with its .model beside it if it has one."""
     if Path(tokenizer).is_file():
         return Path(tokenizer).parent.name, tokenizer
+    if data and (stored := data / "tokenizers" / tokenizer).is_dir():
+        for model in stored.glob("*.model.zst"):
+            unpack(model, scratch / tokenizer)
+        return tokenizer, unpack(stored / "tokenizer.json.zst", scratch / tokenizer)
     from huggingface_hub import snapshot_download
 
-    folder = snapshot_download(tokenizer, allow_patterns=["tokenizer.json", "*.model"])
+    folder = snapshot_download(HUB.get(tokenizer, tokenizer), allow_patterns=["tokenizer.json", "*.model"])
     return tokenizer.rpartition("/")[2], f"{folder}/tokenizer.json"
 
 
-def main():
+def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("corpora", nargs="+", help="uncompressed JSONL files")
+    parser.add_argument("corpora", nargs="*", help="uncompressed JSONL files, or names in --data")
     parser.add_argument(
-        "-t", "--tokenizer", action="append", required=True, help="hub name or tokenizer.json"
+        "-t", "--tokenizer", action="append", help="hub name, tokenizer.json, or name in --data"
     )
+    parser.add_argument("--data", type=Path, help="a folder with corpora/NAME.jsonl.zst and tokenizers/NAME/")
     parser.add_argument("--job", choices=JOBS, default="batch")
     parser.add_argument("--field", default="text")
     parser.add_argument("--libraries", nargs="+", choices=list(LIBRARIES), default=list(LIBRARIES))
     parser.add_argument("--cpus", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+    if not args.data and not (args.corpora and args.tokenizer):
+        parser.error("give corpora and -t, or --data")
+    return args
+
+
+def main(args, scratch):
+    corpora = [locate_corpus(corpus, args.data, scratch) for corpus in args.corpora or CORPORA]
+    tokenizers = [locate(tokenizer, args.data, scratch) for tokenizer in args.tokenizer or TOKENIZERS]
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-args.cpus :])
     wanted = {*args.libraries, "tokenizers", "fasttok"}
-    names = [n for n in LIBRARIES if n in wanted and importlib.util.find_spec(LIBRARIES[n].module)]
+    names = [n for n in LIBRARIES if n in wanted and LIBRARIES[n].is_installed()]
+    if absent := wanted.difference(names):
+        print("not installed:", *sorted(absent), file=sys.stderr)
     print("| tokenizer | corpus |", " | ".join(names), "| ratio |\n" + "|---" * (len(names) + 3) + "|")
     ratios = []
-    for (label, path), corpus in itertools.product(map(locate, args.tokenizer), args.corpora):
+    for (label, path), corpus in itertools.product(tokenizers, corpora):
         speeds, wrong = race(args.job, names, path, corpus, args.field, args.rounds)
         cells = [f"{speeds[n]:.1f}{'*' * (wrong[n] > 0.01)}" if n in speeds else "-" for n in names]
         ratio = "-"
@@ -147,4 +199,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as unpacked:
+        main(parse_arguments(), Path(unpacked))

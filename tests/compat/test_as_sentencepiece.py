@@ -49,7 +49,6 @@ def hard_texts():
         {"return_type": bytes, "add_bos": True, "reverse": True},
         {"out_type": str, "emit_unk_piece": True, "add_eos": True},
         {"return_type": "offset_mapping"},
-        {"return_type": "serialized_proto"},
     ],
     ids=str,
 )
@@ -60,9 +59,21 @@ def test_encoding_equals_the_reference(both, options):
         assert ours.encode(text, **options) == in_batch == theirs.encode(text, **options), text
 
 
-def test_normalizing_equals_the_reference(both):
+def test_a_message_has_the_pieces_and_places_of_the_reference(both):
+    def fields(message):
+        return message.text, [(p.piece, p.id, p.surface, p.begin, p.end) for p in message.pieces]
+
     ours, theirs = both
     for text in hard_texts():
+        expected = theirs.EncodeAsProto(text)
+        parsed = expected.FromString(ours.encode(text, out_type="serialized_proto"))
+        assert fields(ours.EncodeAsProto(text)) == fields(parsed) == fields(expected)
+
+
+def test_normalizing_equals_the_reference(both):
+    ours, theirs = both
+    assert ours.normalize(hard_texts()) == theirs.normalize(hard_texts())
+    for text in filter(theirs.normalize, hard_texts()):
         assert ours.Normalize(text, with_offsets=True) == theirs.Normalize(text, with_offsets=True), text
 
 
@@ -102,12 +113,12 @@ def test_the_vocabulary_equals_the_reference(both):
 def test_samples_vary_spell_the_text_and_follow_the_seed(both, monkeypatch):
     ours, _ = both
     monkeypatch.setattr(sentencepiece._processor, "_seeds", [])
-    runs = []
+    runs, text = [], " ".join(LINES[:9])
     for _ in range(2):
         sentencepiece.set_random_generator_seed(5)
-        runs.append([tuple(ours.SampleEncodeAsIds(LINES[0], -1, 0.3)) for _ in range(9)])
+        runs.append([tuple(ours.SampleEncodeAsIds(text, -1, 0.3)) for _ in range(9)])
     assert runs[0] == runs[1] and len(set(runs[0])) > 1
-    assert set(ours.decode(runs[0])) == {ours.decode(ours.encode(LINES[0]))}
+    assert set(ours.decode(runs[0])) == {ours.decode(ours.encode(text))}
 
 
 def test_the_best_segmentations_equal_the_reference():

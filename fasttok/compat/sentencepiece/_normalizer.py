@@ -39,7 +39,7 @@ class Rules:
         # With something after it, a final space is kept: that is where the text ends. Else it ends at _END.
         spans = self._by_character.encode_detailed(text + _END).offsets
         origins = [start for start, _ in spans[: n_chars + 1]]
-        if not n_chars or (normalizer.add_dummy_prefix and not normalizer.treat_whitespace_as_suffix):
+        if n_chars and normalizer.add_dummy_prefix and not normalizer.treat_whitespace_as_suffix:
             origins[0] = self._n_trimmed(text)
         if symbols := sorted(normalizer.user_defined_symbols, key=len, reverse=True):
             found = re.finditer("|".join(map(re.escape, symbols)), text)

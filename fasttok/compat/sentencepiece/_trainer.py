@@ -38,9 +38,7 @@ _OWN: dict[str, Any] = {
     "random_seed": 0,
     "vocabulary_output_piece_score": True,
 }
-_OF_TRAINERS: dict[str, type[trainers.SentencePieceTrainer]] = {
-    field.name: field.default for field in fields(trainers.UnigramPieces)
-}
+_OF_TRAINERS = {field.name: field.default for field in fields(trainers.UnigramPieces)}
 # These change nothing in the result.
 _IDLE = ("minloglevel", "train_extremely_large_corpus", "accept_language", "self_test_sample_size")
 # These are taken only with the values that ask for what fasttok does anyway.
