@@ -7,4 +7,6 @@ from fasttok._core.split.class_marker import ClassMarker
 
 @final
 class TableMarker(ClassMarker):
-    def __new__(cls, classes: ClassTable, backward: ArrayLike, forward: ArrayLike, given_cuts: bool = False) -> Self: ...
+    def __new__(
+        cls, classes: ClassTable, backward: ArrayLike, forward: ArrayLike, given_cuts: bool = False
+    ) -> Self: ...

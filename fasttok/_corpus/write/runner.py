@@ -101,7 +101,9 @@ def _fill(
                 fault = encoded if isinstance(encoded, Exception) else encoded.rejects[0]
                 raise fatal_error(source, chunk.place, _lines_before(encoder, unit) + line, fault)
             path = source.identity()["path"]
-            rejects = [{"file": path, "line": line + at + 1, "cause": cause} for at, cause, _ in encoded.rejects]
+            rejects = [
+                {"file": path, "line": line + at + 1, "cause": cause} for at, cause, _ in encoded.rejects
+            ]
             after = (
                 Cursor(number + 1) if chunk.end is None else Cursor(number, chunk.end, line + encoded.n_lines)
             )
