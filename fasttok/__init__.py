@@ -21,7 +21,7 @@ from fasttok._spec.added_tokens import AddedToken
 from fasttok._tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from fasttok import analysis, trainers
+    from fasttok import analysis, compat, trainers
     from fasttok._corpus import Corpus, CorpusSummary, encode_corpus, open_corpus
     from fasttok._model_inputs.batch_encoding import BatchEncoding
     from fasttok._model_inputs.encoding import Encoding
@@ -43,6 +43,7 @@ __all__ = [
     "Regex",
     "Tokenizer",
     "analysis",
+    "compat",
     "decoders",
     "encode_corpus",
     "errors",
@@ -58,7 +59,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that `import fasttok` costs little more than numpy.
-_LAZY_MODULES = ("analysis", "trainers")
+_LAZY_MODULES = ("analysis", "compat", "trainers")
 _LAZY_NAMES = {
     "BatchEncoding": "_model_inputs.batch_encoding",
     "Encoding": "_model_inputs.encoding",

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from fasttok._tokenizer import Tokenizer
 
-_READING = ("field", "split", "separator", "input_format", "on_error")
+_READING = ("field", "split", "separator", "input_format", "on_error", "data_split", "storage_options")
 
 
 def check_arguments(function: str, tok: object, reading: Iterable[str]) -> None:

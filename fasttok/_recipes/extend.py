@@ -62,7 +62,7 @@ def extend(
     min_frequency : int
         Stop when the best pair is rarer.
     inputs, texts, output, overwrite, threads, progress, **reading
-        As in `train`; `reading` is `field`, `split`, `separator`, `input_format` and `on_error`.
+        As in `train`; `reading` is its arguments from `field` to `storage_options`.
         The folder also gets ``id_spellings.json``: for each new id, the old ids that spell its token.
         The mean of their embeddings is a good start for its own.
 

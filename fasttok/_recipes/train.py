@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -41,6 +41,8 @@ def train(
     separator: str | None = None,
     input_format: str | None = None,
     on_error: str = "fail",
+    data_split: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
     threads: int | None = None,
     progress: bool | None = None,
     **options: Any,
@@ -66,7 +68,7 @@ def train(
         Replace a tokenizer that the folder holds, with all its files. Otherwise that is an error.
     input_sentence_size, seed : int, optional
         Train on a random sample of so many lines or documents, which bounds the memory.
-    field, split, separator, input_format, on_error, threads, progress
+    field, split, separator, input_format, on_error, data_split, storage_options, threads, progress
         As in `encode_corpus`.
     **options
         ``eos_token``, ``bos_token``, ``pad_token`` and ``unk_token``, which become special tokens with
@@ -83,7 +85,13 @@ def train(
     recipe = make_recipe(model, vocab_size, progress, **options)
     n_threads = count_threads(threads)
     check_folder(output, overwrite=overwrite)
-    reading = {"field": field, "split": split, "separator": separator, "input_format": input_format}
+    reading: dict[str, Any] = {
+        "field": field,
+        "split": split,
+        "separator": separator,
+        "input_format": input_format,
+    }
+    reading |= {"data_split": data_split, "storage_options": storage_options}
     blocks = read_corpus(
         inputs, texts, keep_line_ends=recipe.keeps_line_ends, on_error=on_error, progress=progress, **reading
     )

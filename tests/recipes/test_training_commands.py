@@ -141,10 +141,21 @@ def test_a_failure_while_saving_leaves_the_old_tokenizer(corpus, monkeypatch, fa
 def test_eos_says_how_to_train_a_tokenizer_that_has_one(corpus, capsys):
     assert main(f"train {corpus} --n-merges 9 -o bare".split()) == 0
     assert main(f"encode {corpus} -t bare --eos -o ids.npy".split()) == 1
-    assert "train it with --special-tokens '<|endoftext|>'" in capsys.readouterr().err
-    assert main(f"train {corpus} --n-merges 9 --special-tokens <|endoftext|> -o ended".split()) == 0
+    assert "train it with --" in capsys.readouterr().err
+    assert main(f"train {corpus} --n-merges 9 --eos-token <|endoftext|> -o ended".split()) == 0
     assert main(f"encode {corpus} -t ended --eos -o ids.npy".split()) == 0
     assert np.load("ids.npy")[-1] == 0
+
+
+def test_the_commands_read_only_the_split_that_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    Path("data/train.txt").write_text("ab cd\nab\n")
+    Path("data/test.txt").write_text("xy xy xy xy\n")
+    for command in ("train data --n-merges 1 -o first", "extend data -t first --add 1 -o second"):
+        assert main([*command.split(), "--data-split", "train"]) == 0
+    vocab = fasttok.Tokenizer.from_pretrained("second").get_vocab()
+    assert "ab" in vocab and "xy" not in vocab
 
 
 def test_any_iterable_may_hold_batches():

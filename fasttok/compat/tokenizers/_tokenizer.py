@@ -54,7 +54,7 @@ class Tokenizer:
     decoder: Any = None
     encode_special_tokens = False
 
-    _stamp: object = None  # of the components, when `_compiled` was last known to be right
+    _stamp: object = None  # of the components, when `_spec` last took them in
     _compiled: Encoder | None = None
 
     def __init__(self, model: Model) -> None:
@@ -83,7 +83,7 @@ class Tokenizer:
     @property
     def _encoder(self) -> Encoder:
         spec, encoder = self._current, self._compiled
-        if encoder is None:
+        if encoder is None or encoder.spec is not spec:
             encoder = Encoder(spec, self.encode_special_tokens, self.truncation, self.padding)
             vars(self)["_compiled"] = encoder
         return encoder

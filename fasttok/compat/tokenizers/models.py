@@ -69,7 +69,8 @@ class BPE(Model):
 
     @staticmethod
     def read_file(vocab: StrPath, merges: StrPath) -> tuple[dict[str, int], list[tuple[str, str]]]:
-        return WordLevel.read_file(vocab), load_merges(merges)
+        vocabulary = load_vocabulary(vocab, is_json=True)
+        return vocabulary.to_dict(), load_merges(merges, vocabulary)
 
     @classmethod
     def from_file(cls, vocab: StrPath, merges: StrPath, **options: Any) -> Self:
