@@ -22,7 +22,10 @@ from fasttok._tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from fasttok import analysis, compat, trainers
-    from fasttok._corpus import Corpus, CorpusSummary, encode_corpus, open_corpus
+    from fasttok._corpus.mix import mix_corpora
+    from fasttok._corpus.read.corpus import Corpus, open_corpus
+    from fasttok._corpus.summary import CorpusSummary
+    from fasttok._corpus.write.job import encode_corpus
     from fasttok._model_inputs.batch_encoding import BatchEncoding
     from fasttok._model_inputs.encoding import Encoding
     from fasttok._recipes.extend import extend
@@ -48,6 +51,7 @@ __all__ = [
     "encode_corpus",
     "errors",
     "extend",
+    "mix_corpora",
     "models",
     "normalizers",
     "open_corpus",
@@ -63,11 +67,12 @@ _LAZY_MODULES = ("analysis", "compat", "trainers")
 _LAZY_NAMES = {
     "BatchEncoding": "_model_inputs.batch_encoding",
     "Encoding": "_model_inputs.encoding",
-    "Corpus": "_corpus",
-    "CorpusSummary": "_corpus",
-    "encode_corpus": "_corpus",
+    "Corpus": "_corpus.read.corpus",
+    "CorpusSummary": "_corpus.summary",
+    "encode_corpus": "_corpus.write.job",
     "extend": "_recipes.extend",
-    "open_corpus": "_corpus",
+    "mix_corpora": "_corpus.mix",
+    "open_corpus": "_corpus.read.corpus",
     "prune": "_recipes.prune",
     "train": "_recipes.train",
 }

@@ -15,6 +15,7 @@ from fasttok._cli.terminal import UsageError, say
 
 COMMANDS = {
     "encode": "turn a corpus into training ids",
+    "mix": "merge, weigh or repack stored corpora",
     "decode": "print stored documents, or lines of ids, as text",
     "count": "count the documents and tokens of a corpus",
     "show": "print the tokens of a text",

@@ -7,13 +7,16 @@ import json
 import time
 
 from fasttok._cli.jobs import add_document_arguments, job_options, report
-from fasttok._cli.options import load_tokenizer
+from fasttok._cli.options import load_tokenizer, positive_int
 from fasttok._corpus.summary import COUNTS
-from fasttok._corpus.write.execute import count_corpus
+from fasttok._corpus.write.encoding import count_corpus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_document_arguments(parser)
+    parser.add_argument(
+        "--seq-len", type=positive_int, metavar="N", help="the length that --too-long goes by"
+    )
     parser.add_argument("--json", action="store_true", help="print every count, not only that of tokens")
 
 
@@ -22,6 +25,6 @@ def run(args: argparse.Namespace) -> None:
     tok = load_tokenizer(args)
     start = time.perf_counter()
     summary = count_corpus(tok, args.inputs, options, how)
-    counts = {name: getattr(summary, name) for name in COUNTS}
+    counts = {name: getattr(summary, name) for name in (*COUNTS, "filters", "notes")}
     print(json.dumps(counts) if args.json else summary.n_tokens, flush=True)
     report(summary, time.perf_counter() - start)

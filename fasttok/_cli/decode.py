@@ -7,7 +7,6 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
@@ -52,10 +51,10 @@ def _decode_corpus(tok: Tokenizer, args: argparse.Namespace) -> Iterator[str]:
     try:
         corpus = open_corpus(args.corpus)
     except FileNotFoundError as error:
-        if error.errno is None and os.path.isfile(args.corpus) and not split_name(Path(args.corpus))[1]:
+        if error.errno is None and os.path.isfile(args.corpus) and not split_name(args.corpus)[1]:
             raise FileNotFoundError(f"{error}; for lines of ids, write `< {args.corpus}`") from None
         raise
-    require_same_tokenizer(corpus.manifest, tok, args.corpus)
+    require_same_tokenizer(corpus._files, tok, args.corpus)
     chosen = slice(None) if args.documents is None else args.documents
     for number in range(len(corpus))[chosen] if isinstance(chosen, slice) else [chosen]:
         yield tok.decode(corpus[number], skip_special_tokens=args.skip_special_tokens)

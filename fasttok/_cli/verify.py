@@ -7,7 +7,8 @@ import argparse
 from fasttok._base.wording import counted
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import say
-from fasttok._corpus.layout.manifest import find_manifest, read_manifest
+from fasttok._corpus.layout.manifest import find_manifest
+from fasttok._corpus.read.stored import StoredFiles
 from fasttok._corpus.read.verify import find_problems, require_same_tokenizer
 
 
@@ -18,14 +19,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     path, _ = find_manifest(args.corpus)
-    manifest = read_manifest(path)
+    files = StoredFiles(path)
     if args.tokenizer:
-        require_same_tokenizer(manifest, load_tokenizer(args), args.corpus)
-    if problems := find_problems(path, manifest):
+        require_same_tokenizer(files, load_tokenizer(args), args.corpus)
+    if problems := find_problems(files):
         for problem in problems:
             say(f"fasttok: {path}: {problem}")
         return 1
-    counts = manifest["counts"]
-    sizes = {"file": len(manifest["files"]), "document": counts["n_documents"], "token": counts["n_tokens"]}
+    counts = files.manifest.counts
+    sizes = {
+        "file": len(files.manifest.files),
+        "document": counts["n_documents"],
+        "token": counts["n_tokens"],
+    }
     say("ok: " + ", ".join(counted(number, noun) for noun, number in sizes.items()))
     return 0

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -7,10 +6,17 @@ from numpy.typing import NDArray
 _Ints = NDArray[np.int64]
 
 def frame_rows(
-    ids: NDArray[Any], bounds: _Ints, prefix: Sequence[int], suffix: Sequence[int]
-) -> NDArray[Any]: ...
-def hash_rows(data: NDArray[np.uint8], bounds: _Ints) -> NDArray[np.uint64]: ...
-def permutation(n: int, seed: int) -> _Ints: ...
+    ids: NDArray[np.uint32],
+    bounds: _Ints,
+    prefix: NDArray[Any],
+    suffix: NDArray[Any],
+    unknown_id: int | None,
+    unwanted_id: int | None,
+) -> tuple[NDArray[Any], _Ints, int, _Ints]: ...
+def shuffle(values: NDArray[Any], seed: int) -> None: ...
+def copy_ranges(
+    source: NDArray[Any], positions: _Ints, sizes: _Ints, out: NDArray[Any], targets: _Ints
+) -> None: ...
 def best_fit(lengths: _Ints, row_length: int) -> _Ints: ...
 def read_ranges(
     file: BinaryIO, positions: _Ints, sizes: _Ints, out: NDArray[np.uint8], targets: _Ints

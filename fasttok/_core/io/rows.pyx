@@ -1,13 +1,14 @@
-"""Whole-row work of corpus jobs: framing, hashing, shuffling, packing and gathering.
+"""Whole-row work of corpus jobs: framing, shuffling, packing and gathering.
 
-Stored corpora depend on the hash and the shuffle, so neither may ever change.
+Stored corpora depend on the shuffle, so it may never change.
 """
 from libc.errno cimport EINTR, errno
-from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memmove
 
 from fasttok._core.common.bits cimport lowest_bit, next_random, set_bit
 from fasttok._core.common.buffer cimport Array, as_array, new_array
+from fasttok._core.io.bounds cimport checked_bounds
 
 import os
 
@@ -18,71 +19,105 @@ cdef extern from "read_at.h" nogil:
     int64_t ft_read_at(int file, void* out, unsigned n_bytes, int64_t position) noexcept
 
 cdef enum:
-    HASHED_BYTES = 1 << 16  # well under the first part of a text that comes in parts
+    LANES = 32
     LONGEST_READ = 1 << 30
 
-
-cdef Array checked_bounds(bounds, size_t n_items):
-    cdef Array edges = as_array(bounds, "int64")
-    if edges.size == 0 or edges.array[0] < 0 or edges.array[edges.size - 1] > n_items:
-        raise ValueError("the bounds are out of range")
-    if (np.diff(edges.array) < 0).any():
-        raise ValueError("the bounds are out of order")
-    return edges
+cdef uint32_t NO_ID = 0xFFFFFFFF
 
 
-def frame_rows(ids, bounds, prefix, suffix):
-    """Return the ids with `prefix` before and `suffix` after each row."""
-    cdef Array rows = as_array(ids, ids.dtype), edges = checked_bounds(bounds, rows.size)
-    cdef Array before = as_array(prefix, ids.dtype), after = as_array(suffix, ids.dtype)
+ctypedef fused stored_t:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef void narrow(const uint32_t* ids, size_t n_ids, stored_t* out, const uint32_t* sought,
+                 uint32_t* n_found) noexcept nogil:
+    # Copy ids to the stored type, and count the two in `sought`. Compilers turn a loop of fixed length over
+    # local arrays into vector code even at -O2.
+    cdef uint32_t wide[LANES]
+    cdef stored_t stored[LANES]
+    cdef uint32_t first = sought[0], second = sought[1], n_first = 0, n_second = 0
+    cdef size_t at = 0, lane
+    while at + LANES <= n_ids:
+        memcpy(wide, ids + at, sizeof(wide))
+        for lane in range(LANES):
+            stored[lane] = <stored_t>wide[lane]
+        for lane in range(LANES):
+            n_first += wide[lane] == first
+            n_second += wide[lane] == second
+        memcpy(out + at, stored, sizeof(stored))
+        at += LANES
+    for at in range(at, n_ids):
+        out[at] = <stored_t>ids[at]
+        n_first += ids[at] == first
+        n_second += ids[at] == second
+    n_found[0], n_found[1] = n_first, n_second
+
+
+cdef void store(const uint32_t* ids, size_t n_ids, uint8_t* out, size_t width, const uint32_t* sought,
+                uint32_t* n_found) noexcept nogil:
+    if width == 1:
+        narrow(ids, n_ids, out, sought, n_found)
+    elif width == 2:
+        narrow(ids, n_ids, <uint16_t*>out, sought, n_found)
+    elif width == 4:
+        narrow(ids, n_ids, <uint32_t*>out, sought, n_found)
+    else:
+        narrow(ids, n_ids, <uint64_t*>out, sought, n_found)
+
+
+def frame_rows(ids, bounds, prefix, suffix, unknown_id, unwanted_id):
+    """Put `prefix` before and `suffix` after each row, all in their type, which holds every id.
+
+    Return the ids, the length of each row, how many of its own ids are `unknown_id`, and the rows that
+    hold `unwanted_id`. Either may be None.
+    """
+    cdef Array rows = as_array(ids, np.uint32), edges = checked_bounds(bounds, rows.size)
+    cdef Array before = as_array(prefix, prefix.dtype), after = as_array(suffix, prefix.dtype)
     cdef const int64_t* edge = <const int64_t*>edges.data
-    cdef size_t n_rows = edges.size - 1, width = ids.itemsize, row, n_bytes
-    cdef Array framed = new_array(edge[n_rows] - edge[0] + n_rows * (before.size + after.size), ids.dtype)
+    cdef size_t n_rows = edges.size - 1, width = prefix.itemsize, n_added = before.size + after.size
+    cdef Array framed = new_array(edge[n_rows] - edge[0] + n_rows * n_added, prefix.dtype)
+    cdef Array lengths = new_array(n_rows, np.int64), unwanted = new_array(n_rows, np.int64)
+    cdef uint32_t[2] sought = [NO_ID if unknown_id is None else unknown_id,
+                               NO_ID if unwanted_id is None else unwanted_id]
+    cdef uint32_t[2] n_found
     cdef uint8_t* out = <uint8_t*>framed.data
+    cdef size_t row, n_ids, n_unknown = 0, n_unwanted = 0
+    if width not in (1, 2, 4, 8):
+        raise ValueError(f"ids cannot be stored as {prefix.dtype}")
     with nogil:
         for row in range(n_rows):
-            n_bytes = (edge[row + 1] - edge[row]) * width
+            n_ids = edge[row + 1] - edge[row]
             memcpy(out, before.data, before.size * width)
             out += before.size * width
-            memcpy(out, <const uint8_t*>rows.data + edge[row] * width, n_bytes)
-            memcpy(out + n_bytes, after.data, after.size * width)
-            out += n_bytes + after.size * width
-    return framed.array
+            store(<const uint32_t*>rows.data + edge[row], n_ids, out, width, sought, n_found)
+            memcpy(out + n_ids * width, after.data, after.size * width)
+            out += (n_ids + after.size) * width
+            (<int64_t*>lengths.data)[row] = n_ids + n_added
+            (<int64_t*>unwanted.data)[n_unwanted] = row
+            n_unknown += n_found[0]
+            n_unwanted += n_found[1] > 0
+    return framed.array, lengths.array, n_unknown, unwanted.array[:n_unwanted]
 
 
-def hash_rows(data, bounds):
-    """Return a uniform 64-bit hash of the first 64 KiB of each text."""
-    cdef Array text = as_array(data, "uint8"), edges = checked_bounds(bounds, text.size)
-    cdef Array hashes = new_array(edges.size - 1, "uint64")
-    cdef const int64_t* edge = <const int64_t*>edges.data
-    cdef size_t row, at, n_bytes
-    cdef uint64_t state, word
-    with nogil:
-        for row in range(hashes.size):
-            state = n_bytes = min(edge[row + 1] - edge[row], <int64_t>HASHED_BYTES)
-            for at in range(0, n_bytes, 8):
-                word = 0
-                if at + 8 <= n_bytes:
-                    memcpy(&word, <const uint8_t*>text.data + edge[row] + at, 8)
-                else:
-                    memcpy(&word, <const uint8_t*>text.data + edge[row] + at, n_bytes - at)
-                word ^= state
-                state = next_random(&word)
-            (<uint64_t*>hashes.data)[row] = next_random(&state)
-    return hashes.array
-
-
-def permutation(size_t n, uint64_t seed):
-    """Return a Fisher-Yates shuffle of ``range(n)``. NumPy's may change between its releases."""
-    cdef Array result = new_array(n, "int64")
-    cdef int64_t* order = <int64_t*>result.data
+def shuffle(values, uint64_t seed):
+    """Shuffle numbers of four or eight bytes in place, by Fisher-Yates. NumPy's way may change."""
+    cdef Array items = as_array(values, values.dtype)
+    if items.array is not values or not values.flags.writeable or values.itemsize not in (4, 8):
+        raise ValueError("expected a writable array of numbers of four or eight bytes")
+    cdef uint32_t* fours = <uint32_t*>items.data
+    cdef uint64_t* eights = <uint64_t*>items.data
+    cdef bint is_long = values.itemsize == 8
     cdef size_t i, j
     with nogil:
-        for i in range(n):
+        for i in range(items.size):
             j = next_random(&seed) % (i + 1)
-            order[i] = i
-            order[i], order[j] = order[j], order[i]
-    return result.array
+            if is_long:
+                eights[i], eights[j] = eights[j], eights[i]
+            else:
+                fours[i], fours[j] = fours[j], fours[i]
 
 
 cdef struct Bins:
@@ -152,15 +187,43 @@ cdef int read_exactly(int file, uint8_t* out, int64_t n_bytes, int64_t position)
     return 0
 
 
+cdef Array checked_target(out, Array starts, Array counts, Array places):
+    cdef Array buffer = as_array(out, out.dtype)
+    if buffer.array is not out or not out.flags.writeable or not starts.size == counts.size == places.size:
+        raise ValueError("expected a writable array, and one start, size and target per range")
+    check_ranges(places, counts, buffer.size)
+    return buffer
+
+
+cdef int check_ranges(Array starts, Array counts, int64_t n_items) except -1:
+    cdef const int64_t* start = <const int64_t*>starts.data
+    cdef const int64_t* count = <const int64_t*>counts.data
+    cdef size_t i
+    for i in range(starts.size):
+        if start[i] < 0 or count[i] < 0 or count[i] > n_items - start[i]:
+            raise ValueError("a range lies outside its array")
+    return 0
+
+
+def copy_ranges(source, positions, sizes, out, targets):
+    """Copy ranges of the items of `source` to `targets` in `out`, which has the same type."""
+    cdef Array starts = as_array(positions, np.int64), counts = as_array(sizes, np.int64)
+    cdef Array places = as_array(targets, np.int64), items = as_array(source, out.dtype)
+    cdef Array buffer = checked_target(out, starts, counts, places)
+    check_ranges(starts, counts, items.size)
+    cdef size_t i, width = out.itemsize
+    with nogil:
+        for i in range(starts.size):
+            memmove(<uint8_t*>buffer.data + (<const int64_t*>places.data)[i] * width,
+                    <const uint8_t*>items.data + (<const int64_t*>starts.data)[i] * width,
+                    (<const int64_t*>counts.data)[i] * width)
+
+
 def read_ranges(file, positions, sizes, out, targets):
     """Read byte ranges of a file to `targets` in the byte array `out`; neighbours take one call."""
-    cdef Array starts = as_array(positions, "int64"), counts = as_array(sizes, "int64")
-    cdef Array places = as_array(targets, "int64"), buffer = as_array(out, "uint8")
-    if buffer.array is not out or not out.flags.writeable or not starts.size == counts.size == places.size:
-        raise ValueError("expected a writable byte array, and one position, size and target per range")
-    is_negative = (starts.array < 0) | (counts.array < 0) | (places.array < 0)
-    if is_negative.any() or (counts.array > len(out) - places.array).any():
-        raise ValueError("a range lies outside the array")
+    cdef Array starts = as_array(positions, np.int64), counts = as_array(sizes, np.int64)
+    cdef Array places = as_array(targets, np.int64), buffer = checked_target(out, starts, counts, places)
+    check_ranges(starts, counts, INT64_MAX)
     cdef const int64_t* start = <const int64_t*>starts.data
     cdef const int64_t* count = <const int64_t*>counts.data
     cdef const int64_t* place = <const int64_t*>places.data

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import os
 from contextlib import suppress
-from dataclasses import astuple
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
 
-from fasttok._base.files import replace_file
+from fasttok._core.io.digests import join_crcs
+from fasttok._corpus.layout.location import Buffers, Location
 
 try:
     from isal.isal_zlib import crc32  # the same sum, several times faster
@@ -19,48 +19,46 @@ except ImportError:
     from zlib import crc32  # type: ignore[assignment,unused-ignore]
 
 NPY_HEADER_BYTES = 128
-_WRITEBACK_BYTES = 4 << 20
-_CRC_POLYNOMIAL = 0xEDB88320
+_READ_BYTES = 8 << 20
 
 
-class Mark(NamedTuple):
+class Mark(msgspec.Struct, frozen=True):
     """The size and CRC-32 of some bytes."""
 
     size: int = 0
     crc32: int = 0
 
+    @classmethod
+    def of(cls, data: Any) -> Mark:
+        view = memoryview(data)
+        return cls(view.nbytes, crc32(view) if view.nbytes else 0)
+
+    def __add__(self, other: Mark) -> Mark:
+        """Return the mark of these bytes followed by the other's."""
+        return Mark(self.size + other.size, join_crcs(self.crc32, other.crc32, other.size))
+
 
 class Appender:
-    """Writes a file after room for its header, which depends on the length and so comes last."""
+    """Writes a local file after room for its header, which depends on the length and so comes last."""
 
-    def __init__(self, path: Path, n_header_bytes: int = 0, mark: Mark | None = None) -> None:
-        self.path = path
-        self.n_header_bytes = n_header_bytes
-        self.mark = Mark()  # of what follows the header
-        if mark and mark.size and path.stat().st_size < n_header_bytes + mark.size:
-            raise OSError(f"{path} is shorter than its checkpoint says; start again with --overwrite")
-        self._file = path.open("r+b" if mark and mark.size else "wb")
-        self._n_handed_over = 0
-        if n_header_bytes or mark:
-            self.rewind(mark or Mark())
+    def __init__(self, location: Location, n_header_bytes: int = 0, mark: Mark | None = None) -> None:
+        self.location, self.n_header_bytes = location, n_header_bytes
+        mark = mark or Mark()
+        if mark.size:
+            require_size(location, n_header_bytes + mark.size)
+        self._file = open(location.path, "r+b" if mark.size else "wb")  # noqa: SIM115
+        self.rewind(mark)
 
     def rewind(self, mark: Mark) -> None:
         self._file.seek(self.n_header_bytes + mark.size)
         self._file.truncate()
-        self.mark = mark
-        self._n_handed_over = mark.size
+        self.mark = mark  # of what follows the header
 
     def write(self, data: Any) -> None:
         view = memoryview(data)
-        if not view.nbytes:
-            return
-        self._file.write(view)
-        self.mark = Mark(self.mark.size + view.nbytes, crc32(view, self.mark.crc32))
-        if self.mark.size - self._n_handed_over >= _WRITEBACK_BYTES and hasattr(os, "posix_fadvise"):
-            # This starts the disk's work now, so that `sync` has little left to wait for.
-            with suppress(OSError):
-                os.posix_fadvise(self._file.fileno(), self._n_handed_over, 0, os.POSIX_FADV_DONTNEED)
-            self._n_handed_over = self.mark.size
+        if view.nbytes:
+            self._file.write(view)
+            self.mark = Mark(self.mark.size + view.nbytes, crc32(view, self.mark.crc32))
 
     def flush(self) -> None:
         self._file.flush()
@@ -76,7 +74,7 @@ class Appender:
         self._file.write(header)
         self.sync()
         self._file.close()
-        return Mark(len(header) + self.mark.size, _join_crcs(crc32(header), self.mark))
+        return Mark.of(header) + self.mark
 
     def close(self) -> None:
         """Give up whatever was not synced."""
@@ -84,31 +82,25 @@ class Appender:
             self._file.close()
 
 
-def _join_crcs(first: int, second: Mark) -> int:
-    """Return the CRC of two runs of bytes: appending n bytes multiplies the first by x**(8 n)."""
-    power, n_bytes = 1 << 23, second.size  # x**8, with the bits reflected
-    while n_bytes:
-        if n_bytes & 1:
-            first = _multiply(first, power)
-        power, n_bytes = _multiply(power, power), n_bytes >> 1
-    return first ^ second.crc32
+def require_size(location: Location, n_bytes: int) -> None:
+    if location.status().size < n_bytes:
+        raise OSError(f"{location} is shorter than its checkpoint says; start again with --overwrite")
 
 
-def _multiply(a: int, b: int) -> int:
-    product = 0
-    for bit in range(31, -1, -1):
-        if a >> bit & 1:
-            product ^= b
-        b = b >> 1 ^ (_CRC_POLYNOMIAL if b & 1 else 0)
-    return product
+def write_marked(location: Location, buffers: Buffers) -> Mark:
+    file = Appender(location)
+    try:
+        for buffer in buffers:
+            file.write(buffer)
+        return file.seal()
+    finally:
+        file.close()
 
 
-def mark_of_file(path: Path) -> Mark:
-    size = checksum = 0
-    with path.open("rb") as file:
-        while data := file.read(1 << 20):
-            size, checksum = size + len(data), crc32(data, checksum)
-    return Mark(size, checksum)
+def read_stretches(location: Location, start: int, end: int) -> Buffers:
+    """Read a byte range in bounded memory."""
+    for at in range(start, end, _READ_BYTES):
+        yield location.read_array(np.uint8, min(_READ_BYTES, end - at), at)
 
 
 def npy_header(dtype: Any, shape: tuple[int, ...]) -> bytes:
@@ -118,24 +110,14 @@ def npy_header(dtype: Any, shape: tuple[int, ...]) -> bytes:
     return b"\x93NUMPY\x01\x00" + n_text.to_bytes(2, "little") + fields.ljust(n_text - 1).encode() + b"\n"
 
 
-def save_json(path: Path, value: Any) -> None:
-    with replace_file(path) as file:
-        file.write(json.dumps(value, indent=1, default=astuple).encode() + b"\n")
+def save_json(location: Location, value: Any) -> None:
+    # Not msgspec's encoder: a path may hold a lone surrogate.
+    location.write([json.dumps(value, indent=1, default=msgspec.structs.asdict).encode(), b"\n"])
 
 
-def load_json(path: Path) -> Any:
-    """Return a file of our own work folder, or None if it is not there."""
+def load_json(location: Location, kind: Any = Any) -> Any:
+    """Return a file of our own work folder as a `kind`, or None if it is not there."""
     try:
-        return json.loads(path.read_bytes())
+        return msgspec.convert(json.loads(location.read()), kind, dec_hook=lambda name, text: name(text))
     except FileNotFoundError:
         return None
-
-
-def sync_folder(folder: Path) -> None:
-    """Make renames durable, where the system can."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

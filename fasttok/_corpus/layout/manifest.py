@@ -6,35 +6,31 @@ import errno
 import json
 import os
 import re
-from pathlib import Path
+from pathlib import PurePath
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, ValidationError, convert
 
 from fasttok._base.checks import check_choice
 from fasttok._base.files import StrPath
+from fasttok._base.urls import StorageOptions
+from fasttok._corpus.layout.files import Mark
 from fasttok._corpus.layout.formats import DTYPES, FORMATS
+from fasttok._corpus.layout.location import Location
 from fasttok._corpus.layout.names import MANIFEST_SUFFIX, split_name
-from fasttok._corpus.summary import COUNTS
+from fasttok._corpus.layout.remote import locate
 from fasttok.errors import InputError
 
 KIND = "fasttok-corpus"
-VERSION = 1
+# A corpus gets the lowest version that can describe it. Version 2 has a shard per part.
+VERSIONS = (1, 2)
 MAX_MANIFEST_BYTES = 1 << 30
-
-Manifest = dict[str, Any]
 
 Count = Annotated[int, Meta(ge=0, lt=1 << 62)]
 
 
 class Name(str):
     """A file's name without a folder, so that no manifest leads out of its own."""
-
-
-def _convert_name(kind: type, value: object) -> Name:
-    if not isinstance(value, str) or not re.fullmatch(r"(?!\.\.?\Z)[^/\\\0]+", value) or Path(value).drive:
-        raise ValueError(f"{value!r:.60} is not a file's name")
-    return Name(value)
 
 
 class Shard(Struct):
@@ -45,14 +41,68 @@ class Shard(Struct):
     mask_offset: Count
 
 
-class Split(Struct):
+class Section(Struct):
+    """Shards that share one file of bounds."""
+
     n_documents: Count
     n_tokens: Count
     n_padding: Count
-    bounds: Name
+    bounds: Name | None
     order: Name | None
     lengths: Name | None
-    shards: Annotated[list[Shard], Meta(min_length=1)]
+    shards: list[Shard]
+    first_number: Count = 0  # what `order` counts from
+
+    @property
+    def n_ids(self) -> int:
+        return sum(shard.n_ids for shard in self.shards)
+
+
+class Split(Section):
+    """One section, or with a shard per part the sum of several."""
+
+    parts: list[Section] = []
+
+    def __post_init__(self) -> None:
+        if not all(section.bounds and section.shards for section in self.sections):
+            raise ValueError("the bounds or the shards are missing")
+
+    @property
+    def sections(self) -> list[Section]:
+        return [self] if self.bounds else self.parts
+
+
+class Fields(Struct):
+    """The kept fields of consecutive documents."""
+
+    lines: Name
+    bounds: Name
+    n_documents: Count
+
+
+class InputCounts(Struct):
+    """For each input, its records that were read, encoded to a document, and skipped."""
+
+    n_read: list[Count]
+    n_encoded: list[Count]
+    n_skipped: list[Count]
+
+
+class Mixed(Struct):
+    """What `mix` took from one corpus."""
+
+    path: str
+    n_numbers: Count  # of the documents that it numbers
+    n_documents: Count
+    n_tokens: Count
+    epochs: float
+
+
+class Defaults(Struct):
+    """What another layout of these ids needs of their tokenizer."""
+
+    pad_id: Count
+    tokenizer_name: str
 
 
 class _Tokenizer(Struct):
@@ -70,60 +120,89 @@ class _Input(Struct):
     path: str
 
 
-class _File(Struct):
-    size: Count
-    crc32: Count
+class Manifest(Struct):
+    """docs/layouts.md explains each field. Those with a default are not in the first release's."""
 
-
-class _Relied(Struct):
-    """What readers rely on."""
-
+    kind: str
+    version: int
     output: Name
-    tokenizer: _Tokenizer
-    options: _Options
-    inputs: list[_Input]
+    tokenizer: dict[str, Any]
+    options: dict[str, Any]
+    inputs: list[dict[str, Any]]
     dtype: str
     counts: dict[str, Count]
     splits: dict[str, Split]
-    files: dict[Name, _File]
+    files: dict[Name, Mark]
+    by_input: InputCounts | None = None
+    origins: Name | None = None
+    fields: list[Fields] = []
+    defaults: Defaults | None = None
+    mix: dict[str, Any] | None = None
+    mixed: list[Mixed] = []
 
     def __post_init__(self) -> None:
+        convert(self.tokenizer, _Tokenizer)
+        convert(self.inputs, list[_Input])
+        check_choice("format", convert(self.options, _Options).format, tuple(FORMATS))
         check_choice("dtype", self.dtype, DTYPES)
-        check_choice("format", self.options.format, tuple(FORMATS))
-        if missing := set(COUNTS) - set(self.counts):
-            raise ValueError(f"the count {min(missing)} is missing")
+        if missing := {"n_read", "n_documents", "n_skipped", "n_tokens", "train"} - {
+            *self.counts,
+            *self.splits,
+        }:
+            raise ValueError(f"{min(missing)} is missing")
+        if self.by_input and len(self.by_input.n_encoded) != len(self.inputs):
+            raise ValueError("by_input does not have one count for each input")
+
+    @property
+    def has_mask(self) -> bool:
+        return bool(self.options.get("chat"))
+
+    @property
+    def n_numbers(self) -> int:
+        """How many documents `order` counts: those that were stored, and those that a later step dropped."""
+        return sum(self.by_input.n_encoded) if self.by_input else self.counts["n_documents"]
 
 
-def find_manifest(path: StrPath) -> tuple[Path, str]:
+def find_manifest(path: StrPath, storage_options: StorageOptions = None) -> tuple[Location, str]:
     """Return the manifest that goes with an output's name or one of its files, and that file's split."""
-    given = Path(path)
-    if given.name.endswith(MANIFEST_SUFFIX) and given.is_file():
+    given = locate(path, storage_options)
+    if given.name.endswith(MANIFEST_SUFFIX) and given.exists():
         return given, "train"
-    if given.is_dir() and len(found := list(given.glob("*" + MANIFEST_SUFFIX))) == 1:
-        return found[0], "train"
-    stem = split_name(given)[0]
+    stem = split_name(given.name)[0]
+    if given.is_folder() and len(found := [n for n in given.names() if n.endswith(MANIFEST_SUFFIX)]) == 1:
+        return given / found[0], "train"
     unsharded, _, shard = stem.rpartition(".")
     for name in (stem, unsharded) if shard.isdecimal() else (stem,):
         for candidate, split in ((name, "train"), (name.removesuffix(".val"), "val")):
-            if (manifest := given.parent / (candidate + MANIFEST_SUFFIX)).is_file():
+            if (manifest := given.parent / (candidate + MANIFEST_SUFFIX)).exists():
                 return manifest, split
+    shown = str(given) if given.is_remote else os.fspath(path)
     if not given.exists():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(given))
-    raise FileNotFoundError(f"{given} has no {stem}{MANIFEST_SUFFIX}: it is not the output of a finished job")
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), shown)
+    raise FileNotFoundError(f"{shown} has no {stem}{MANIFEST_SUFFIX}: it is not the output of a finished job")
 
 
-def read_manifest(path: Path) -> Manifest:
-    if path.stat().st_size > MAX_MANIFEST_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_MANIFEST_BYTES:,} bytes")
+def read_manifest(location: Location) -> tuple[Manifest, bytes]:
+    """Return a manifest, and its text."""
+    if location.status().size > MAX_MANIFEST_BYTES:
+        raise InputError(f"{location} is larger than the limit of {MAX_MANIFEST_BYTES:,} bytes")
+    text = location.read()
     try:
-        manifest = json.loads(path.read_bytes())
-        if not isinstance(manifest, dict) or manifest.get("kind") != KIND:
+        stored = json.loads(text)
+        if not isinstance(stored, dict) or stored.get("kind") != KIND:
             raise ValueError("it is not the manifest of a fasttok corpus")
-        if manifest.get("version") != VERSION:
-            raise ValueError(
-                f"its format version is {manifest.get('version')!r}; this release reads {VERSION}"
-            )
-        convert(manifest, _Relied, dec_hook=_convert_name)
+        if (version := stored.get("version")) not in VERSIONS:
+            raise ValueError(f"its format version is {version!r}; this release reads up to {VERSIONS[-1]}")
+        return convert(stored, Manifest, dec_hook=_convert_name), text
     except (ValueError, ValidationError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from None
-    return manifest
+        raise InputError(f"{location}: {error}") from None
+
+
+def _convert_name(kind: type, value: object) -> Name:
+    if (
+        not isinstance(value, str)
+        or not re.fullmatch(r"(?!\.\.?\Z)[^/\\\0]+", value)
+        or PurePath(value).drive
+    ):
+        raise ValueError(f"{value!r:.60} is not a file's name")
+    return Name(value)

@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
-import operator
-import os
+import json
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fasttok._base.files import StrPath
+from fasttok._base.lazy import cached_property
+from fasttok._base.ragged import RaggedIds
+from fasttok._base.urls import StorageOptions
 from fasttok._base.wording import counted
-from fasttok._corpus.layout.files import NPY_HEADER_BYTES
-from fasttok._corpus.layout.manifest import find_manifest, read_manifest
+from fasttok._corpus.layout.manifest import find_manifest
+from fasttok._corpus.layout.ranges import edges_of, take
+from fasttok._corpus.layout.remote import locate
 from fasttok._corpus.options import job_number
-from fasttok.errors import InputError
+from fasttok._corpus.read.origins import Origin, Origins, kept_fields
+from fasttok._corpus.read.split import StoredSplit, position_of
+from fasttok._corpus.read.stored import StoredFiles
+from fasttok._corpus.read.windows import Windows
 
-_MAX_OPEN_MAPS = 64  # each holds a file descriptor
 
-
-def open_corpus(path: StrPath, *, split: str | None = None) -> Corpus:
-    """Map a corpus that `encode_corpus` wrote, in any format, with all its shards.
+def open_corpus(path: StrPath, *, split: str | None = None, storage_options: StorageOptions = None) -> Corpus:
+    """Open a corpus that `encode_corpus` or `mix_corpora` wrote, in any format, with all its shards.
 
     Parameters
     ----------
-    path : path
+    path : path or URL
         The job's output, one of its shards, or its manifest.
     split : {"train", "val"}, optional
         By default, the one that `path` names.
+    storage_options : dict, optional
+        For the fsspec file system of a URL, of which only the ranges that are asked for are read.
 
     Examples
     --------
@@ -42,90 +47,97 @@ def open_corpus(path: StrPath, *, split: str | None = None) -> Corpus:
     (2, 'cde', ['ab', 'cd'])
     >>> del corpus; folder.cleanup()
     """
-    manifest_path, named_split = find_manifest(path)
-    return Corpus(manifest_path, split or named_split)
-
-
-def _map(path: Path, dtype: Any, offset: int, n_items: int) -> NDArray[Any]:
-    expected = offset + n_items * np.dtype(dtype).itemsize
-    if (size := path.stat().st_size) != expected:
-        raise InputError(f"{path} has {counted(size, 'byte')}, but the manifest says {expected:,}")
-    return np.asarray(np.memmap(path, dtype, "r", offset, (n_items,))) if n_items else np.empty(0, dtype)
-
-
-def _position(index: SupportsIndex, n: int, what: str) -> int:
-    position = operator.index(index)
-    if not -n <= position < n:
-        raise IndexError(f"{what} {position} is out of range for {counted(n, what)}")
-    return position % n
+    manifest, named_split = find_manifest(path, storage_options)
+    return Corpus(manifest.path, split or named_split, storage_options)
 
 
 class Corpus:
-    """The documents of one split, memory-mapped. `open_corpus` makes one; it pickles as its path.
+    """The documents of one split. `open_corpus` makes one; it pickles as its path.
+
+    If its job is run again meanwhile, it goes on giving the old documents, or raises `InputError`.
 
     Attributes
     ----------
-    bounds : int64 array
-        Where each document begins among the stored ids of all shards, and where the last one ends.
     n_tokens : int
         The documents' ids, without padding.
     manifest : dict
     """
 
-    def __init__(self, manifest_path: StrPath, split: str) -> None:
-        self._path, self._split = Path(os.path.abspath(manifest_path)), split
-        self.manifest = read_manifest(self._path)
-        if split not in self.manifest["splits"]:
-            raise ValueError(
-                f"{manifest_path} has no split {split!r}, only {', '.join(self.manifest['splits'])}"
-            )
-        entry = self.manifest["splits"][split]
-        self.n_tokens: int = entry["n_tokens"]
-        self._shards = entry["shards"]
-        self._edges = np.cumsum([0, *(shard["n_ids"] for shard in self._shards)])
-        self._maps: dict[tuple[str, int], NDArray[Any]] = {}
-        folder = self._path.parent
-        self.bounds: NDArray[np.int64] = _map(
-            folder / entry["bounds"], np.int64, NPY_HEADER_BYTES, entry["n_documents"] + 1
-        )
-        self._seq_len = self.manifest["options"]["seq_len"]
-        self._row_lengths = None
-        if self._seq_len and entry["lengths"]:
-            n_rows = int(self._edges[-1]) // self._seq_len
-            self._row_lengths = _map(folder / entry["lengths"], np.int32, NPY_HEADER_BYTES, n_rows)
-        for shard in range(
-            len(self._shards)
-        ):  # a missing or cut file is reported now, not hours into training
-            self._shard("ids", shard)
+    def __init__(self, manifest_path: StrPath, split: str, storage_options: StorageOptions = None) -> None:
+        self._files = StoredFiles(locate(manifest_path, storage_options))
+        self._split, self._storage_options = StoredSplit(self._files, split), storage_options
+        self.manifest: dict[str, Any] = json.loads(self._files.text)
+        self.n_tokens: int = self._files.manifest.splits[split].n_tokens
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Corpus, (self._path, self._split)
+        arguments = self._files.location.path, self._split.name, self._storage_options
+        return Corpus, arguments, {"checksum": self._files.checksum}
+
+    def __setstate__(self, state: dict[str, int]) -> None:
+        if state["checksum"] != self._files.checksum:
+            raise self._files.changed()
 
     def __repr__(self) -> str:
-        return f"<Corpus {self._path}: {counted(len(self), 'document')}, {counted(self.n_tokens, 'token')}>"
+        return f"<Corpus {self._files.location}: {counted(len(self), 'document')}, {counted(self.n_tokens, 'token')}>"
 
     def __len__(self) -> int:
-        return len(self.bounds) - 1
+        return self._split.n_documents
 
-    def __getitem__(self, index: SupportsIndex) -> NDArray[Any]:
-        """Return a document's ids, in the stored type."""
-        return self._read("ids", *self._span(index))
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> RaggedIds: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> NDArray[Any] | RaggedIds:
+        """Return a document's ids, in the stored type; or for a slice, those of several as uint32."""
+        if not isinstance(index, slice):
+            return self._split.ids(*self._span(index))
+        chosen = range(len(self))[index]
+        if chosen.step == 1 and chosen:
+            starts, ends = self._split.spans(chosen.start, chosen.stop)
+            ids = take(self._split.ids(int(starts[0]), int(ends[-1])), starts - starts[0], ends - starts)
+            return RaggedIds(ids.astype(np.uint32, copy=False), edges_of(ends - starts))
+        rows = [self[number].astype(np.uint32) for number in chosen]
+        return RaggedIds(np.concatenate([np.empty(0, np.uint32), *rows]), edges_of([*map(len, rows)]))
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return map(self.__getitem__, range(len(self)))
 
+    @cached_property
+    def bounds(self) -> NDArray[np.int64]:
+        """Where each document begins among the stored ids of all shards, and where the last one ends."""
+        return self._split.bounds(0, len(self) + 1)
+
     @property
     def ids(self) -> NDArray[Any]:
         """All stored ids as one flat array. A corpus in shards has none; use `windows`."""
-        if len(self._shards) > 1:
-            raise ValueError(f"the ids are in {len(self._shards)} shards; read them by document or by window")
-        return self._shard("ids", 0)
+        if len(self._split.shards) > 1:
+            raise ValueError(
+                f"the ids are in {len(self._split.shards)} shards; read them by document or by window"
+            )
+        return self._split.ids(0, self._split.n_ids)
 
     def mask(self, index: SupportsIndex) -> NDArray[np.uint8]:
         """Return the loss mask of a conversation: 1 where its id is trained on."""
-        if self._shards[0]["mask"] is None:
-            raise ValueError("this corpus has no loss mask; chat data gives one")
-        return self._read("mask", *self._span(index))
+        return self._split.mask(*self._span(index))
+
+    def locate(self, position: SupportsIndex) -> int:
+        """Return the index of the document that holds a position of the stored ids, over all shards."""
+        place = position_of(position, self._split.n_ids, "position")
+        index = self._split.first_document_after(place) - 1
+        if place >= self._span(index)[1]:
+            raise ValueError(f"position {place} is padding, after document {index}")
+        return index
+
+    def origin(self, index: SupportsIndex) -> Origin:
+        """Return the ``file`` that a document came from, and its ``line`` or row there, counted from 1.
+
+        Raises ValueError, with the reason, for a corpus of the first release whose files cannot tell.
+        """
+        return self._origins.find(self._number(index))
+
+    def metadata(self, index: SupportsIndex) -> dict[str, Any]:
+        """Return the fields of a document's record that the job's ``keep`` named."""
+        return kept_fields(self._files, self._number(index))
 
     def windows(
         self, length: int | None = None, *, stride: int | None = None, details: bool = False
@@ -142,74 +154,22 @@ class Corpus:
             Give a dict in place of an int64 array: ``input_ids``, ``position_ids`` that restart at
             each document, and ``loss_mask``, which is 0 on padding and on what chat data masks out.
         """
-        if length is None and not self._seq_len:
+        if length is None and not self._split.seq_len:
             raise ValueError("windows needs a length, since the corpus was stored without seq_len")
-        length = job_number("length", self._seq_len if length is None else length, 1, 1 << 62)
+        length = job_number("length", self._split.seq_len if length is None else length, 1, 1 << 62)
         return Windows(
             self, length, job_number("stride", length if stride is None else stride, 1, 1 << 62), details
         )
 
+    @cached_property
+    def _origins(self) -> Origins:
+        return Origins(self._files)
+
+    def _number(self, index: SupportsIndex) -> int:
+        position = position_of(index, len(self), "document")
+        return int(self._split.numbers(position, position + 1)[0])
+
     def _span(self, index: SupportsIndex) -> tuple[int, int]:
-        number = _position(index, len(self), "document")
-        start, end = self.bounds[number : number + 2].tolist()
-        if not 0 <= start <= end <= self._edges[-1]:
-            raise InputError(f"the bounds of document {number} in {self._path} are damaged")
-        if self._row_lengths is not None and end > start:  # padding may follow
-            row = (end - 1) // self._seq_len
-            end = max(start, min(end, row * self._seq_len + int(self._row_lengths[row])))
-        return start, end
-
-    def _shard(self, kind: str, number: int) -> NDArray[Any]:
-        if (mapped := self._maps.get((kind, number))) is None:
-            if len(self._maps) >= _MAX_OPEN_MAPS:
-                self._maps.clear()
-            shard, dtype = self._shards[number], self.manifest["dtype"] if kind == "ids" else np.uint8
-            mapped = _map(self._path.parent / shard[kind], dtype, shard[f"{kind}_offset"], shard["n_ids"])
-            self._maps[kind, number] = mapped
-        return mapped
-
-    def _read(self, kind: str, start: int, end: int) -> NDArray[Any]:
-        """Return a view if the range lies in one shard, else a copy."""
-        first = min(int(np.searchsorted(self._edges, start, side="right")), len(self._shards)) - 1
-        last = max(int(np.searchsorted(self._edges, end)), first + 1)
-        pieces = [
-            self._shard(kind, number)[max(start - self._edges[number], 0) : end - self._edges[number]]
-            for number in range(first, last)
-        ]
-        if len(self._shards) > _MAX_OPEN_MAPS // 2:  # a view would keep its file open
-            return np.concatenate(pieces)
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-
-    def _details(self, start: int, end: int) -> dict[str, NDArray[np.int64]]:
-        places = np.arange(start, end)
-        is_real = np.ones(end - start, bool)
-        if self._row_lengths is not None:
-            is_real = places % self._seq_len < self._row_lengths[places // self._seq_len]
-        first, last = np.searchsorted(self.bounds, [start, end])
-        begins = np.zeros(end - start, np.int64)
-        begins[self.bounds[first:last] - start] = self.bounds[first:last] - start
-        is_trained = is_real if self._shards[0]["mask"] is None else self._read("mask", start, end)
-        return {
-            "position_ids": (places - start - np.maximum.accumulate(begins)) * is_real,
-            "loss_mask": is_trained.astype(np.int64),
-        }
-
-
-class Windows:
-    """What `Corpus.windows` returns."""
-
-    def __init__(self, corpus: Corpus, length: int, stride: int, details: bool) -> None:
-        self._corpus, self._length, self._stride, self._details = corpus, length, stride, details
-
-    def __len__(self) -> int:
-        return max((int(self._corpus._edges[-1]) - self._length) // self._stride + 1, 0)
-
-    def __getitem__(self, index: SupportsIndex) -> Any:
-        start = _position(index, len(self), "window") * self._stride
-        ids = self._corpus._read("ids", start, start + self._length).astype(np.int64)
-        return (
-            {"input_ids": ids, **self._corpus._details(start, start + self._length)} if self._details else ids
-        )
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
+        position = position_of(index, len(self), "document")
+        starts, ends = self._split.spans(position, position + 1)
+        return int(starts[0]), int(ends[0])

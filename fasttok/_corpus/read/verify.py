@@ -3,65 +3,84 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from fasttok._base.progress import progress_bar
-from fasttok._corpus.layout.files import Mark, mark_of_file
-from fasttok._corpus.layout.manifest import Manifest
-from fasttok._corpus.read.corpus import Corpus
+from fasttok._base.threads import count_threads, map_in_order
+from fasttok._corpus.layout.files import Mark, read_stretches
+from fasttok._corpus.read.split import StoredSplit
+from fasttok._corpus.read.stored import StoredFiles
 from fasttok._formats import fingerprint
+from fasttok.errors import InputError
 
 if TYPE_CHECKING:
     from fasttok._tokenizer import Tokenizer
 
-_BOUNDS_AT_ONCE = 1 << 22
+_DOCUMENTS_AT_ONCE = 1 << 22
+_TASK_BYTES = 64 << 20
 
 
-def require_same_tokenizer(manifest: Manifest, tok: Tokenizer, name: str) -> None:
-    if fingerprint(tok._spec) != manifest["tokenizer"]["fingerprint"]:
+def require_same_tokenizer(files: StoredFiles, tok: Tokenizer, name: str) -> None:
+    if fingerprint(tok._spec) != files.manifest.tokenizer["fingerprint"]:
         raise ValueError(f"{name} was written with another tokenizer: the fingerprints differ")
 
 
-def find_problems(path: Path, manifest: Manifest, progress: bool | None = None) -> list[str]:
-    """Read every file of a corpus, and say what differs from the manifest at `path`."""
-    return list(_file_problems(path.parent, manifest, progress)) or list(_count_problems(path, manifest))
+def find_problems(files: StoredFiles, progress: bool | None = None) -> list[str]:
+    """Read every file of a corpus, and say what differs from its manifest."""
+    return list(_file_problems(files, progress)) or list(_count_problems(files))
 
 
-def _file_problems(folder: Path, manifest: Manifest, progress: bool | None) -> Iterator[str]:
-    files = {name: Mark(stored["size"], stored["crc32"]) for name, stored in manifest["files"].items()}
-    with progress_bar(progress, "verifying", sum(mark.size for mark in files.values())) as advance:
-        for name, mark in files.items():
-            if not (folder / name).is_file():
-                yield f"{name} is missing"
-            elif (size := (folder / name).stat().st_size) != mark.size:
-                yield f"{name} has {size:,} bytes, not {mark.size:,}"
-            elif mark_of_file(folder / name) != mark:
-                yield f"{name} has the wrong checksum"
+def _file_problems(files: StoredFiles, progress: bool | None) -> Iterator[str]:
+    expected, found = files.manifest.files, {}
+    for name, mark in expected.items():
+        if not (files.folder / name).exists():
+            yield f"{name} is missing"
+        elif (size := (files.folder / name).status().size) != mark.size:
+            yield f"{name} has {size:,} bytes, not {mark.size:,}"
+        else:
+            found[name] = Mark()
+
+    def read(task: tuple[str, int]) -> tuple[str, Mark]:
+        name, start = task
+        stretches = read_stretches(files.folder / name, start, min(start + _TASK_BYTES, expected[name].size))  # type: ignore[index]
+        return name, sum(map(Mark.of, stretches), Mark())
+
+    tasks = [(name, start) for name in found for start in range(0, expected[name].size, _TASK_BYTES)]
+    with progress_bar(progress, "verifying", sum(expected[name].size for name in found)) as advance:
+        for name, mark in map_in_order(read, iter(tasks), count_threads(None)):
+            found[name] += mark
             advance(mark.size)
+    yield from (f"{name} has the wrong checksum" for name, mark in found.items() if mark != expected[name])
 
 
-def _count_problems(path: Path, manifest: Manifest) -> Iterator[str]:
-    counts, splits = manifest["counts"], manifest["splits"]
-    if counts["n_read"] != counts["n_documents"] + counts["n_skipped"]:
-        yield "the records read are not those written plus those skipped"
+def _count_problems(files: StoredFiles) -> Iterator[str]:
+    manifest = files.manifest
+    counts = dict.fromkeys(("n_extra", "n_filtered", "n_duplicates"), 0) | manifest.counts
+    if counts["n_read"] + counts["n_extra"] != sum(
+        counts[name] for name in ("n_documents", "n_skipped", "n_filtered", "n_duplicates")
+    ):
+        yield "the records read are not those written plus those left out"
     for name in ("n_documents", "n_tokens"):
-        if counts[name] != sum(split[name] for split in splits.values()):
+        if counts[name] != sum(getattr(split, name) for split in manifest.splits.values()):
             yield f"{name} is not the sum over the splits"
-    for name, split in splits.items():
-        used = [
-            split["bounds"],
-            split["lengths"],
-            *(shard[kind] for shard in split["shards"] for kind in ("ids", "mask")),
-        ]
-        yield from (f"{file} has no checksum" for file in used if file and file not in manifest["files"])
-        n_ids = sum(shard["n_ids"] for shard in split["shards"])
-        if n_ids != split["n_tokens"] + split["n_padding"]:
+    for name, entry in manifest.splits.items():
+        for section in entry.sections:
+            used = [section.bounds, section.order, section.lengths]
+            used += [file for shard in section.shards for file in (shard.ids, shard.mask)]
+            yield from (f"{file} has no checksum" for file in used if file and file not in manifest.files)
+        split = StoredSplit(files, name)
+        if split.n_ids != entry.n_tokens + entry.n_padding:
             yield f"the shards of the {name} split do not add up to its tokens"
-        bounds = Corpus(path, name).bounds
-        stretches = (bounds[at : at + _BOUNDS_AT_ONCE + 1] for at in range(0, len(bounds), _BOUNDS_AT_ONCE))
-        is_ordered = all((np.diff(stretch) >= 0).all() for stretch in stretches)
-        if bounds[0] != 0 or not split["n_tokens"] <= bounds[-1] <= n_ids or not is_ordered:
-            yield f"{split['bounds']} does not fit the ids"
+        elif _count_tokens(split) != entry.n_tokens or split.n_documents != entry.n_documents:
+            yield f"{entry.bounds or 'the bounds of the parts'} does not fit the ids"
+
+
+def _count_tokens(split: StoredSplit) -> int | None:
+    n_tokens = 0
+    try:
+        for first in range(0, split.n_documents, _DOCUMENTS_AT_ONCE):
+            starts, ends = split.spans(first, min(first + _DOCUMENTS_AT_ONCE, split.n_documents))
+            n_tokens += int((ends - starts).sum())
+    except InputError:
+        return None
+    return n_tokens

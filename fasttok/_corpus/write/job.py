@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fasttok._base.files import StrPath
+from fasttok._base.urls import StorageOptions
+from fasttok._chat.options import CHAT_DATE
 from fasttok._corpus.layout.names import guess_format
-from fasttok._corpus.options import CHAT_DATE, JobOptions
+from fasttok._corpus.options import read_options
 from fasttok._corpus.summary import CorpusSummary
-from fasttok._corpus.write.execute import RunOptions, run_job
+from fasttok._corpus.write.encoding import run_job
 from fasttok._sources import Inputs
 
 if TYPE_CHECKING:
@@ -26,7 +28,16 @@ def encode_corpus(
     split: str | None = None,
     separator: str | None = None,
     input_format: str | None = None,
+    data_split: str | None = None,
     on_error: str = "fail",
+    max_errors: float | None = None,
+    where: Iterable[str] = (),
+    text_template: str | None = None,
+    transform: Callable[[Any], str | None] | str | None = None,
+    min_tokens: int | None = None,
+    max_tokens: int | None = None,
+    dedup: bool = False,
+    keep: Iterable[str] = (),
     add_special_tokens: bool = True,
     special_text: str = "text",
     bos: bool = False,
@@ -34,10 +45,16 @@ def encode_corpus(
     eos_token: str | None = None,
     eos_position: str = "after",
     chat: bool = False,
+    chat_format: str | None = None,
+    chat_template: StrPath | None = None,
+    chat_var: Iterable[str] | Mapping[str, Any] | None = None,
     chat_date: str = CHAT_DATE,
+    train_on: str = "assistant",
+    too_long: str | None = None,
     format: str | None = None,
     dtype: str | None = None,
     shard_tokens: int | None = None,
+    shard_per_part: bool = False,
     val_fraction: float = 0.0,
     shuffle: bool = False,
     seed: int = 0,
@@ -46,7 +63,9 @@ def encode_corpus(
     threads: int | None = None,
     overwrite: bool = False,
     resume: bool = False,
+    dry_run: bool = False,
     progress: bool | None = None,
+    storage_options: StorageOptions = None,
     scheduler: str | None = None,
     client: Any = None,
     rank: int | None = None,
@@ -61,7 +80,7 @@ def encode_corpus(
     tok : Tokenizer
     inputs : path or list of paths, optional
         Files, folders, globs or fsspec URLs; ``"-"`` is standard input.
-    output : path
+    output : path or URL
         The file of ids. The other files take their names from it.
     texts : iterable, optional
         Strings, records or a ``datasets.Dataset``, in place of `inputs`.
@@ -73,8 +92,24 @@ def encode_corpus(
         The text between the documents of a text file.
     input_format : {"text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"}, optional
         By default, each file's name decides, else its content.
+    data_split : str, optional
+        Which split of a data set's folder to read, such as ``"train"``.
     on_error : {"fail", "skip"}
         Stop at a bad record, or count it and list it in a rejects file.
+    max_errors : int or float, optional
+        Skip bad records, but stop at more than this count, or this share if it is under 1.
+    where : list of str
+        Keep the records that pass every test, such as ``"score>=3"`` or ``"meta.lang=en"``.
+    text_template : str, optional
+        Make each text from fields, as in ``"{title}\\n\\n{text}"``.
+    transform : callable or "module:function", optional
+        Takes a record, and returns its text, or None to leave it out.
+    min_tokens, max_tokens : int, optional
+        Keep the documents of at least and at most so many ids, special tokens included.
+    dedup : bool
+        Keep only the first of documents with equal ids.
+    keep : list of str
+        Store these fields beside the ids, for `Corpus.metadata`.
     add_special_tokens : bool
         Apply the post-processor.
     special_text : {"text", "match", "error"}
@@ -85,15 +120,27 @@ def encode_corpus(
         The end token; implies `eos`.
     eos_position : {"after", "before"}
     chat : bool
-        Read conversations from the field ``messages``, and write a loss mask too.
+        Read conversations, and write a loss mask too.
+    chat_format : {"auto", "messages", "sharegpt", "alpaca", "prompt-completion", "preference"}, optional
+        The shape of the records; implies `chat`.
+    chat_template : path or str, optional
+        A template's file, or the name of one of the tokenizer's.
+    chat_var : dict or list of "NAME=JSON", optional
+        Variables for the template.
     chat_date : str
         The date that a chat template sees as today's.
+    train_on : {"assistant", "last", "all"}
+        The turns that the mask covers.
+    too_long : {"drop", "truncate", "split", "error"}, optional
+        What becomes of a conversation longer than `seq_len`. By default it runs on into the next row.
     format : {"npy", "raw", "llmc", "megatron", "datatrove"}, optional
         By default ``"npy"``, or ``"datatrove"`` for a ``.ds`` output.
     dtype : str, optional
         By default uint16 if every id fits, else 32 bits.
     shard_tokens : int, optional
         Write files of at most so many ids.
+    shard_per_part : bool
+        Let each unit of work write a shard of its own, so that nothing is copied.
     val_fraction : float
         The share of documents that go to a validation split, by a hash of their text.
     shuffle : bool
@@ -109,13 +156,17 @@ def encode_corpus(
         Replace an existing output.
     resume : bool
         Go on from the last checkpoint, start, or find nothing left to do.
+    dry_run : bool
+        Print the files that would be read and the first document of each kind, and write nothing.
     progress : bool, optional
         Show a bar. By default, on a terminal.
+    storage_options : dict, optional
+        For the fsspec file system of URLs.
     scheduler : str, optional
         The address of a Dask scheduler.
     client : distributed.Client, optional
     rank, world_size : int, optional
-        Do one share of the job; the last rank to end lays out the result.
+        Do one share of the job; the ranks that are left at the end finish it.
 
     Returns
     -------
@@ -136,7 +187,4 @@ def encode_corpus(
     if not hasattr(tok, "_pipeline"):
         raise TypeError(f"tok must be a fasttok.Tokenizer, not {type(tok).__name__}")
     format = format or guess_format(output)
-    given = locals()
-    options = JobOptions(**{name: given[name] for name in JobOptions._fields}).checked()
-    run = RunOptions(**{name: given[name] for name in RunOptions._fields})
-    return run_job(tok, inputs, texts, output, options, run)
+    return run_job(tok, inputs, texts, output, *read_options(locals()))

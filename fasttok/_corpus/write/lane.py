@@ -1,139 +1,187 @@
-"""Running one unit: this thread reads and writes, and any number of others parse and encode."""
+"""Encoding units: each is a lane of the conveyor, from its sources to its part."""
 
 from __future__ import annotations
 
-import os
-import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from fasttok._base.threads import map_in_order
-from fasttok._corpus.write.encoder import DocumentEncoder, Encoded
-from fasttok._corpus.write.part import Cursor, PartState, PartWriter
-from fasttok._corpus.write.plan import Unit
-from fasttok._sources.blocks import BadFile, BadRecord, Chunk
-from fasttok._sources.reader import fatal_error, read_chunks
-from fasttok.errors import InputError
+from fasttok._corpus.layout.layout import Layout
+from fasttok._corpus.options import JobOptions
+from fasttok._corpus.write.conveyor import Conveyor
+from fasttok._corpus.write.draft import Draft
+from fasttok._corpus.write.encoder import DocumentEncoder
+from fasttok._corpus.write.loads import Load, prepare
+from fasttok._corpus.write.losses import check_errors
+from fasttok._corpus.write.part import Cursor, Part, PartState, PartWriter, Write
+from fasttok._corpus.write.units import Unit
+from fasttok._sources import blocks
+from fasttok._sources.blocks import BadFile, BadRecord, Chunk, ReadOptions, Reject
+from fasttok._sources.files import Source
+from fasttok._sources.reader import fatal_error, read_strands
 
 CHECKPOINT_SECONDS = 1.0
+_BLOCKS_AHEAD = 32  # per thread, encoded and waiting for their place
+# A job of so many blocks takes them four at a time, which leaves the interpreter less to do.
+_MANY_BLOCKS = 256
 Advance = Callable[[int], object]
+Placed = tuple[list[Write], tuple[PartState, PartState]]
 
 
-def run_unit(
-    encoder: DocumentEncoder,
-    unit: Unit,
-    folder: Path | None,
-    n_threads: int,
-    advance: Advance,
-    *,
-    checkpoints: bool = False,
-    is_result: bool = False,
-) -> PartState:
-    """Encode what `folder` still lacks of a unit. Only `checkpoints` make it durable and resumable.
+class Task(NamedTuple):
+    """One unit, and how to store it."""
 
-    A part that `is_result` needs none at its end: it is about to be synced and published.
-    """
-    with closing(PartWriter(folder, encoder.options, unit.start)) as writer:
-        if not writer.state.is_done:
-            advance(sum(source.size or 0 for source in unit.sources[: writer.state.cursor.source]))
-            try:
-                _fill(writer, encoder, unit, n_threads, advance, checkpoints)
-            except (KeyboardInterrupt, OSError, InputError):
-                if checkpoints and writer.state.tally.n_read:
-                    with suppress(OSError):
-                        writer.checkpoint()
-                raise
-            writer.finish()
-        if checkpoints and not is_result:
-            writer.checkpoint()
-        return writer.state
+    unit: Unit
+    sources: list[Source]  # its own
+    layout: Layout | None
+    draft: Draft
+    dedup: bool = False
 
 
-def run_shared_unit(
-    encoder: DocumentEncoder, unit: Unit, folder: Path, n_threads: int, advance: Advance
-) -> None:
-    """Encode a unit that another machine may be running too: the first to rename its part wins."""
-    if folder.exists():
-        advance(unit.size)
-        return
-    attempt = folder.with_name(f"{folder.name}.{os.urandom(6).hex()}")
-    try:
-        run_unit(encoder, unit, attempt, n_threads, advance, checkpoints=True)
-        attempt.rename(folder)
-    except OSError:
-        if not folder.exists():
-            raise
-    finally:
-        shutil.rmtree(attempt, ignore_errors=True)
+class Run(NamedTuple):
+    """What the lanes of one process share."""
+
+    encoder: DocumentEncoder
+    n_job_bytes: int
+    max_errors: float | None
+    n_threads: int
+    advance: Advance
+
+    @property
+    def reading(self) -> ReadOptions:
+        reading, options = self.encoder.reading, self.encoder.options
+        if self.encoder.is_random or options.chat:  # A chunk's end seeds its random stream.
+            return reading
+        is_large = self.n_job_bytes >= _MANY_BLOCKS * blocks.BLOCK_BYTES
+        return reading._replace(chunk_blocks=4 if is_large else 1, batches_files=not options.limits_length)
 
 
-def _fill(
-    writer: PartWriter,
-    encoder: DocumentEncoder,
-    unit: Unit,
-    n_threads: int,
-    advance: Advance,
-    checkpoints: bool,
-) -> None:
-    def encode(task: tuple[int, Chunk]) -> tuple[int, Chunk, Encoded | BadFile | BadRecord]:
-        number, chunk = task
-        # Row numbers are not known yet. A chunk's end, the same for every reader, stands for them.
-        first_row = ((unit.first_source + number << 44) + (chunk.end or 0)) * 0x9E3779B97F4A7C15 % (1 << 62)
-        try:
-            return number, chunk, encoder.encode(chunk.parse(), first_row)
-        except (BadFile, BadRecord) as error:
-            return number, chunk, error
-
-    _keep_freed_memory()
-    due = time.monotonic() + CHECKPOINT_SECONDS
-    n_before = unit.start  # the first chunk counts the bytes before it too
-    with closing(map_in_order(encode, _chunks(encoder, unit, writer.state.cursor), n_threads)) as results:
-        for number, chunk, encoded in results:
-            source, cursor = unit.sources[number], writer.state.cursor
-            if cursor.source != number or not cursor.position:
-                writer.begin_source(number)
-            line = writer.state.cursor.line
-            if isinstance(encoded, Exception) or (encoded.rejects and encoder.options.on_error == "fail"):
-                fault = encoded if isinstance(encoded, Exception) else encoded.rejects[0]
-                raise fatal_error(source, chunk.place, _lines_before(encoder, unit) + line, fault)
-            path = source.identity()["path"]
-            rejects = [
-                {"file": path, "line": line + at + 1, "cause": cause} for at, cause, _ in encoded.rejects
-            ]
-            after = (
-                Cursor(number + 1) if chunk.end is None else Cursor(number, chunk.end, line + encoded.n_lines)
-            )
-            writer.append(encoded, rejects, after)
-            advance(encoded.tally.n_text_bytes if source.size is None else chunk.n_stored_bytes - n_before)
-            n_before = 0
-            if checkpoints and time.monotonic() >= due:
-                writer.checkpoint()
-                due = time.monotonic() + CHECKPOINT_SECONDS
-
-
-def _chunks(encoder: DocumentEncoder, unit: Unit, cursor: Cursor) -> Iterator[tuple[int, Chunk]]:
-    for number in range(cursor.source, len(unit.sources)):
-        start = cursor.position if number == cursor.source else 0
-        for chunk in read_chunks(unit.sources[number], encoder.reading, start, unit.stop):
-            yield number, chunk
-
-
-def _lines_before(encoder: DocumentEncoder, unit: Unit) -> int:
-    """Count the lines before a byte range. Only an error message is worth that."""
-    if not unit.start:
-        return 0
-    return sum(
-        chunk.parse().n_lines for chunk in read_chunks(unit.sources[0], encoder.reading, 0, unit.start)
-    )
-
-
-def _keep_freed_memory() -> None:
-    """Make glibc reuse each block's buffers instead of mapping fresh pages for the next.
-
-    Its thresholds for mapping and for trimming rise to the largest mapped chunk freed so far.
-    """
+def encode_units(run: Run, tasks: Sequence[Task], on_done: Callable[[int, Part], object]) -> None:
+    """Encode what the tasks' drafts still lack. `on_done` gets each task's index and part."""
+    lanes = []
+    for index, task in enumerate(tasks):
+        if part := task.draft.finished(Part):
+            run.advance(task.unit.size)
+            on_done(index, part)
+        else:
+            lanes.append(partial(_Lane, run, task, partial(on_done, index)))
+    reads_here = any(source.size is None for task in tasks for source in task.sources)
+    # glibc then reuses each block's buffers instead of mapping fresh pages for the next: its thresholds for
+    # mapping and for trimming rise to the largest mapped chunk freed so far.
     np.empty(30 << 20, np.uint8)
+    with run.encoder.running(run.n_threads):
+        Conveyor([*lanes], run.n_threads, _BLOCKS_AHEAD // run.reading.chunk_blocks, reads_here).run()
+
+
+class _Lane:
+    def __init__(self, run: Run, task: Task, on_done: Callable[[Part], object]) -> None:
+        self._run, self._task, self._on_done = run, task, on_done
+        self._options: JobOptions = run.encoder.options
+        unit, folder = task.unit, task.draft.open()
+        self._writer = PartWriter(
+            folder, task.layout, self._options, Cursor(unit.first, unit.start), dedup=task.dedup
+        )
+        self._checkpoints = task.draft.is_resumable and all(
+            source.size is not None for source in task.sources
+        )
+        self._due = time.monotonic() + CHECKPOINT_SECONDS
+        cursor = self._writer.state.cursor
+        self._first = cursor.source  # which the chunks' sources count from
+        done, left = task.sources[: cursor.source - unit.first], task.sources[cursor.source - unit.first :]
+        self._n_bytes = 0
+        self._count_bytes(sum(source.size or 0 for source in done))
+        self._n_bytes_before = unit.start  # the first chunk counts those too
+        self.strands: Iterator[Iterator[Chunk]] = read_strands(left, run.reading, cursor.position, unit.stop)
+
+    def _count_bytes(self, n_bytes: int) -> None:
+        self._n_bytes += n_bytes
+        self._run.advance(n_bytes)
+
+    def encode(self, chunk: Chunk) -> tuple[Chunk, Load | BadFile | BadRecord]:
+        # Row numbers are not known yet. A chunk's end, the same for every reader, stands for them.
+        first_row = ((self._first + chunk.source << 44) + (chunk.end or 0)) * 0x9E3779B97F4A7C15 % (1 << 62)
+        emptied = chunk._replace(parse=_parsed)
+        try:
+            encoded = self._run.encoder.encode(chunk.parse(), first_row)
+        except (BadFile, BadRecord) as error:
+            return emptied, error.with_traceback(None)
+        return emptied, prepare(encoded, self._options, with_digests=self._task.dedup)
+
+    def must_wait(self, load: Load | BadFile | BadRecord) -> bool:
+        return (
+            isinstance(load, Load)
+            and load.block.continues
+            and (not load.block.is_unfinished or bool(load.block.rejects))
+        )
+
+    def place(self, chunk: Chunk, load: Load | BadFile | BadRecord) -> Placed:
+        writer, number = self._writer, self._first + chunk.source
+        if writer.state.cursor.source != number or not writer.state.cursor.position:
+            writer.begin_source(number)
+        line = writer.state.cursor.line
+        if not isinstance(load, Load):
+            raise self._fatal(chunk, line, load)
+        if load.block.rejects and self._options.on_error == "fail":
+            raise self._fatal(chunk, line, load.block.rejects[0])
+        after = Cursor(number + chunk.n_sources)
+        if chunk.end is not None:
+            after = Cursor(number, chunk.end, line + load.block.n_lines)
+        placed = writer.place(load, after)
+        has_size = self._source(chunk).size is not None
+        self._count_bytes(
+            chunk.n_stored_bytes - self._n_bytes_before if has_size else load.tally["n_text_bytes"]
+        )
+        self._n_bytes_before = 0
+        if load.block.rejects:
+            share_read = self._n_bytes / self._run.n_job_bytes if self._run.n_job_bytes else 0
+            where = self._source(chunk, load.block.rejects[-1].file).name
+            check_errors(
+                writer.state.tally,
+                self._run.max_errors,
+                share_read,
+                f"the last, in {where}: {load.block.rejects[-1].cause}",
+            )
+        return placed
+
+    def _source(self, chunk: Chunk, offset: int = 0) -> Source:
+        return self._task.sources[self._first + chunk.source + offset - self._task.unit.first]
+
+    def _fatal(self, chunk: Chunk, line: int, fault: Reject | BadRecord | BadFile) -> Exception:
+        source, start = self._source(chunk, fault.file), self._task.unit.start
+        if start:  # Only an error is worth counting the lines before a byte range.
+            strands = read_strands([source], self._run.encoder.reading, 0, start)
+            line += sum(chunk.parse().n_lines for strand in strands for chunk in strand)
+        return fatal_error(source, chunk.place, line, fault)
+
+    def write(self, placed: Placed) -> None:
+        if self._checkpoints and time.monotonic() >= self._due:
+            self._due = float("inf")  # for the other threads
+            self._writer.checkpoint()
+            self._due = time.monotonic() + CHECKPOINT_SECONDS
+        for location, position, data in placed[0]:
+            location.write_at(position, [data])
+
+    def settle(self, placed: Placed) -> None:
+        self._writer.settled = placed[1]
+
+    def finish(self) -> None:
+        draft = self._task.draft
+        part = self._writer.finish(self._run.n_threads, syncs_logs=draft.is_recorded)
+        self._writer.close()
+        draft.commit(part, part.files, [name for name, size in part.logs.items() if size])
+        self._on_done(part)
+
+    def abandon(self, error: BaseException) -> None:
+        if self._checkpoints and self._writer.settled[0].tally.get("n_read"):
+            with suppress(OSError, ValueError):  # The disk may be full, or a file already sealed.
+                self._writer.checkpoint()
+        self._writer.close()
+        self._task.draft.abandon()
+
+
+def _parsed() -> blocks.Block:
+    raise AssertionError("the chunk has been parsed, and has let go of its data")

@@ -1,154 +1,307 @@
-"""A part: one unit's documents in input order, in files that only grow, and a checkpoint.
+"""A part: one unit's documents in input order, in any layout, with a checkpoint.
 
-Whatever lies past the checkpoint's marks is cut off on resuming, so a kill at any moment is safe.
+Loads are placed one at a time and in order, which is only arithmetic and a few small appends. Their ids are
+then written side by side, each at its own position. A state is settled once every write up to it is done,
+and a checkpoint holds a settled state. Whatever lies past it is written again on resuming, so a kill at any
+moment is safe.
 """
 
 from __future__ import annotations
 
 import json
-from pathlib import Path
+import threading
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import convert
+from msgspec import Struct
+from msgspec.structs import replace
 
-from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, Mark, load_json, save_json
+from fasttok._base.threads import run_tasks
+from fasttok._core.io.digests import Seen
+from fasttok._corpus.layout import names
+from fasttok._corpus.layout.files import (
+    NPY_HEADER_BYTES,
+    Appender,
+    Mark,
+    load_json,
+    npy_header,
+    read_stretches,
+    require_size,
+    save_json,
+)
+from fasttok._corpus.layout.layout import Layout
+from fasttok._corpus.layout.location import Ints, Location
+from fasttok._corpus.layout.manifest import Fields, Name, Section
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.summary import COUNTS, Tally
-from fasttok._corpus.write.encoder import Encoded
+from fasttok._corpus.summary import FILTER, Tally
+from fasttok._corpus.write.loads import Documents, Load, breaches
+from fasttok._corpus.write.shards import SplitState, SplitWriter
 
 CHECKPOINT = "checkpoint.json"
-# Each has room for a header, so that the plain job ends by renaming them and copies nothing.
-IDS, BOUNDS, MASK, IS_VAL, REJECTS = "ids", "bounds", "mask", "is_val", "rejects"
+# Logs, which `records` joins. Sources are numbered as in the whole job, and lines from the unit's start.
+RUNS = "runs"  # int64 (document, source, line): where consecutive lines begin
+REJECTS = "rejects"  # a JSON array [source, line, cause] on each line
+BALANCE = "balance"  # int64 (source, records read less documents encoded and records skipped)
+DIGESTS = "digests"
+_ONCE_PER_DOCUMENT = ("n_read", "n_documents", "n_with_special_text", "n_with_end_id")
 
 
-class Cursor(NamedTuple):
+class Cursor(Struct, frozen=True):
     """Where reading goes on."""
 
-    source: int = 0  # within the unit
+    source: int
     position: int = 0
     line: int = 0  # lines since the start of the source, or of the unit's range
 
 
-class PartState(NamedTuple):
+class PartState(Struct, frozen=True):
     cursor: Cursor
-    marks: dict[str, Mark]
-    tally: Tally
-    # Of an unfinished long document, unless it is rejected: its counts so far, and the marks before it.
-    open_tally: Tally | None = None
-    open_marks: dict[str, Mark] | None = None
-    is_done: bool = False
-    first_cause: str | None = None  # once done: of a bad record in the last run, for a job without files
-
-    @classmethod
-    def load(cls, folder: Path) -> PartState | None:
-        states = _load_checkpoint(folder)
-        return states[0] if states else None
+    tally: dict[str, int]
+    n_numbers: int  # documents so far, with duplicates
+    splits: dict[str, SplitState]
+    marks: dict[str, Mark]  # of the files that only grow
+    # While a long document comes in slices: its split, and the state before it.
+    open_split: str = "train"
+    before_open: PartState | None = None
 
 
-def _load_checkpoint(folder: Path) -> list[PartState]:
-    """Return the last state and the one before its source was begun, or nothing."""
-    states = load_json(folder / CHECKPOINT) or []
-    for state in states:
-        state[2:4] = (tally and dict(zip(COUNTS, tally, strict=True)) for tally in state[2:4])
-    return convert(states, list[PartState])
+class Part(Struct):
+    """What a finished part holds."""
+
+    tally: dict[str, int]
+    n_numbers: int
+    n_lines: int  # of its last source
+    logs: dict[str, int]  # their sizes
+    splits: dict[str, Section]
+    fields: Fields | None
+    files: dict[str, Mark]
 
 
-def forget_last_source(folder: Path, n_unchanged: int) -> bool:
-    """Take a part back to the start of its last source, unless it holds more than `n_unchanged` others."""
-    states = _load_checkpoint(folder)
-    if not states or states[1].cursor.source > n_unchanged:
-        return False
-    save_json(folder / CHECKPOINT, [states[1], states[1]])
-    return True
-
-
-class Part(NamedTuple):
-    folder: Path
-    state: PartState
+class Write(NamedTuple):
+    location: Location
+    position: int
+    data: Any
 
 
 class PartWriter:
-    """Appends encoded blocks. `state` changes in one step, after the bytes that it describes.
+    """Without a layout it stores no ids, and only counts. Only one with `dedup` drops duplicates."""
 
-    Without a folder it only counts.
-    """
+    def __init__(
+        self, folder: Location, layout: Layout | None, options: JobOptions, start: Cursor, *, dedup: bool
+    ) -> None:
+        self._folder, self._layout, self._options = folder, layout, options
+        self._columns = layout.columns if layout else []
+        saved = load_json(folder / CHECKPOINT, tuple[PartState, PartState])
+        state, self._before_source = saved or (PartState(start, {}, 0, {}, {}),) * 2
+        self._saved, self._checkpointing = saved and state, threading.Lock()
+        logs = (RUNS, REJECTS, BALANCE, DIGESTS) if dedup else (RUNS, REJECTS, BALANCE)
+        self._files = {name: Appender(folder / name, 0, state.marks.get(name)) for name in logs}
+        self._fields = (
+            [layout.name(names.FIELDS), layout.name(names.FIELD_BOUNDS)] if layout and options.keep else []
+        )
+        for name, n_header_bytes in zip(self._fields, (0, NPY_HEADER_BYTES), strict=False):
+            self._files[name] = Appender(folder / name, n_header_bytes, state.marks.get(name))
+        self._splits: dict[str, SplitWriter] = {}
+        for split in layout.splits if layout else ():
+            assert layout is not None
+            self._splits[split] = SplitWriter(layout, split, folder, state.splits.get(split), state.marks)
+            self._files |= self._splits[split].files
+        self._seen = Seen() if dedup else None
+        if self._seen:
+            for digests in read_stretches(folder / DIGESTS, 0, self._files[DIGESTS].mark.size):
+                self._seen.add(digests.view(np.uint64))
+        for location, n_bytes in self._shard_files(state):
+            require_size(location, n_bytes)
+        self.state = self._advanced(state)
+        self.settled = self.state, self._before_source
 
-    def __init__(self, folder: Path | None, options: JobOptions, start: int) -> None:
-        self.folder = folder
-        self._files: dict[str, Appender] = {}
-        self._first_cause: str | None = None
-        saved = _load_checkpoint(folder) if folder else []
-        self._saved = saved[0] if saved else None
-        self.state, self._before_source = saved or [PartState(Cursor(0, start), {}, Tally())] * 2
-        if folder is None:
-            return
-        folder.mkdir(exist_ok=True)
-        optional = {MASK: options.chat, IS_VAL: options.val_fraction, REJECTS: options.on_error == "skip"}
-        for name in (IDS, BOUNDS, *filter(optional.get, optional)):
-            self._files[name] = Appender(folder / name, NPY_HEADER_BYTES, self.state.marks.get(name))
-        if not self._saved:
-            self._write(BOUNDS, np.zeros(1, np.int64))
-            self.state = self._before_source = self.state._replace(marks=self._marks())
+    def _advanced(self, state: PartState, **changes: Any) -> PartState:
+        splits = {split: writer.state for split, writer in self._splits.items()}
+        return replace(
+            state, splits=splits, marks={name: file.mark for name, file in self._files.items()}, **changes
+        )
 
-    def _marks(self) -> dict[str, Mark]:
-        return {name: file.mark for name, file in self._files.items()}
+    def _shard_files(
+        self, state: PartState, since: PartState | None = None
+    ) -> Iterator[tuple[Location, int]]:
+        """List the columns that hold ids, with their sizes, from the shards that were open at `since`."""
+        for split, split_state in state.splits.items():
+            first = len(since.splits[split].full) if since and since.splits else 0
+            for number, shard in enumerate(split_state.shards[first:], first):
+                for column in self._columns if shard.n_ids else ():
+                    location = self._column_file(column.suffix, split, number)
+                    yield location, column.offset + shard.n_ids * column.dtype.itemsize
 
-    def _write(self, name: str, data: Any) -> None:
-        if name in self._files:
-            self._files[name].write(data)
+    def _column_file(self, suffix: str, split: str, shard: int) -> Location:
+        assert self._layout is not None
+        return self._folder / self._layout.name(suffix, split, shard)
 
     def begin_source(self, number: int) -> None:
-        self.state = self._before_source = PartState(Cursor(number), self.state.marks, self.state.tally)
+        self.state = self._before_source = replace(self.state, cursor=Cursor(number))
 
-    def append(self, encoded: Encoded, rejects: list[dict[str, Any]], after: Cursor) -> None:
-        state = self.state
-        if rejects and self._first_cause is None:
-            self._first_cause = rejects[0]["cause"]
-        if encoded.continues and state.open_tally is None:  # the rest of a rejected document
-            self.state = state._replace(cursor=after)
-            return
-        if encoded.continues and rejects:
-            state = self._drop_open_document()
-        self._write(IDS, encoded.ids)
-        self._write(MASK, encoded.mask)
-        self._write(REJECTS, "".join(json.dumps(reject) + "\n" for reject in rejects).encode())
-        if not encoded.continues:
-            self._write(IS_VAL, encoded.is_val)
-        added = (
-            encoded.tally
-            if state.open_tally is None
-            else state.open_tally._plus(encoded.tally)._as_one_document()
-        )
-        if encoded.is_unfinished and not rejects:
-            open_marks = state.open_marks or state.marks
-            self.state = PartState(after, self._marks(), state.tally, added, open_marks)
+    def place(self, load: Load, after: Cursor) -> tuple[list[Write], tuple[PartState, PartState]]:
+        """Return the writes that store a load, and what is `settled` once they and all earlier ones are done.
+
+        The last slice of a long document may take the others back, so no write may be pending then.
+        """
+        block, tally, writes = load.block, load.tally, []
+        if block.continues and self.state.before_open is None:  # the rest of a rejected document
+            self.state = replace(self.state, cursor=after)
+            return [], (self.state, self._before_source)
+        source, line = self.state.cursor.source, self.state.cursor.line
+        if block.continues and (verdict := tally if block.rejects else self._filter_open_document(load)):
+            self._take_back_open_document()
+            load, tally = load._replace(splits={}, runs=load.runs[:0]), verdict
+        state, n_numbered = self.state, 0
+        if block.continues:
+            splits = {state.open_split: load.splits["train"]} if load.splits else {}
         else:
-            self._write(BOUNDS, encoded.ends + (state.tally.n_tokens + added.n_tokens - len(encoded.ids)))
-            self.state = PartState(after, self._marks(), state.tally._plus(added))
+            n_numbered, splits = len(block.lines), self._without_duplicates(load)
+            self._files[RUNS].write(load.runs + (state.n_numbers, source, line))  # noqa: RUF005
+            self._write_fields(load)
+        for split, documents in splits.items() if self._splits else ():
+            writes += self._add(split, documents, continues=block.continues)
+        for reject in block.rejects:
+            entry = [source + reject.file, line + reject.line, reject.cause]
+            self._files[REJECTS].write(json.dumps(entry).encode() + b"\n")
+        if balance := tally["n_filtered"] - tally["n_extra"]:
+            self._files[BALANCE].write(np.array([source, balance], np.int64))
+        total = Tally(state.tally)
+        total.update(tally)
+        for name in _ONCE_PER_DOCUMENT if state.before_open else ():
+            total[name] = min(total[name], state.before_open.tally.get(name, 0) + 1)  # type: ignore[union-attr]
+        is_open = block.is_unfinished and not block.rejects
+        self.state = self._advanced(
+            state,
+            cursor=after,
+            tally=total,
+            n_numbers=state.n_numbers + n_numbered,
+            open_split=max(splits, key=lambda split: len(splits[split].rows)) if is_open else "train",
+            before_open=(state.before_open or state) if is_open else None,
+        )
+        return writes, (self.state, self._before_source)
 
-    def _drop_open_document(self) -> PartState:
-        """Take back the parts of a document that proved bad; first from the checkpoint."""
-        marks = self.state.open_marks or {}
-        self.state = PartState(Cursor(self.state.cursor.source), marks, self.state.tally)
+    def _without_duplicates(self, load: Load) -> dict[str, Documents]:
+        if self._seen is None or load.digests is None:
+            return load.splits
+        is_new = self._seen.add(load.digests)
+        self._files[DIGESTS].write(load.digests[is_new])
+        load.tally["n_duplicates"] = len(is_new) - int(np.count_nonzero(is_new))
+        return {split: documents.where(is_new[documents.rows]) for split, documents in load.splits.items()}
+
+    def _write_fields(self, load: Load) -> None:
+        if self._fields:
+            lines, bounds = (self._files[name] for name in self._fields)
+            kept, n_documents = load.block.kept, len(load.block.lines)
+            bounds.write(
+                lines.mark.size
+                + (3 * np.arange(n_documents, dtype=np.int64) if kept is None else kept.bounds[:-1])
+            )
+            lines.write(b"{}\n" * n_documents if kept is None else kept.data)
+
+    def _add(self, split: str, documents: Documents, *, continues: bool) -> list[Write]:
+        writer = self._splits[split]
+        if not continues:
+            writer.add_numbers(documents.rows + self.state.n_numbers)
+        return self._deal(split, writer.add(documents.lengths, continues=continues), documents, continues)
+
+    def _deal(self, split: str, edges: Ints, documents: Documents, continues: bool) -> list[Write]:
+        writer, writes = self._splits[split], []
+        for shard, offset, start, end in writer.fill(edges, continues=continues):
+            stretches = [column[start:end] for column in documents.columns]
+            is_whole = end - start == len(documents.columns[0])
+            writer.sum(documents.marks if is_whole and documents.marks else list(map(Mark.of, stretches)))
+            for column, data in zip(self._columns, stretches, strict=True):
+                location = self._column_file(column.suffix, split, shard)
+                writes.append(Write(location, column.offset + offset * data.itemsize, data))
+        return writes
+
+    def _filter_open_document(self, load: Load) -> Tally | None:
+        """Return the counts of a long document that has ended, if its length breaks a limit."""
+        assert self.state.before_open is not None
+        if load.block.is_unfinished:
+            return None
+        n_ids = self.state.tally["n_tokens"] - self.state.before_open.tally.get("n_tokens", 0)
+        for name, breaks in breaches(np.array([n_ids + load.tally["n_tokens"]]), self._options).items():
+            if breaks[0]:
+                return Tally({"n_read": 1, "n_filtered": 1, FILTER + name: 1})
+        return None
+
+    def _take_back_open_document(self) -> None:
+        """Return to the state before a long document; first in the checkpoint."""
+        assert self.state.before_open is not None
+        self.state = self.state.before_open
+        self.settled = self.state, self._before_source
         if self._saved:
             self.checkpoint()
-        for name, mark in marks.items():
-            self._files[name].rewind(mark)
-        return self.state
+        for split, writer in self._splits.items():
+            writer.state = self.state.splits[split]
+        for name, file in self._files.items():
+            file.rewind(self.state.marks[name])
 
     def checkpoint(self) -> None:
-        if self.folder is not None and self.state != self._saved:
-            for file in self._files.values():
-                file.sync()
-            save_json(self.folder / CHECKPOINT, [self.state, self._before_source])
-            self._saved = self.state
+        """Any thread may call this while others place and write."""
+        with self._checkpointing:
+            settled = self.settled
+            if settled[0] is not self._saved:
+                for location, _ in self._shard_files(settled[0], self._saved):
+                    location.sync()
+                for file in self._files.values():
+                    file.sync()
+                save_json(self._folder / CHECKPOINT, settled)
+                self._saved = settled[0]
 
-    def finish(self) -> None:
-        for file in self._files.values():
-            file.flush()
-        self.state = self.state._replace(is_done=True, first_cause=self._first_cause)
+    def finish(self, n_threads: int, *, syncs_logs: bool) -> Part:
+        """Complete the files, once every write is done. After a kill, the checkpoint still holds."""
+        state, sections, marks, fields = self.state, {}, {}, None
+        for split, writer in self._splits.items():
+            if self._layout and self._layout.part is not None and not writer.state.n_documents:
+                continue  # Trainers' loaders fail on an empty shard.
+            edges = writer.pad()
+            padding = [np.full(edges[-1], column.padding, column.dtype) for column in self._columns]
+            for location, position, data in self._deal(split, edges, Documents(edges, edges, padding), True):
+                location.write_at(position, [data])
+            marks |= self._seal_shards(split, n_threads)
+            sections[split], side_files = writer.finish()
+            marks |= side_files
+        if self._fields:
+            lines, bounds = self._fields
+            self._files[bounds].write(np.array([self._files[lines].mark.size], np.int64))
+            marks[lines] = self._files[lines].seal()
+            marks[bounds] = self._files[bounds].seal(npy_header(np.int64, (state.n_numbers + 1,)))
+            fields = Fields(Name(lines), Name(bounds), state.n_numbers)
+        logs = {name: self._files[name].mark.size for name in (RUNS, REJECTS, BALANCE)}
+        for name in filter(logs.get, logs):
+            self._files[name].sync() if syncs_logs else self._files[name].flush()
+        return Part(dict(state.tally), state.n_numbers, state.cursor.line, logs, sections, fields, marks)
+
+    def _seal_shards(self, split: str, n_threads: int) -> dict[str, Mark]:
+        assert self._layout is not None
+        layout, shards, marks = self._layout, self._splits[split].state.shards, {}
+
+        def seal(number: int, _: int) -> None:
+            shard = shards[number]
+            for column, header, mark in zip(
+                self._columns, layout.headers(shard.n_ids), shard.marks, strict=False
+            ):
+                location = self._column_file(column.suffix, split, number)
+                location.write_at(0, [header])
+                location.sync(len(header) + mark.size)
+                marks[location.name] = Mark.of(header) + mark
+
+        run_tasks(seal, len(shards), n_threads)
+        return marks
 
     def close(self) -> None:
         for file in self._files.values():
             file.close()
+
+
+def forget_sources(folder: Location, first: int) -> bool:
+    """Take a part back to before the source numbered `first`, if its checkpoint reaches that far back."""
+    for state in load_json(folder / CHECKPOINT, tuple[PartState, PartState]) or ():
+        if not state.cursor.position and state.cursor.source <= first:
+            save_json(folder / CHECKPOINT, (state, state))
+            return True
+    return False

@@ -1,190 +1,206 @@
-"""Writing one split: its shards, and the arrays that say where its documents are."""
+"""Laying out one split: which shard each id goes to, and the files that say where its documents are.
+
+This needs only the documents' lengths. The ids themselves follow, from any thread or machine.
+"""
 
 from __future__ import annotations
 
-from contextlib import closing
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
-from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, Mark, npy_header
-from fasttok._corpus.layout.formats import FORMATS
-from fasttok._corpus.layout.manifest import Name, Shard, Split
-from fasttok._corpus.layout.names import OutputNames
-from fasttok._corpus.write.arrange import Batch, Ints, PartStore
-from fasttok._corpus.write.encoder import DocumentEncoder
-from fasttok._corpus.write.part import IDS, MASK
-from fasttok._corpus.write.runner import Advance
+from fasttok._corpus.layout import names
+from fasttok._corpus.layout.files import NPY_HEADER_BYTES, Appender, Mark, npy_header, write_marked
+from fasttok._corpus.layout.layout import Layout
+from fasttok._corpus.layout.location import Buffers, Ints, Location
+from fasttok._corpus.layout.manifest import Name, Section, Shard
+from fasttok._corpus.layout.ranges import edges_of
 
-_WINDOW_IDS = 1 << 22
+_ROWS_AT_ONCE = 1 << 20
 
 
-class Staging:
-    """The finished files, before they get their names."""
+class ShardState(Struct, frozen=True):
+    n_ids: int = 0
+    n_documents: int = 0  # where documents stay whole
+    marks: tuple[Mark, ...] = (Mark(), Mark())  # of its columns, as far as `SplitWriter.sum` was told
 
-    def __init__(self, folder: Path, names: OutputNames) -> None:
-        self.folder = folder
-        self.names = names
-        self.paths: dict[str, Path] = {}
-        self.marks: dict[str, Mark] = {}
 
-    def create(self, name: str, n_header_bytes: int = 0) -> Appender:
-        return Appender(self.folder / name, n_header_bytes)
+class SplitState(Struct, frozen=True):
+    """Immutable, so that an earlier one can be kept at no cost."""
 
-    def seal(self, file: Appender, header: bytes = b"", name: str | None = None) -> Name:
-        name = name or file.path.name
-        self.paths[name], self.marks[name] = file.path, file.seal(header)
-        return Name(name)
+    n_documents: int = 0
+    n_tokens: int = 0
+    n_ids: int = 0  # with padding
+    end: int = 0  # of the last document
+    full: tuple[ShardState, ...] = ()
+    last: ShardState = ShardState()
 
-    def write(self, name: str, pieces: list[Any]) -> Name:
-        with closing(self.create(name)) as file:
-            for piece in pieces:
-                file.write(piece)
-            return self.seal(file)
+    @property
+    def shards(self) -> tuple[ShardState, ...]:
+        return (*self.full, self.last)
+
+
+class Stretch(NamedTuple):
+    """The ids from `start` to `end` of those just added go to `offset` in a shard."""
+
+    shard: int
+    offset: int
+    start: int
+    end: int
 
 
 class SplitWriter:
     def __init__(
-        self, staging: Staging, split: str, store: PartStore, encoder: DocumentEncoder, advance: Advance
+        self,
+        layout: Layout,
+        split: str,
+        folder: Location,
+        state: SplitState | None = None,
+        marks: Mapping[str, Mark] = {},
     ) -> None:
-        self._staging, self._split, self._store, self._encoder = staging, split, store, encoder
-        self._advance = advance
-        self._options = options = encoder.options
-        self._capacity = options.shard_tokens or 1 << 62
-        self._capacity -= self._capacity % (options.seq_len or 1)
-        self._shards: list[Shard] = []
-        self._n_documents = self._n_tokens = self._position = self._last_end = 0
+        self.state = state or SplitState()
+        self._layout, self._split, self._folder = layout, split, folder
+        self._format, self._capacity = layout.format, layout.capacity
         self._padded_ends: list[Ints] = []  # where padding begins
-        self._bounds = staging.create(self._name(".bounds.npy"), NPY_HEADER_BYTES)
-        self._order = (
-            staging.create(self._name(".order.npy"), NPY_HEADER_BYTES) if options.is_reordered else None
+        suffixes = (names.BOUNDS, names.ORDER) if layout.has_order else (names.BOUNDS,)
+        files = {suffix: layout.name(suffix, split) for suffix in suffixes}
+        self.files = {
+            name: Appender(folder / name, NPY_HEADER_BYTES, marks.get(name)) for name in files.values()
+        }
+        self._bounds, self._order = (
+            self.files[files[names.BOUNDS]],
+            self.files.get(files.get(names.ORDER, "")),
         )
-        self._open_shard()
 
-    def _name(self, suffix: str, *, of_shard: bool = False) -> str:
-        shard = len(self._shards) if of_shard and self._options.shard_tokens else None
-        return self._staging.names.name(suffix, self._split, shard)
-
-    def _open_shard(self) -> None:
-        names, format = self._staging.names, self._options.format
-        self._n_in_shard = 0
-        self._lengths_in_shard = [np.empty(0, np.int64)]
-        self._ids = self._staging.create(self._name(names.suffix, of_shard=True), FORMATS[format].ids_offset)
-        self._mask = None
-        if self._options.chat:
-            self._mask = self._staging.create(
-                self._name(names.mask_suffix, of_shard=True), FORMATS[format].mask_offset
-            )
-
-    def _seal_shard(self) -> None:
-        options, dtype, n_ids = self._options, self._encoder.dtype, self._n_in_shard
-        format, shape = (
-            FORMATS[options.format],
-            (n_ids // options.seq_len, options.seq_len) if options.seq_len else (n_ids,),
-        )
-        ids = self._staging.seal(self._ids, format.ids_header(dtype, shape))
-        mask = self._staging.seal(self._mask, format.mask_header(shape)) if self._mask else None
-        lengths = np.concatenate(self._lengths_in_shard)
-        tokenizer_name = " ".join(
-            str(getattr(self._encoder.tok, "name_or_path", "") or "fasttok").splitlines()
-        )
-        for suffix, pieces in zip(
-            format.index_suffixes, format.indexes(dtype, lengths, tokenizer_name), strict=True
-        ):
-            self._staging.write(self._name(suffix, of_shard=True), pieces)
-        self._shards.append(Shard(ids, n_ids, mask, format.ids_offset, format.mask_offset if mask else 0))
-
-    def _next_shard(self) -> None:
-        self._seal_shard()
-        self._open_shard()
-
-    def add(self, batch: Batch) -> None:
-        if not len(batch.lengths):
-            return
-        spans = batch.lengths if batch.paddings is None else batch.lengths + batch.paddings
-        edges = np.append(0, np.cumsum(spans))
-        self._bounds.write(self._position + edges[:-1])
+    def add_numbers(self, numbers: Ints) -> None:
         if self._order:
-            self._order.write(batch.numbers)
-        ends = self._position + edges[:-1] + batch.lengths
-        self._padded_ends.append(ends[spans > batch.lengths])
-        if FORMATS[self._options.format].index_suffixes:
-            self._add_whole_documents(batch, edges)
-        else:
-            self._add_ids(batch, edges)
-        self._n_documents += len(spans)
-        self._n_tokens += int(batch.lengths.sum())
-        self._position, self._last_end = self._position + int(edges[-1]), int(ends[-1])
+            self._order.write(numbers.astype(np.int64, copy=False))
 
-    def _add_ids(self, batch: Batch, edges: Ints) -> None:
-        start, total = 0, int(edges[-1])
-        while start < total:
-            if self._n_in_shard == self._capacity:
-                self._next_shard()
-            end = min(total, start + self._capacity - self._n_in_shard)
-            self._copy(batch, edges, start, end)
+    def add(self, lengths: Ints, paddings: Ints | None = None, *, continues: bool = False) -> Ints:
+        """Add documents, each with `paddings` ids after it, or more ids to the last. Return their edges."""
+        state = self.state
+        edges = edges_of(lengths if paddings is None else lengths + paddings)
+        n_ids = int(edges[-1])
+        if not continues:
+            self._bounds.write(edges[:-1] + state.n_ids)
+        if paddings is not None:
+            self._padded_ends.append((state.n_ids + edges[:-1] + lengths)[paddings > 0])
+        if len(lengths):
+            self.state = replace(
+                state,
+                n_documents=state.n_documents + (0 if continues else len(lengths)),
+                n_tokens=state.n_tokens + n_ids - (0 if paddings is None else int(paddings.sum())),
+                n_ids=state.n_ids + n_ids,
+                end=state.n_ids + int(edges[-2] + lengths[-1]),
+            )
+        return edges
+
+    def fill(self, edges: Ints, *, continues: bool = False) -> Iterator[Stretch]:
+        """Deal the ids that were just added to shards. While a stretch is yielded, its shard is the last."""
+        if self._format.index_suffixes and not continues:
+            return self._fill_with_documents(edges)
+        return self._fill_with_ids(int(edges[-1]))
+
+    def _fill_with_ids(self, n_ids: int) -> Iterator[Stretch]:
+        start = 0
+        while start < n_ids:
+            if self.state.last.n_ids == self._capacity:
+                self._begin_shard()
+            end = min(n_ids, start + self._capacity - self.state.last.n_ids)
+            yield self._grow(start, end, 0)
             start = end
 
-    def _add_whole_documents(self, batch: Batch, edges: Ints) -> None:
+    def _fill_with_documents(self, edges: Ints) -> Iterator[Stretch]:
         first = 0
-        while first < len(batch.lengths):
-            room = max(self._capacity - self._n_in_shard, 0)
+        while first < len(edges) - 1:
+            room = max(self._capacity - self.state.last.n_ids, 0)
             last = int(np.searchsorted(edges, edges[first] + room, side="right")) - 1
-            if last == first and self._n_in_shard:
-                self._next_shard()
+            if last == first and self.state.last.n_ids:
+                self._begin_shard()
                 continue
             last = max(last, first + 1)  # a document longer than a shard gets one of its own
-            self._copy(batch, edges, int(edges[first]), int(edges[last]))
-            self._lengths_in_shard.append(batch.lengths[first:last])
+            yield self._grow(int(edges[first]), int(edges[last]), last - first)
             first = last
 
-    def _copy(self, batch: Batch, edges: Ints, start: int, end: int) -> None:
-        """Write a stretch of the batch's padded ids, a window at a time, however long a document is."""
-        FORMATS[self._options.format].check_shard(self._n_in_shard + end - start)
-        for low in range(start, end, _WINDOW_IDS):
-            high = min(low + _WINDOW_IDS, end)
-            rows = slice(
-                int(np.searchsorted(edges, low, side="right")) - 1, int(np.searchsorted(edges, high))
+    def _begin_shard(self) -> None:
+        self.state = replace(self.state, full=self.state.shards, last=ShardState())
+
+    def _grow(self, start: int, end: int, n_documents: int) -> Stretch:
+        shard = self.state.last
+        self._format.check_shard(shard.n_ids + end - start)
+        grown = ShardState(shard.n_ids + end - start, shard.n_documents + n_documents, shard.marks)
+        self.state = replace(self.state, last=grown)
+        return Stretch(len(self.state.full), shard.n_ids, start, end)
+
+    def sum(self, marks: list[Mark]) -> None:
+        """Add the marks of a stretch's columns to those of the last shard."""
+        shard = self.state.last
+        self.state = replace(
+            self.state, last=replace(shard, marks=tuple(map(Mark.__add__, shard.marks, marks)))
+        )
+
+    def pad(self) -> Ints:
+        """Add the ids that the last row lacks, and return edges for `fill`."""
+        n_missing = -self.state.n_ids % (self._layout.seq_len or 1)
+        if n_missing:
+            self._padded_ends.append(np.array([self.state.n_ids], np.int64))
+            self.state = replace(self.state, n_ids=self.state.n_ids + n_missing)
+        return np.array([0, n_missing] if n_missing else [0], np.int64)
+
+    def finish(self) -> tuple[Section, dict[str, Mark]]:
+        """Complete every file but the shards' columns, and return the split's entry and those files."""
+        layout, state = self._layout, self.state
+        self._bounds.write(np.array([state.end], np.int64))
+        marks = {
+            name: file.seal(npy_header(np.int64, (file.mark.size // 8,))) for name, file in self.files.items()
+        }
+        lengths = None
+        if layout.seq_len:
+            lengths = Name(layout.name(names.LENGTHS, self._split))
+            marks[lengths] = write_marked(self._folder / lengths, self._row_lengths(layout.seq_len))
+        if self._format.index_suffixes:
+            marks |= self._write_indexes()
+        shards = [self._entry(number, shard.n_ids) for number, shard in enumerate(state.shards)]
+        bounds, order = Name(self._bounds.location.name), self._order and Name(self._order.location.name)
+        n_padding = state.n_ids - state.n_tokens
+        return Section(state.n_documents, state.n_tokens, n_padding, bounds, order, lengths, shards), marks
+
+    def _entry(self, number: int, n_ids: int) -> Shard:
+        ids, *masks = (
+            (Name(self._layout.name(column.suffix, self._split, number)), column.offset)
+            for column in self._layout.columns
+        )
+        mask, mask_offset = masks[0] if masks else (None, 0)
+        return Shard(ids[0], n_ids, mask, ids[1], mask_offset)
+
+    def _row_lengths(self, seq_len: int) -> Buffers:
+        n_rows, ends = (
+            self.state.n_ids // seq_len,
+            np.concatenate([np.empty(0, np.int64), *self._padded_ends]),
+        )
+        yield npy_header(np.int32, (n_rows,))
+        for first in range(0, n_rows, _ROWS_AT_ONCE):
+            lengths = np.full(min(_ROWS_AT_ONCE, n_rows - first), seq_len, np.int32)
+            here = ends[slice(*np.searchsorted(ends, [first * seq_len, (first + len(lengths)) * seq_len]))]
+            lengths[here // seq_len - first] = here % seq_len
+            yield lengths
+
+    def _write_indexes(self) -> dict[str, Mark]:
+        layout, marks, first = self._layout, {}, 0
+        for number, shard in enumerate(self.state.shards):
+            bounds = self._bounds.location.read_array(
+                np.int64, shard.n_documents + 1, NPY_HEADER_BYTES + 8 * first
             )
-            begins = np.maximum(edges[rows], low)
-            lengths = np.maximum(np.minimum(edges[rows] + batch.lengths[rows], high) - begins, 0)
-            starts = batch.starts[rows] + begins - edges[rows]
-            for name, file, out in self._blank_windows(high - low):
-                self._store.gather(name, starts, lengths, out, begins - low)
-                file.write(out)
-            self._advance(int(lengths.sum()))
-        self._n_in_shard += end - start
-
-    def _blank_windows(self, n_ids: int) -> list[tuple[str, Appender, Any]]:
-        ids = [(IDS, self._ids, np.full(n_ids, self._encoder.frame.pad_id, self._encoder.dtype))]
-        return [*ids, (MASK, self._mask, np.zeros(n_ids, np.uint8))] if self._mask else ids
-
-    def finish(self) -> Split:
-        """Close the files, and return the split's entry in the manifest."""
-        lengths = self._fill_rows(self._options.seq_len) if self._options.seq_len else None
-        self._seal_shard()
-        self._bounds.write(np.array([self._last_end], np.int64))
-        bounds = self._staging.seal(self._bounds, npy_header(np.int64, (self._n_documents + 1,)))
-        order = None
-        if self._order:
-            order = self._staging.seal(self._order, npy_header(np.int64, (self._n_documents,)))
-        n_padding = self._position - self._n_tokens
-        return Split(self._n_documents, self._n_tokens, n_padding, bounds, order, lengths, self._shards)
-
-    def _fill_rows(self, seq_len: int) -> Name:
-        """Pad the last row, and write how many ids of each row are not padding."""
-        n_missing = -self._position % seq_len
-        for _, file, padding in self._blank_windows(n_missing):
-            file.write(padding)
-        ends = np.concatenate([*self._padded_ends, np.array([self._position] if n_missing else [], np.int64)])
-        self._n_in_shard += n_missing
-        self._position += n_missing
-        lengths = np.full(self._position // seq_len, seq_len, np.int32)
-        lengths[ends // seq_len] = ends % seq_len
-        return self._staging.write(self._name(".lengths.npy"), [npy_header(np.int32, lengths.shape), lengths])
+            contents = self._format.indexes(layout.dtype, np.diff(bounds), layout.tokenizer_name)
+            for suffix, buffers in zip(self._format.index_suffixes, contents, strict=True):
+                name = layout.name(suffix, self._split, number)
+                marks[name] = write_marked(self._folder / name, buffers)
+            first += shard.n_documents
+        return marks
 
     def close(self) -> None:
-        for file in (self._bounds, self._order, self._ids, self._mask):
-            if file:
-                file.close()
+        for file in self.files.values():
+            file.close()

@@ -1,8 +1,7 @@
-"""Cutting a job into units. The plan depends on the inputs alone, never on who runs it."""
+"""Cutting a job into units. The cuts depend on the inputs alone, never on who runs them."""
 
 from __future__ import annotations
 
-import heapq
 from typing import NamedTuple
 
 from fasttok._sources import blocks
@@ -16,20 +15,21 @@ _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 1024
 
 
 class Unit(NamedTuple):
-    """Whole sources that follow each other, or the lines that begin in a byte range of one."""
+    """The whole sources from `first` to `end`, or the lines that begin in a byte range of one."""
 
-    first_source: int  # its number among the job's
-    sources: list[Source]
+    first: int
+    end: int
+    size: int
     start: int = 0
     stop: int | None = None
 
-    @property
-    def size(self) -> int:
-        return (self.stop or sum(source.size or 0 for source in self.sources)) - self.start
+
+def whole(sources: list[Source]) -> Unit:
+    return Unit(0, len(sources), sum(source.size or 0 for source in sources))
 
 
 def plan_units(sources: list[Source], options: ReadOptions) -> list[Unit]:
-    n_blocks = Unit(0, sources).size // blocks.BLOCK_BYTES // _UNITS_AIMED_FOR
+    n_blocks = whole(sources).size // blocks.BLOCK_BYTES // _UNITS_AIMED_FOR
     unit_bytes = min(max(n_blocks, _FEWEST_BLOCKS), _MOST_BLOCKS) * blocks.BLOCK_BYTES
     units: list[Unit] = []
     room = 0
@@ -37,26 +37,13 @@ def plan_units(sources: list[Source], options: ReadOptions) -> list[Unit]:
         size = source.size or 0
         if size > unit_bytes and is_line_delimited(source, options):
             for start in range(0, size, unit_bytes):
-                units.append(
-                    Unit(number, [source], start, start + unit_bytes if start + unit_bytes < size else None)
-                )
+                stop = start + unit_bytes if start + unit_bytes < size else None
+                units.append(Unit(number, number + 1, (stop or size) - start, start, stop))
             room = 0
         elif size < room:
-            units[-1].sources.append(source)
+            units[-1] = Unit(units[-1].first, number + 1, units[-1].size + size)
             room -= size
         else:
-            units.append(Unit(number, [source]))
+            units.append(Unit(number, number + 1, size))
             room = unit_bytes - size
     return units
-
-
-def share_of(units: list[Unit], rank: int, world_size: int) -> list[int]:
-    """Return the numbers of a rank's units: the largest first, each to the rank that has least."""
-    loads = [(0, other) for other in range(world_size)]
-    share = []
-    for number in sorted(range(len(units)), key=lambda number: -units[number].size):
-        load, lightest = loads[0]
-        heapq.heapreplace(loads, (load + units[number].size + 1, lightest))
-        if lightest == rank:
-            share.append(number)
-    return sorted(share)

@@ -1,66 +1,107 @@
-"""Running units on Dask. Workers get paths and the tokenizer, write parts, and send nothing back."""
+"""Running tasks on Dask. Workers get paths and the tokenizer, write files, and send nothing back."""
 
 from __future__ import annotations
 
 import functools
-import pickle
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from types import SimpleNamespace
+from collections import deque
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from fasttok._base.extras import import_extra
 from fasttok._base.threads import count_threads
-from fasttok._corpus.write.encoder import DocumentEncoder
-from fasttok._corpus.write.encoders import make_encoder
-from fasttok._corpus.write.plan import Unit
-from fasttok._corpus.write.runner import Advance, run_shared_unit
+from fasttok._corpus.options import RunOptions
+from fasttok._corpus.write.crews.crew import Advance, Crew, Encoding, Frontier, Step
+from fasttok._corpus.write.work_folder import Ledger, WorkFolder
+
+N_TRIES = 4  # for a task whose storage fails; Dask itself repeats one whose worker died
+_PURPOSE = "a job on Dask"
 
 
-@contextmanager
-def connected(client: Any, scheduler: str | None) -> Iterator[Any]:
-    """Give the caller's client, or one for the address that lasts as long as the block."""
-    if scheduler is None:
-        yield client
-        return
-    if not scheduler:  # Dask would start a cluster of its own
-        raise ValueError("the scheduler's address is empty")
-    with import_extra("distributed", "a job on Dask").Client(scheduler, set_as_default=False) as own:
-        yield own
+class DaskCrew(Crew):
+    def __init__(self, work: WorkFolder, run: RunOptions) -> None:
+        super().__init__(work, run)
+        self._dask = import_extra("distributed", _PURPOSE)
+        if run.scheduler == "":  # Dask would start a cluster of its own
+            raise ValueError("the scheduler's address is empty")
+        self._client = run.client or self._dask.Client(run.scheduler, set_as_default=False)
 
+    def _encode(self, encoding: Encoding, numbers: list[int], advance: Advance) -> None:
+        threads = self.options.threads
+        calls = {number: functools.partial(_encode, encoding.only(number), threads) for number in numbers}
+        self._submit(encoding.shared(), calls, lambda number: advance(encoding.sizes[number]), lambda _: True)
 
-def run_on_dask(
-    client: Any, encoder: DocumentEncoder, tasks: dict[Path, Unit], threads: int | None, advance: Advance
-) -> None:
-    distributed = import_extra("distributed", "a job on Dask")
-    # A task, not `scatter`: the scheduler can compute it again when the workers that held it are gone.
-    payload = client.submit(bytes, zlib.compress(pickle.dumps((encoder.tok, encoder.options)), 1), pure=False)
-    futures = client.map(
-        _run_task,
-        list(tasks),
-        [SimpleNamespace(unit=unit) for unit in tasks.values()],  # Dask would search a tuple for tasks
-        payload=payload,
-        threads=threads,
-        pure=False,
-    )
-    try:
-        for future in distributed.as_completed(futures, loop=client.loop):
-            advance(future.result())
-    except distributed.KilledWorker as error:
-        raise RuntimeError(f"a unit killed every worker that tried it; --resume goes on: {error}") from None
-    finally:
-        client.cancel([payload, *futures])
+    def _run(self, step: Step, tasks: list[int], frontier: Frontier, advance: Advance) -> None:
+        if step.is_planning:
+            return super()._run(step, tasks, frontier, advance)
+
+        def on_done(task: int) -> None:
+            frontier.add(task)
+            advance(step.sizes[task])
+
+        calls = {task: functools.partial(_run, self.ledger, step.name, task) for task in tasks}
+        return self._submit(step.run, calls, on_done, frontier.allows)
+
+    def _submit(
+        self,
+        shared: Any,
+        calls: Mapping[int, Callable[[Any], None]],
+        on_done: Callable[[int], object],
+        may_begin: Callable[[int], bool],
+    ) -> None:
+        if not calls:
+            return
+        dask, client = self._dask, self._client
+        # A task, not `scatter`: the scheduler can compute it again when the workers that held it are gone.
+        payload = client.submit(bytes, zlib.compress(dask.protocol.pickle.dumps(shared), 1), pure=False)
+        waiting, running, n_failures = deque(calls), {}, dict.fromkeys(calls, 0)
+        ended = dask.as_completed(loop=client.loop)
+        try:
+            while waiting or running:
+                while waiting and may_begin(task := waiting[0]):
+                    call = functools.partial(_call, calls[waiting.popleft()], self.ledger)
+                    running[future := client.submit(call, payload, pure=False, priority=-task)] = task
+                    ended.add(future)
+                task = running.pop(future := next(ended))
+                try:
+                    future.result()
+                except OSError:
+                    n_failures[task] += 1
+                    if n_failures[task] == N_TRIES:
+                        raise
+                    waiting.appendleft(task)
+                else:
+                    on_done(task)
+        except dask.KilledWorker as error:
+            raise RuntimeError(
+                f"a task killed every worker that tried it; --resume goes on: {error}"
+            ) from None
+        finally:
+            client.cancel([payload, *running])
+
+    def close(self) -> None:
+        if self.options.client is None:
+            self._client.close()
 
 
 @functools.lru_cache(maxsize=1)
-def _load_encoder(payload: bytes) -> DocumentEncoder:
-    return make_encoder(*pickle.loads(zlib.decompress(payload)))
+def _unpack(payload: bytes) -> Any:
+    return import_extra("distributed", _PURPOSE).protocol.pickle.loads(zlib.decompress(payload))
 
 
-def _run_task(folder: Path, work: SimpleNamespace, payload: bytes, threads: int | None) -> int:
-    if not folder.parent.is_dir():
-        raise FileNotFoundError(f"a worker cannot see {folder.parent}; the output must be on shared storage")
-    run_shared_unit(_load_encoder(payload), work.unit, folder, count_threads(threads), lambda _: None)
-    return int(work.unit.size)
+def _call(call: Callable[[Any], None], ledger: Ledger, payload: bytes) -> None:
+    if not (ledger.folder.is_remote or ledger.folder.is_folder()):
+        raise FileNotFoundError(
+            f"a worker cannot see {ledger.folder.parent}; the output must be on shared storage, or at a URL"
+        )
+    call(_unpack(payload))
+
+
+def _encode(encode: Callable[[Any, int], None], threads: int | None, shared: Any) -> None:
+    encode(shared, count_threads(threads))
+
+
+def _run(ledger: Ledger, step: str, task: int, run: Callable[[int], Any]) -> None:
+    # A worker may have died between noting its task and saying so, and the task's input is then gone.
+    if not (ledger.folder / step / str(task)).exists():
+        ledger.note(step, task, run(task))

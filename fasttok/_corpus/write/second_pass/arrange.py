@@ -1,84 +1,111 @@
-"""The order of the stored documents. Only their index is in memory, and only if they move."""
+"""The order of a split's documents. Only their index is in memory, and only if they move."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._core.io.rows import best_fit, permutation, read_ranges
-from fasttok._corpus.layout.files import NPY_HEADER_BYTES
+from fasttok._core.io.rows import best_fit, shuffle
+from fasttok._corpus.layout.location import Ints
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.write.part import BOUNDS, IS_VAL, Part
+from fasttok._corpus.write.second_pass.pool import Batch
 
-Ints = NDArray[np.int64]
-_BATCH_DOCUMENTS = 1 << 18
+# Documents are placed in windows of at least so many, and in at most so many windows.
+_WINDOW_DOCUMENTS, _MAX_WINDOWS = 1 << 18, 256
+Batches = Callable[[], Iterator[Batch]]
 
 
-class Batch(NamedTuple):
+class Window(NamedTuple):
     """Documents that are stored next to each other."""
 
-    numbers: Ints  # in input order, over both splits
-    starts: Ints  # in the parts' ids, taken end to end
+    starts: Ints
     lengths: Ints
-    paddings: Ints | None = None  # after each document
+    paddings: Ints | None = None  # after each
 
 
-class PartStore:
-    """The ids of all parts, as one array on disk."""
+class InOrder:
+    def __init__(self, batches: Batches) -> None:
+        self._batches = batches
 
-    def __init__(self, parts: list[Part]) -> None:
-        self._parts = parts
-        self._bases = np.cumsum([0, *(part.state.tally.n_tokens for part in parts)])
+    def numbers(self) -> Iterator[Ints]:
+        return (batch.numbers for batch in self._batches())
 
-    def batches(self, split: str) -> Iterator[Batch]:
-        """List a split's documents in input order."""
-        first_number = 0
-        for (folder, state), base in zip(self._parts, self._bases, strict=False):
-            for first in range(0, state.tally.n_documents, _BATCH_DOCUMENTS):
-                n = min(_BATCH_DOCUMENTS, state.tally.n_documents - first)
-                bounds = np.fromfile(folder / BOUNDS, np.int64, n + 1, offset=NPY_HEADER_BYTES + 8 * first)
-                rows = np.arange(n)
-                if IS_VAL in state.marks:
-                    is_val = np.fromfile(folder / IS_VAL, bool, n, offset=NPY_HEADER_BYTES + first)
-                    rows = rows[is_val == (split == "val")]
-                yield Batch(first_number + first + rows, base + bounds[rows], bounds[rows + 1] - bounds[rows])
-            first_number += state.tally.n_documents
-
-    def gather(self, name: str, starts: Ints, lengths: Ints, out: NDArray[Any], targets: Ints) -> None:
-        """Copy ranges of the parts' file `name` to `targets` in `out`. No range spans two parts."""
-        order = np.flatnonzero(lengths)
-        order = order[np.argsort(starts[order], kind="stable")]
-        edges = np.searchsorted(starts[order], self._bases)
-        for number in np.flatnonzero(np.diff(edges)):
-            rows, width = order[edges[number] : edges[number + 1]], out.itemsize
-            positions = NPY_HEADER_BYTES + (starts[rows] - self._bases[number]) * width
-            with (self._parts[number].folder / name).open("rb", buffering=0) as file:
-                read_ranges(file, positions, lengths[rows] * width, out.view(np.uint8), targets[rows] * width)
+    def windows(self) -> Iterator[Window]:
+        return (Window(batch.starts, batch.lengths) for batch in self._batches())
 
 
-def arrange(store: PartStore, split: str, options: JobOptions) -> Iterator[Batch]:
-    """List a split's documents in the order in which they are stored."""
-    if not options.shuffle and options.pack == "concat":
-        yield from store.batches(split)
-        return
-    columns = list(zip(*(batch[:3] for batch in store.batches(split)), strict=True))
-    if not (columns and any(map(len, columns[0]))):
-        return
-    numbers, starts, lengths = (np.concatenate(columns.pop(0)) for _ in range(3))
-    seed = options.seed if options.shuffle else None
-    if options.seq_len and options.pack == "best-fit":
-        order, paddings = _pack(lengths, options.seq_len, seed)
-    else:
-        order, paddings = permutation(len(lengths), options.seed), None
-    for first, last in pairwise([*range(0, len(order), _BATCH_DOCUMENTS), len(order)]):
-        rows = order[first:last]
-        yield Batch(
-            numbers[rows], starts[rows], lengths[rows], None if paddings is None else paddings[first:last]
+class _InMemory(InOrder):
+    def __init__(self, batches: Batches) -> None:
+        super().__init__(batches)
+        self._n_documents, self._largest = 0, dict.fromkeys(Batch._fields, 0)
+        for batch in batches():
+            self._n_documents += len(batch.lengths)
+            for name, values in batch._asdict().items():
+                self._largest[name] = int(values.max(initial=self._largest[name]))
+
+    def _column(self, name: str) -> NDArray[Any]:
+        column = np.empty(self._n_documents, np.uint32 if self._largest[name] < 1 << 32 else np.int64)
+        first = 0
+        for batch in self._batches():
+            column[first : first + len(batch.lengths)] = getattr(batch, name)
+            first += len(batch.lengths)
+        return self._put_in_order(column)
+
+    def _put_in_order(self, column: NDArray[Any]) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _in_windows(self, column: NDArray[Any]) -> Iterator[Ints]:
+        step = max(_WINDOW_DOCUMENTS, len(column) // _MAX_WINDOWS)
+        return (column[first : first + step].astype(np.int64) for first in range(0, len(column), step))
+
+    def numbers(self) -> Iterator[Ints]:
+        return self._in_windows(self._column("numbers"))
+
+    def windows(self) -> Iterator[Window]:
+        return map(
+            Window, self._in_windows(self._column("starts")), self._in_windows(self._column("lengths"))
         )
+
+
+class Shuffled(_InMemory):
+    """One seed shuffles each column alike and in place, so the index takes 12 bytes a document at most."""
+
+    def __init__(self, batches: Batches, seed: int) -> None:
+        super().__init__(batches)
+        self._seed = seed
+
+    def _put_in_order(self, column: NDArray[Any]) -> NDArray[Any]:
+        shuffle(column, self._seed)
+        return column
+
+
+class Packed(_InMemory):
+    def __init__(self, batches: Batches, seq_len: int, seed: int | None) -> None:
+        super().__init__(batches)
+        lengths = np.concatenate([np.empty(0, np.int64), *(batch.lengths for batch in batches())])
+        self._order, self._paddings = _pack(lengths, seq_len, seed) if len(lengths) else (lengths, lengths)
+
+    def _put_in_order(self, column: NDArray[Any]) -> NDArray[Any]:
+        return column[self._order]
+
+    def windows(self) -> Iterator[Window]:
+        for window, paddings in zip(super().windows(), self._in_windows(self._paddings), strict=True):
+            yield window._replace(paddings=paddings)
+
+
+def arrange(batches: Batches, options: JobOptions) -> InOrder:
+    if options.seq_len and options.pack == "best-fit":
+        return Packed(batches, options.seq_len, options.seed if options.shuffle else None)
+    return Shuffled(batches, options.seed) if options.shuffle else InOrder(batches)
+
+
+def permutation(n: int, seed: int) -> Ints:
+    order = np.arange(n, dtype=np.int64)
+    shuffle(order, seed)
+    return order
 
 
 def _pack(lengths: Ints, seq_len: int, seed: int | None) -> tuple[Ints, Ints]:

@@ -1,0 +1,13 @@
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+def hash_rows(data: NDArray[np.uint8], bounds: NDArray[np.int64]) -> NDArray[np.uint64]: ...
+def digest_rows(ids: NDArray[Any], bounds: NDArray[np.int64]) -> NDArray[np.uint64]: ...
+
+@final
+class Seen:
+    def add(self, digests: NDArray[np.uint64]) -> NDArray[np.bool_]: ...
+
+def join_crcs(first: int, second: int, n_second_bytes: int) -> int: ...
