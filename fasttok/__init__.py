@@ -4,6 +4,8 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
+from fasttok._base import interrupts as _interrupts  # noqa: F401  (before any slow import)
+
 try:
     from fasttok._core.common import buffer  # noqa: F401
 except ImportError as error:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 from fasttok._base.checks import whole_number
@@ -23,9 +25,32 @@ def count_threads(requested: int | None) -> int:
         return whole_number("FASTTOK_THREADS", int(setting) if setting.isdecimal() else setting, 1)
     if _in_worker():
         return 1
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(n_cores, cpu_quota() or n_cores)
+
+
+@functools.cache
+def cpu_quota(root: str = "/") -> int | None:
+    """Return the cores' worth of time that a Linux container may use, rounded up, or None.
+
+    A limit may stand on the process's control group or on any above it, in either version's files.
+    """
+
+    def words(*path: str) -> list[str]:
+        with suppress(OSError), open(os.path.join(root, *path)) as file:
+            return file.read().split()
+        return []
+
+    quotas = []
+    for line in words("proc/self/cgroup"):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        names = group.strip("/").split("/")
+        for depth in range(len(names) + 1) if not controllers or "cpu" in controllers.split(",") else ():
+            folder = os.path.join("sys/fs/cgroup", controllers, *names[:depth])
+            limit = words(folder, "cpu.max") or words(folder, "cpu.cfs_quota_us") + words(folder, "cpu.cfs_period_us")
+            if len(limit) == 2 and limit[0].isdecimal():  # "max" and -1 mean no limit
+                quotas.append(-(-int(limit[0]) // int(limit[1])))
+    return min(quotas, default=None)
 
 
 def _in_worker() -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from fasttok import __version__
+from fasttok._base.interrupts import catching_interrupts
 from fasttok._cli.terminal import UsageError, say
 
 COMMANDS = {
@@ -53,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. FASTTOK_TRACEBACK=1 lets errors through."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     try:
-        with warnings.catch_warnings():
+        with catching_interrupts(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"fasttok: warning: {message}")
             args = build_parser(arguments[:1]).parse_args(arguments)
             status: int | None = args.run(args)

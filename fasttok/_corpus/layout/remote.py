@@ -12,8 +12,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._sources.remote import stamp_of
 from fasttok._base.files import StrPath
-from fasttok._base.urls import StorageOptions, file_system, is_url, stamp_of, without_secrets
+from fasttok._base.urls import StorageOptions, file_system, is_url, without_secrets
 from fasttok._core.io.rows import copy_ranges
 from fasttok._corpus.layout.location import Buffers, Ints, Location, Status
 

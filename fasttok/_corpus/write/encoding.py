@@ -75,7 +75,8 @@ def run_job(
 
         print(describe_preview(preview(sources, options.reading)))
         return CorpusSummary(is_complete=False)
-    return execute(job)
+    with job.encoder.running(1 if run.uses_dask else count_threads(run.threads)):  # before any thread or lock
+        return execute(job)
 
 
 def _find(
@@ -102,6 +103,7 @@ def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOp
     encoder, sources = make_encoder(tok, options), _find(inputs, None, options, run, None)
     unit, parts = whole(sources), {}
     with (
+        encoder.running(count_threads(run.threads)),
         tempfile.TemporaryDirectory() as path,
         progress_bar(run.progress, "counting", total_size(sources)) as advance,
     ):
@@ -139,14 +141,14 @@ class _EncodingJob(Maker):
         sources: list[Source],
     ) -> None:
         super().__init__(names, options, run)
-        self._encoder, self._sources = encoder, sources
+        self.encoder, self._sources = encoder, sources
         name = " ".join(str(encoder.tok.name_or_path or "fasttok").splitlines())
         defaults = Defaults(encoder.frame.pad_id, name)
         self.choose_layout(encoder.describe(), defaults, has_val=options.val_fraction > 0, has_order=False)
         self.identity["inputs"] = [source.identity() for source in sources]
 
     def plan(self) -> Plan:
-        options, sources, reading = self.options, self._sources, self._encoder.reading
+        options, sources, reading = self.options, self._sources, self.encoder.reading
         n_threads, size = count_threads(self.run.threads), total_size(sources)
         n_slow_files = sum(
             (source.size or 0) > _MAX_BLOCKS_AHEAD * blocks.BLOCK_BYTES
@@ -172,7 +174,7 @@ class _EncodingJob(Maker):
 
     def make(self, crew: Crew) -> Result:
         work, plan = crew.work, crew.work.plan
-        crew.encode(ENCODE, _Encoding(self, self._encoder, self._sources, crew))
+        crew.encode(ENCODE, _Encoding(self, self.encoder, self._sources, crew))
         self.share = _total(crew.ledger.results(ENCODE, crew.share, Part))
         crew.assemble(has_much_left=not plan.is_direct)
         work.drop_attempts()
@@ -190,7 +192,7 @@ class _EncodingJob(Maker):
         result = Result(
             tally, {}, records, {name: (draft.results / name, mark) for name, mark in records.files.items()}
         )
-        result.warnings = _judge(self._encoder, tally, records, self._sources, self.run)
+        result.warnings = _judge(self.encoder, tally, records, self._sources, self.run)
         (self._adopt if plan.is_direct else self._lay_out)(crew, parts, result)
         return result
 
@@ -303,8 +305,6 @@ def _encode_elsewhere(
     n_threads: int,
 ) -> None:
     if not (ledger.folder / ENCODE / str(number)).exists():
-        encode_units(
-            Run(encoder, *limits, n_threads, lambda _: None),
-            [task],
-            lambda _, part: ledger.note(ENCODE, number, part),
-        )
+        run = Run(encoder, *limits, n_threads, lambda _: None)
+        with encoder.running(n_threads):
+            encode_units(run, [task], lambda _, part: ledger.note(ENCODE, number, part))

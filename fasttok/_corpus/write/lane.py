@@ -73,8 +73,7 @@ def encode_units(run: Run, tasks: Sequence[Task], on_done: Callable[[int, Part],
     # glibc then reuses each block's buffers instead of mapping fresh pages for the next: its thresholds for
     # mapping and for trimming rise to the largest mapped chunk freed so far.
     np.empty(30 << 20, np.uint8)
-    with run.encoder.running(run.n_threads):
-        Conveyor([*lanes], run.n_threads, _BLOCKS_AHEAD // run.reading.chunk_blocks, reads_here).run()
+    Conveyor([*lanes], run.n_threads, _BLOCKS_AHEAD // run.reading.chunk_blocks, reads_here).run()
 
 
 class _Lane:
