@@ -28,5 +28,5 @@ def add_chat_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--too-long",
         choices=TOO_LONG,
-        help="what to do with a conversation longer than --seq-len (default: cut it where rows end, and warn)",
+        help="for a conversation longer than --seq-len (default: cut it where rows end, and warn)",
     )
