@@ -1,41 +1,19 @@
-"""The two ways in: `apply_chat_template`, and ids with masks for a corpus."""
+"""`Tokenizer.apply_chat_template`: conversations as the caller gives them, as in `transformers`."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fasttok._base.ragged import RaggedIds
-from fasttok._chat.encoding import ConversationError, mask_of, trace_conversations
-from fasttok._chat.messages import read_tools
+from fasttok._chat.encoding import EMPTY_MASK, ConversationError, mask_of, trace_conversations
+from fasttok._chat.messages import read_messages, read_tools
 from fasttok._chat.renderer import Rendered, Renderer, Settings
 from fasttok._model_inputs.batch_encoding import BatchEncoding
 from fasttok._model_inputs.maker import InputMaker
-from fasttok._model_inputs.tokens import Texts
+from fasttok._model_inputs.tokens import Texts, count_per_row
 from fasttok._pipeline.encoding import Pipeline
 from fasttok._spec.config import Config, choose_template
-
-
-def encode_conversations(
-    pipeline: Pipeline, config: Config, conversations: Sequence[tuple[Any, Any]], settings: Settings
-) -> tuple[RaggedIds, NDArray[np.uint8]]:
-    """Return the ids of conversations, each of which is messages and tools, and one mask byte per id."""
-    renderers: dict[str, Renderer] = {}
-    rows = []
-    for row, (messages, tools) in enumerate(conversations):
-        source = choose_template(config.chat_templates, None, tools is not None)
-        if source not in renderers:
-            renderers[source] = Renderer(pipeline, config, source, settings._replace(wants_mask=True))
-        try:
-            rows.append(renderers[source].render(messages, _tools_for(renderers[source], tools)))
-        except (TypeError, ValueError) as error:
-            raise ConversationError(row, str(error)) from error
-    trace = trace_conversations(pipeline, rows, threads=1)
-    return RaggedIds(trace.ids, trace.bounds), mask_of(trace, rows)
 
 
 def apply_chat_template(
@@ -67,13 +45,15 @@ def apply_chat_template(
     given = {name for name, value in renderer.variables.items() if name != "documents" or value is not None}
     if idle := sorted(given - renderer.template.names):
         warnings.warn(f"the chat template does not use {', '.join(idle)}", stacklevel=3)
-    schemas = _tools_for(renderer, tools)
+    schemas = read_tools(tools)
+    if schemas and "tools" not in renderer.template.names:
+        warnings.warn("the chat template does not use tools, so the model will not see them", stacklevel=3)
     first = conversation[0] if isinstance(conversation, list | tuple) and conversation else None
     is_batch = isinstance(first, list | tuple) or hasattr(first, "messages")
     rows = []
     for row, messages in enumerate(conversation if is_batch else [conversation]):
         try:
-            rows.append(renderer.render(messages, schemas))
+            rows.append(renderer.render(read_messages(messages), schemas))
         except (TypeError, ValueError) as error:
             if is_batch:
                 error.args = (f"conversation {row}: {error}",)
@@ -82,13 +62,6 @@ def apply_chat_template(
         return [row.text for row in rows] if is_batch else rows[0].text
     inputs = _encode(maker, renderer, rows, is_batch, call)
     return inputs if return_dict else inputs["input_ids"]
-
-
-def _tools_for(renderer: Renderer, tools: Any) -> list[Any] | None:
-    schemas = read_tools(tools)
-    if schemas and "tools" not in renderer.template.names:
-        warnings.warn("the chat template does not use tools, so the model will not see them", stacklevel=4)
-    return schemas
 
 
 def _encode(
@@ -104,6 +77,8 @@ def _encode(
     if trace is None or not settings.wants_mask:
         return batch.inputs()
     mask = mask_of(trace, rows)
+    if not (n_flagged := count_per_row(mask, trace.bounds)).all():
+        raise ConversationError(int(n_flagged.argmin()), EMPTY_MASK)
     if options.truncation and (row := batch.first_sample_without(mask)) is not None:
         raise ConversationError(
             row, "the assistant mask is empty: truncation leaves none of the assistant's text"

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from fasttok._chat.control_tokens import ControlTokens
 from fasttok._chat.renderer import Rendered
 from fasttok._core.common.utf8 import describe_surrogate
-from fasttok._model_inputs.tokens import count_per_row
 from fasttok._pipeline.encoding import Pipeline, Trace
+
+EMPTY_MASK = "the assistant mask is empty: its text gives no token"
 
 
 class ConversationError(ValueError):
@@ -36,11 +37,12 @@ def trace_conversations(pipeline: Pipeline, rows: Sequence[Rendered], threads: i
     trace = pipeline.trace_rows([row.text for row in rows], threads=threads)
     counts: dict[ControlTokens, list[int]] = {}
     replaced = {}
-    for number, (text, _, shielded, control) in enumerate(rows):
+    for number, row in enumerate(rows):
+        text, shielded, control = row.text, row.shielded_text, row.control
         if control is None:
             continue
         if control not in counts:
-            counts[control] = control.count_in_rows(trace)
+            counts[control] = control.count_in_rows(trace.ids, trace.bounds)
         # The count also catches text that only the normalizer turns into a control token.
         is_spelled = shielded != text and control.find(shielded) != control.find(text)
         if is_spelled or counts[control][number] > control.count_expected(shielded):
@@ -87,9 +89,4 @@ def mask_of(trace: Trace, rows: Sequence[Rendered]) -> NDArray[np.uint8]:
         if text.strip():
             offsets[index] += len(text) - len(text.lstrip()), len(text.rstrip()) - len(text)
     mask: NDArray[np.bool_] = starts[np.searchsorted(ends, offsets[:, 0], side="right")] < offsets[:, 1]
-    n_flagged = count_per_row(mask, trace.bounds)
-    if not n_flagged.all():
-        raise ConversationError(
-            int(n_flagged.argmin()), "the assistant mask is empty: its text gives no token"
-        )
     return mask.view(np.uint8)

@@ -21,7 +21,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if depth > MAX_NESTING:
         raise ValueError(f"a value is nested more than {MAX_NESTING} levels deep")
-    if isinstance(value, Mapping):
+    if type(value) is dict or isinstance(value, Mapping):
         return {plain(key, depth + 1): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         items = [plain(item, depth + 1) for item in value]
@@ -41,24 +41,26 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def read_messages(conversation: Any) -> list[Message]:
-    """Copy a conversation. As in `transformers`, a field that is None counts as absent."""
+    """Copy a conversation."""
     listed = plain(getattr(conversation, "messages", conversation))
     if not isinstance(listed, list | tuple):
         raise TypeError(f"a conversation is a list of messages; got {type(conversation).__name__}")
     if not listed:
         raise ValueError("the conversation has no messages")
-    messages = []
-    for number, given in enumerate(listed):
-        if not isinstance(given, dict):
-            raise TypeError(f"message {number} must be a dict with 'role' and 'content'; got {given!r:.40}")
-        message = {key: value for key, value in given.items() if value is not None}
-        if "role" not in message:
-            raise ValueError(f"message {number} has no 'role', only {list(message)}")
-        # Templates disagree on the name of the reasoning.
-        if field := next((field for field in REASONING_FIELDS if field in message), None):
-            message = {"thinking": message[field], **message, "reasoning_content": message[field]}
-        messages.append(message)
-    return messages
+    return [read_message(given, number) for number, given in enumerate(listed)]
+
+
+def read_message(given: Any, number: int) -> Message:
+    """As in `transformers`, a field that is None counts as absent."""
+    if not isinstance(given, dict):
+        raise TypeError(f"message {number} must be a dict with 'role' and 'content'; got {given!r:.40}")
+    message = {key: value for key, value in given.items() if value is not None}
+    if "role" not in message:
+        raise ValueError(f"message {number} has no 'role', only {list(message)}")
+    for field in REASONING_FIELDS:  # Templates disagree on its name.
+        if field in message:
+            return {"thinking": message[field], **message, "reasoning_content": message[field]}
+    return message
 
 
 def read_tools(tools: Any) -> list[Any] | None:

@@ -8,23 +8,29 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from fasttok._base.lazy import cached_property
-from fasttok._chat.control_tokens import ControlTokens
-from fasttok._chat.messages import REASONING_FIELDS, plain, read_messages
+from fasttok._chat.control_tokens import ControlTokens, Given
+from fasttok._chat.messages import REASONING_FIELDS, plain
+from fasttok._chat.sandbox import Printed
 from fasttok._chat.template import Message, Rendering, Span, compile_template
-from fasttok._chat.turns import ASSISTANT_ROLES, Endings, assistant_spans
+from fasttok._chat.turns import ASSISTANT_ROLES, Endings, assistant_spans, numbered_blocks
 from fasttok._pipeline.encoding import Pipeline
 from fasttok._spec.config import Config
 
 _CONTINUE_HERE = "CONTINUE_FINAL_MESSAGE_TAG "  # Some published templates know this very text.
 _KNOWN: WeakKeyDictionary[Pipeline, dict[tuple[str, ...], ControlTokens]] = WeakKeyDictionary()
 
+# The numbers of the messages that the mask is to hold. None is all of the assistant's.
+Learned = tuple[int, ...] | None
+
 
 class Rendered(NamedTuple):
     text: str
     spans: list[Span]  # what the assistant wrote, if that was asked for
+    turns: dict[int, list[Span]]  # what the template wrote for each message
     # With protection: `text` with the caller's part of it changed so as to spell no control token.
     shielded_text: str
-    control: ControlTokens | None
+    control: ControlTokens | None = None
+    spells_control: bool = False  # whether a message holds a whole control token that is to stay text
 
 
 class Settings(NamedTuple):
@@ -37,6 +43,7 @@ class Settings(NamedTuple):
     now: datetime | None = None
     protect: bool | None = None  # whether a message's text is kept from becoming a control token
     wants_mask: bool = False
+    trusts_own_tags: bool = False  # whether the assistant's own <think> and its like are spared by `protect`
 
 
 class Renderer:
@@ -49,7 +56,7 @@ class Renderer:
         self.variables = plain({"documents": documents, **settings.variables})
 
     @cached_property
-    def _control(self) -> ControlTokens:
+    def control(self) -> ControlTokens:
         known = _KNOWN.setdefault(self.pipeline, {})
         named = map(str, self.config.passed_on.get("chat_control_tokens") or ())
         key = self.template.source, *self.config.special_tokens.values(), *named
@@ -66,54 +73,65 @@ class Renderer:
         special += [token for role, token in self.config.special_tokens.items() if role == "eos_token"]
         return Endings(tuple(special), tuple(token.content for token in added))
 
-    def render(self, conversation: Any, tools: list[Any] | None) -> Rendered:
-        data = read_messages(conversation), {**self.variables, "tools": tools}
-        shield = self._control.shield_for(data) if self.settings.protect else None
+    def render(self, messages: list[Message], tools: list[Any] | None, learned: Learned = None) -> Rendered:
+        """Render a conversation, and if the settings say so, keep its text apart from the control tokens."""
+        given = Given(messages, {**self.variables, "tools": tools})
+        control = self.control if self.settings.protect else None
+        shield = control and control.shield_for(given, self.settings.trusts_own_tags)
         if shield is None:
-            text, spans = self._render(data, "")
-            return Rendered(text, spans, text, self._control if self.settings.protect else None)
+            return self.write(given, learned)._replace(control=control)
         stand_ins = "".join(shield.stand_ins.values())
-        shielded, spans = self._render(shield.hide_tokens(data), stand_ins)
-        text = shield.restore(shielded)
+        first = self.write(hidden := shield.hide_tokens(given), learned, stand_ins)
+        text = shield.restore(shielded := first.text)
         # The first rendering has the right text, since the template saw all but whole control tokens.
-        # The second has the right control tokens, since it saw no piece of one.
-        strict = self._render(shield.hide_edges(data), stand_ins, wants_mask=False)[0]
+        # The second has the right control tokens, since it saw no part of one.
+        strict = self.write(shield.hide_edges(given), (), stand_ins).text
         if shield.restore(strict) == text:
             shielded = strict
-        elif self._control.find(strict) != self._control.find(shielded):
+        elif self.control.find(strict) != self.control.find(shielded):
             raise ValueError(
                 "the template turns a message's text into a control token; they cannot be kept apart"
             )
-        return Rendered(text, spans, shielded, self._control)
+        return Rendered(text, first.spans, first.turns, shielded, control, hidden != given)
 
-    def _render(
-        self, data: tuple[list[Message], dict[str, Any]], stand_ins: str, wants_mask: bool = True
-    ) -> tuple[str, list[Span]]:
-        messages, variables = data
+    def write(
+        self,
+        given: Given,
+        learned: Learned = None,
+        stand_ins: str = "",
+        prompts: dict[str, str] | None = None,
+        printed: Printed | None = None,
+    ) -> Rendered:
+        """Render a conversation as it is. `prompts` and `printed` hold what is known from earlier ones."""
+        settings, (messages, variables) = self.settings, given
 
         def render(messages: Sequence[Message], with_prompt: bool) -> Rendering:
             context = {**self.config.special_tokens, **variables, "add_generation_prompt": with_prompt}
-            return self.template.render(messages, context, self.settings.now, stand_ins)
+            return self.template.render(messages, context, settings.now, stand_ins, printed or {})
 
-        if self.settings.continue_final_message:
-            continued = _mark_end(messages[-1], self.settings.continue_final_message)
-            return _cut_at_mark(render(messages, False).text, continued), []
-        full = render(messages, self.settings.add_generation_prompt)
-        if not (self.settings.wants_mask and wants_mask):
-            return full.text, []
-        if self.template.marks_generation:
-            spans = full.generation_blocks
-        else:
-            spans = assistant_spans(
-                messages, full, render, self._endings, self.settings.add_generation_prompt
+        if settings.continue_final_message:
+            continued = _mark_end(messages[-1], settings.continue_final_message)
+            text = _cut_at_mark(render(messages, False).text, continued)
+            return Rendered(text, [], {}, text)
+        full = render(messages, settings.add_generation_prompt)
+        if not settings.wants_mask or learned == ():
+            return Rendered(full.text, [], full.turns, full.text)
+        found: Sequence[tuple[int | None, Span]] = full.generation_blocks
+        if not self.template.marks_generation:
+            prompts = {} if prompts is None else prompts
+            found = assistant_spans(
+                messages, full, render, self._endings, settings.add_generation_prompt, prompts
             )
+        elif learned is not None:
+            found = numbered_blocks(messages, full)
+        spans = [span for number, span in found if learned is None or number in learned]
         if not spans:
             has_turn = any(message["role"] in ASSISTANT_ROLES for message in messages)
             cause = (
                 "the template writes no assistant text" if has_turn else "no message has the role 'assistant'"
             )
             raise ValueError(f"the assistant mask is empty: {cause}")
-        return full.text, sorted(spans)
+        return Rendered(full.text, sorted(spans), full.turns, full.text)
 
 
 def _mark_end(message: Message, continued: bool | str) -> str:

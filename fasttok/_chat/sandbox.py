@@ -1,4 +1,9 @@
-"""Jinja's immutable sandbox, with the globals that chat templates expect and limits on size and time."""
+"""Jinja's immutable sandbox, with the globals that chat templates expect and limits on size and time.
+
+Jinja vets each attribute and each call in general terms, which takes most of a rendering's time. Nearly all
+of them are a message's key, a loop's counter or a string's `strip`, whose verdict is known. `Sandbox` answers
+those itself, and leaves the rest to Jinja.
+"""
 
 from __future__ import annotations
 
@@ -6,29 +11,47 @@ import functools
 import json
 import re
 import time
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Mapping, Sized
 from contextvars import ContextVar
 from datetime import datetime
+from types import BuiltinMethodType
 from typing import Any, NoReturn
 
 import jinja2
+from jinja2.runtime import LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
 
 MAX_TEXT_CHARS = 1 << 25  # of the output, and of any string or list on the way to it
 MAX_RENDER_SECONDS = 5.0  # of CPU, for one conversation
 MAX_NUMBER_BITS = 1 << 12
+_SHORT = 4096  # a text or list of up to this many items needs no check
+_UNTIMED_SECONDS = 0.01
+
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+_LOOP_COUNTERS = frozenset(["first", "last", "index", "index0", "revindex", "revindex0", "length"])
+# These change nothing, and return no more than they were given.
+_HARMLESS_METHODS = {
+    str: frozenset(["startswith", "endswith", "strip", "lstrip", "rstrip", "split", "rsplit", "find"]),
+    dict: frozenset(["get", "items", "keys", "values"]),
+}
+
+# By the id of a value that outlives a rendering: what `tojson` has made of it, for each set of arguments.
+Printed = Mapping[int, dict[tuple[Any, ...], str]]
 
 
 class Run:
     """The state of one rendering."""
 
-    def __init__(self, now: datetime | None, unescaped: str) -> None:
+    def __init__(self, now: datetime | None, unescaped: str, printed: Printed) -> None:
         self.now = now
         self.unescaped = unescaped  # characters that `tojson` must leave as they are
+        self.printed = printed
         self.n_chars = 0
         self._n_buffered = 0
         self._n_ticks = 0
-        self._deadline = time.thread_time() + MAX_RENDER_SECONDS
+        self._timed_from = time.monotonic() + _UNTIMED_SECONDS
+        self._deadline = 0.0
 
     def count_buffered(self, value: Any) -> None:
         """Count what a macro or block writes; nested ones write the same text several times."""
@@ -36,10 +59,13 @@ class Run:
         check_size(self._n_buffered // 8)
 
     def tick(self, weight: int = 1) -> None:
-        # Reading the clock is a system call.
+        """Count some work. Reading the CPU clock is a system call, so a short rendering never does."""
         self._n_ticks += weight
         if self._n_ticks >= 16:
             self._n_ticks = 0
+            if time.monotonic() < self._timed_from:
+                return
+            self._deadline = self._deadline or time.thread_time() + MAX_RENDER_SECONDS
             if time.thread_time() > self._deadline:
                 raise jinja2.TemplateError(f"it ran for more than {MAX_RENDER_SECONDS:g} seconds")
 
@@ -54,10 +80,10 @@ def check_size(n_items: int) -> None:
 
 def limited(value: Any) -> Any:
     """Pass on a value that a template has built, unless it is too large."""
-    if isinstance(value, str | list | tuple | bytes) and len(value) > 4096:
+    if isinstance(value, (str, list, tuple, bytes)) and len(value) > _SHORT:
         check_size(len(value))
         if (run := RUN.get(None)) is not None:  # Jinja works constants out while it compiles.
-            run.tick(len(value) >> 12)
+            run.tick(len(value) // _SHORT)
     return value
 
 
@@ -66,13 +92,15 @@ def _printed_size(value: Any) -> int:
     size, pending = 0, [value]
     while pending and size <= MAX_TEXT_CHARS:
         item = pending.pop()
-        if isinstance(item, dict):
-            item = [*item, *item.values()]
-        if isinstance(item, list | tuple):
+        if isinstance(item, str):
+            size += len(item)
+        elif isinstance(item, dict):
+            size += 16 * len(item)
+            pending += item
+            pending += item.values()
+        elif isinstance(item, (list, tuple)):
             size += 8 * len(item)
             pending += item
-        elif isinstance(item, str):
-            size += len(item)
     return size
 
 
@@ -141,7 +169,29 @@ class Sandbox(ImmutableSandboxedEnvironment):
         del self.globals["lipsum"]
         self.globals.update(raise_exception=_raise_exception, strftime_now=_strftime_now)
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        kind = type(obj)
+        if kind is dict and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        if (kind is LoopContext and attribute in _LOOP_COUNTERS) or attribute in _HARMLESS_METHODS.get(
+            kind, ()
+        ):
+            return getattr(obj, attribute)
+        if kind is Namespace and attribute[0] != "_":
+            value = getattr(obj, attribute, None)
+            if type(value) in (bool, int, str):
+                return value
+        return super().getattr(obj, attribute)
+
     def call(self, context: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        if type(function) is BuiltinMethodType or function is Namespace:
+            named.pop("_loop_vars", None)  # Jinja passes these for functions that take the context.
+            named.pop("_block_vars", None)
+            if function is Namespace:
+                return Namespace(*arguments, **named)
+            subject: Any = function.__self__
+            if function.__name__ in _HARMLESS_METHODS.get(type(subject), ()) and len(subject) <= _SHORT:
+                return function(*arguments, **named)
         RUN.get().tick()
         method = getattr(function, "__wrapped__", function)  # The sandbox wraps str.format.
         name, subject = getattr(method, "__name__", None), getattr(method, "__self__", None)
@@ -151,7 +201,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "+":
-            return limited(left + right)
+            total = left + right
+            return total if type(total) is str and len(total) <= _SHORT else limited(total)
         if isinstance(left, int) and isinstance(right, int):
             n_bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
             if n_bits > MAX_NUMBER_BITS:
@@ -182,11 +233,18 @@ def _to_json(
     sort_keys: bool = False,
 ) -> str:
     """Unlike Jinja's own, this keeps non-ASCII text and the order of keys, and escapes no HTML."""
+    run = RUN.get()
+    known = run.printed.get(id(value), {})
+    style = ensure_ascii, indent, separators and tuple(separators), sort_keys, run.unescaped
+    if style in known:
+        return limited(known[style])  # type: ignore[no-any-return]
     spacing = (indent if isinstance(indent, int) else len(indent or "")) + len("".join(separators or ""))
     check_size(_printed_size(value) * max(1, spacing // 8))
     text = json.dumps(
         value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )
-    for character in RUN.get().unescaped if ensure_ascii else "":
+    for character in run.unescaped if ensure_ascii else "":
         text = text.replace(json.dumps(character)[1:-1], character)
+    if len(known) < 2:
+        known[style] = text
     return limited(text)  # type: ignore[no-any-return]

@@ -16,7 +16,7 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
-from fasttok._chat.sandbox import RUN, Run, Sandbox, check_size, limited
+from fasttok._chat.sandbox import RUN, Printed, Run, Sandbox, check_size, limited
 
 MAX_TEMPLATE_CHARS = 1 << 18
 
@@ -28,17 +28,19 @@ class Rendering(NamedTuple):
     text: str
     # Message number -> what was written while a loop was at that message; nothing empty.
     turns: dict[int, list[Span]]
-    generation_blocks: list[Span]
+    generation_blocks: list[tuple[int | None, Span]]  # each with the message that a loop was at
 
 
 class _Recorder(Run):
-    def __init__(self, messages: Sequence[Message], now: datetime | None, unescaped: str) -> None:
-        super().__init__(now, unescaped)
+    def __init__(
+        self, messages: Sequence[Message], now: datetime | None, unescaped: str, printed: Printed
+    ) -> None:
+        super().__init__(now, unescaped, printed)
         self._numbers = {id(message): number for number, message in enumerate(messages)}
         self._owners: list[int | None] = [None]  # outside any loop, then for each loop that is running
         self._since = 0
         self.turns: dict[int, list[Span]] = {}
-        self.blocks: list[tuple[int, str]] = []
+        self.blocks: list[tuple[int | None, int, str]] = []
 
     @property
     def current(self) -> int | None:
@@ -47,18 +49,18 @@ class _Recorder(Run):
 
     def switch(self, depth: int, items: Sequence[Any] | None) -> None:
         """Note that the loop at `depth` has moved on to `items`, or with None that it has ended."""
-        owner = self._owners[-1]
-        if owner is not None and self.n_chars > self._since:
-            spans = self.turns.setdefault(owner, [])
-            start = spans.pop()[0] if spans and spans[-1][1] == self._since else self._since
-            spans.append((start, self.n_chars))
-        self._since = self.n_chars
-        del self._owners[depth:]
+        owners, since, end = self._owners, self._since, self.n_chars
+        if end > since:
+            self._since = end
+            if (owner := owners[-1]) is not None:
+                spans = self.turns.setdefault(owner, [])
+                spans.append((spans.pop()[0] if spans and spans[-1][1] == since else since, end))
+        del owners[depth:]
         if items is not None:
-            owner = self._owners[-1]
+            owner = owners[-1]
             for item in items:
                 owner = self._numbers.get(id(item), owner)
-            self._owners.append(owner)
+            owners.append(owner)
 
 
 def _recorder() -> _Recorder:
@@ -67,7 +69,7 @@ def _recorder() -> _Recorder:
 
 @jinja2.pass_context
 def _on_loop(context: Any, items: Sequence[Any] | None, depth: int) -> None:
-    run = _recorder()
+    run: Any = RUN.get()
     run.tick()
     if depth:
         run.switch(depth, items)
@@ -85,7 +87,8 @@ class _Generation(Extension):
 
     def _record(self, caller: Any) -> str:
         text: str = caller()
-        _recorder().blocks.append((_recorder().n_chars, text))
+        run = _recorder()
+        run.blocks.append((run.current, run.n_chars, text))
         return text
 
 
@@ -175,6 +178,11 @@ class ChatTemplate:
             self.literal_text = "\0".join(literals)
             self.marks_generation = any(tree.find_all(nodes.ExtensionAttribute))
             self.names = {name.name for name in tree.find_all(nodes.Name)}
+            # What it may look up in a message, or compare a role or a part's type with.
+            self.words = {node.attr for node in tree.find_all(nodes.Getattr)}.union(literals)
+            filters = {node.name for node in tree.find_all(nodes.Filter)}
+            self.replaces_text = "replace" in self.words | filters
+            self.has_fixed_prompt = _has_fixed_prompt(tree)
             self._compiled = environment.from_string(
                 _Hooks().visit(tree).set_lineno(1).set_environment(environment)
             )
@@ -182,29 +190,50 @@ class ChatTemplate:
             raise ValueError(f"the chat template is broken at line {error.lineno}: {error.message}") from None
         except (RecursionError, SyntaxError, MemoryError) as error:
             raise ValueError(f"the chat template cannot be compiled: {error}") from None
+        self._globals = dict(self._compiled.globals)  # Jinja would copy a ChainMap for each rendering.
 
     def render(
         self,
         messages: Sequence[Message],
         variables: Mapping[str, Any],
         now: datetime | None,
-        unescaped: str = "",
+        unescaped: str,
+        printed: Printed,
     ) -> Rendering:
         """Render one conversation. Whatever goes wrong inside the template becomes a `TemplateFailure`."""
-        run = _Recorder(messages, now, unescaped)
-        pieces = []
+        run = _Recorder(messages, now, unescaped, printed)
+        context = self._compiled.new_context(
+            {**self._globals, **variables, "messages": messages}, shared=True
+        )
+        outputs = []
         outer = RUN.set(run)
         try:
-            for piece in self._compiled.generate(variables, messages=messages):
-                run.n_chars += len(piece)
+            for output in self._compiled.root_render_func(context):
+                run.n_chars += len(output)
                 check_size(run.n_chars)
-                pieces.append(piece)
+                outputs.append(output)
         except Exception as error:
             raise TemplateFailure(f"the chat template failed: {_explain(error, messages, run)}") from error
         finally:
             RUN.reset(outer)
-        text = "".join(pieces)
+        text = "".join(outputs)
         return Rendering(text, run.turns, _locate(run.blocks, text))
+
+
+def _has_fixed_prompt(tree: nodes.Template) -> bool:
+    """Tell whether the generation prompt is sure not to depend on what the messages or tools say."""
+    derived = {"messages", "tools"}  # with every name that may hold something made of them
+    for statement in tree.body:
+        names: list[Any] = [statement, *statement.find_all((nodes.Name, nodes.NSRef, nodes.Macro))]
+        names = [node for node in names if hasattr(node, "name")]
+        used = {node.name for node in names}
+        stored = {node.name for node in names if getattr(node, "ctx", "store") == "store"}
+        is_derived = bool(used & derived) or any(isinstance(node, nodes.Macro) for node in names)
+        if "add_generation_prompt" in used and (is_derived or stored - {"add_generation_prompt"}):
+            return False
+        if is_derived:
+            derived |= stored
+    return True
 
 
 class TemplateFailure(jinja2.TemplateError, ValueError):
@@ -221,15 +250,15 @@ def _explain(error: Exception, messages: Sequence[Message], run: _Recorder) -> s
     return str(error) or type(error).__name__
 
 
-def _locate(blocks: list[tuple[int, str]], text: str) -> list[Span]:
+def _locate(blocks: list[tuple[int | None, int, str]], text: str) -> list[tuple[int | None, Span]]:
     """A block inside a macro reaches the output later than it runs, so search from where the output stood."""
     spans = []
     end = 0
-    for earliest, block in blocks:
+    for number, earliest, block in blocks:
         start = text.find(block, max(earliest, end))
         if block and start >= 0:
             end = start + len(block)
-            spans.append((start, end))
+            spans.append((number, (start, end)))
     return spans
 
 

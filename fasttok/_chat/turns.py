@@ -19,7 +19,7 @@ Render = Callable[[Sequence[Message], bool], Rendering]
 
 MAX_UNTRACED_MESSAGES = 500  # each costs two more renderings
 ASSISTANT_ROLES = ("assistant", "model")
-_UNIT = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\w+|.", re.DOTALL)
+_TAG_OR_WORD = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|\w+|.", re.DOTALL)
 
 
 class Endings(NamedTuple):
@@ -30,10 +30,17 @@ class Endings(NamedTuple):
 
 
 def assistant_spans(
-    messages: Sequence[Message], full: Rendering, render: Render, endings: Endings, has_prompt: bool
-) -> list[Span]:
-    """Return the spans of the assistant's messages. A tool's answer inside a turn splits it."""
-    prompts: dict[str, str] = {}  # by the role that comes before
+    messages: Sequence[Message],
+    full: Rendering,
+    render: Render,
+    endings: Endings,
+    has_prompt: bool,
+    prompts: dict[str, str],
+) -> list[tuple[int, Span]]:
+    """Return the spans of the assistant's messages, each with its number. A tool's answer splits a turn.
+
+    `prompts` has the generation prompt by the role that comes before it. Those that it lacks are added.
+    """
     found = []
     for number, message in enumerate(messages):
         if message["role"] not in ASSISTANT_ROLES:
@@ -56,8 +63,20 @@ def assistant_spans(
             continue
         start, end = spans[-1]
         spans[-1] = start, _end_of_turn(full.text, start, end, endings)
-        found += [(start, end) for start, end in spans if start < end]
+        found += [(number, span) for span in spans if span[0] < span[1]]
     return found
+
+
+def numbered_blocks(messages: Sequence[Message], full: Rendering) -> list[tuple[int, Span]]:
+    """Return the template's own generation blocks, each with the number of its message."""
+    numbers = [number for number, _ in full.generation_blocks if number is not None]
+    if len(numbers) < len(full.generation_blocks):  # No loop over the messages wrote them, so go by order.
+        numbers = [number for number, message in enumerate(messages) if message["role"] in ASSISTANT_ROLES]
+    if len(numbers) != len(full.generation_blocks):
+        raise ValueError(
+            "only some turns are to be learned, but no generation block can be traced to its turn"
+        )
+    return [(number, span) for number, (_, span) in zip(numbers, full.generation_blocks, strict=True)]
 
 
 def _ambiguous(reason: str) -> ValueError:
@@ -98,7 +117,7 @@ def _shared_length(prompt: str, text: str) -> int:
     n_common = len(os.path.commonprefix([prompt, text[: len(prompt)]]))  # noqa: RUF071
     if n_common == len(prompt):
         return n_common
-    return next(unit.start() for unit in _UNIT.finditer(prompt) if unit.end() > n_common)
+    return next(found.start() for found in _TAG_OR_WORD.finditer(prompt) if found.end() > n_common)
 
 
 def _end_of_turn(text: str, start: int, end: int, endings: Endings) -> int:

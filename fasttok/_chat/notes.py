@@ -1,0 +1,28 @@
+"""What a chat job counts, once for each record. The words after "note:" are those of the summary."""
+
+PAIRS = "n_pairs"
+SPELLS_CONTROL = "n_with_special_text"
+
+OLD_REASONING = "note:records whose earlier reasoning the template drops"
+LAST_REASONING = "note:records whose last turn's reasoning the template drops"
+INLINED_REASONING = "note:records whose reasoning was put before the answer, in <think> tags"
+FOLDED_SYSTEM = "note:records whose system message was put before the first question"
+TEXT_BESIDE_CALLS = "note:records whose content beside tool calls the template drops"
+CHANGED_TEXT = "note:records whose content the template changes or shortens"
+IDLE_TOOLS = "note:records whose tools the template does not write"
+IDLE_NAME = "note:records with a speaker's name that the template does not write"
+IDLE_FIELD = "note:records with a field in a message that the template does not read"
+IDLE_VARIABLES = "note:records with chat_template_kwargs that the template does not use"
+EQUAL_ANSWERS = "note:pairs whose two answers are the same"
+
+TOO_LONG = "note:conversations longer than --seq-len"
+TRUNCATED = "note:conversations that were too long, and truncated"
+SPLIT = "note:conversations that were too long, and split"
+END_TO_END = "note:conversations packed end to end (--pack best-fit keeps each within a row)"
+
+# Few users would want these, so they are warnings too.
+ALARMING = (LAST_REASONING, TEXT_BESIDE_CALLS, CHANGED_TEXT, IDLE_TOOLS)
+
+
+def shape(name: str) -> str:
+    return f"note:records read as {name}"

@@ -1,0 +1,231 @@
+"""From JSON records to the documents of a fine-tuning corpus.
+
+Each record is read (`records`), fitted to its template and rendered (`drafts`), encoded with a batch of others
+(`masking`), and then framed and kept to a length (`documents`).
+"""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fasttok._base.ragged import PackedTexts
+from fasttok._chat import notes
+from fasttok._chat.control_tokens import ControlTokens, Given
+from fasttok._chat.documents import Document, Framing, join_pair, length_of_pair, split, truncate_pair
+from fasttok._chat.drafts import Draft, Drafter
+from fasttok._chat.encoding import EMPTY_MASK, ConversationError, mask_of, trace_conversations
+from fasttok._chat.masking import Masker
+from fasttok._chat.options import ChatOptions
+from fasttok._chat.records import Example, parse_json, read_record
+from fasttok._chat.renderer import Renderer
+from fasttok._chat.turns import ASSISTANT_ROLES
+from fasttok._pipeline.encoding import Pipeline
+from fasttok._sources.fields import encode_text
+from fasttok._spec.config import Config
+from fasttok._spec.spec import Spec
+
+_BATCH_RECORDS = 128  # few enough for their ids to stay in the processor's cache
+_FAULTS = (TypeError, ValueError, RecursionError)  # what a bad record can raise
+_spell = json.JSONEncoder(ensure_ascii=False, sort_keys=True, check_circular=False).encode
+
+
+class Recipe(NamedTuple):
+    """All but the tokenizer that decides what a record becomes."""
+
+    options: ChatOptions  # checked, and with a template's source in the place of its file
+    field: str | None = None
+    special_text: str = "text"
+    framing: Framing = Framing()
+    seq_len: int | None = None
+
+
+class Prepared(NamedTuple):
+    ids: NDArray[np.uint32]
+    mask: NDArray[np.uint8]
+    ends: NDArray[np.int64]  # of each document, in `ids`
+    rows: list[int]  # the record that each document came from
+    identities: list[bytes]  # for each document: its record's messages, in one spelling
+    causes: dict[int, str]  # by row, for each bad record
+    counts: Counter[str]
+
+
+class _Work(NamedTuple):
+    """One record on its way."""
+
+    row: int
+    example: Example
+    identity: bytes
+    drafts: list[Draft]
+    counted: set[str]
+
+
+class Preparer:
+    """Threads may share one. It pickles as what it was made from."""
+
+    def __init__(self, pipeline: Pipeline, config: Config, recipe: Recipe) -> None:
+        self._pipeline, self._config, self._recipe = pipeline, config, recipe
+        self._protects = recipe.special_text != "match"
+        self.drafter = Drafter(pipeline, config, recipe.options, self._protects)
+        self._masker = Masker(pipeline)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._pipeline.spec, self._config, self._recipe)
+
+    def prepare(self, records: PackedTexts) -> Prepared:
+        documents: list[Document] = []
+        rows, identities, counts = [], [], Counter[str]()
+        causes: dict[int, str] = {}
+        for batch in self._draft_batches(records, causes):
+            encoded = self._encode([draft for work in batch for draft in work.drafts])
+            for work in batch:
+                try:
+                    made = self._finish(work, [next(encoded) for _ in work.drafts])
+                except _FAULTS as error:
+                    causes[work.row] = _cause(error)
+                    continue
+                documents += made
+                rows += [work.row] * len(made)
+                identities += [work.identity] * len(made)
+                for key in work.counted if made else ("n_filtered", "filter:too_long"):
+                    counts[key] += 1
+                if len(made) > 1:
+                    counts["n_extra"] += len(made) - 1
+        ids = np.concatenate([np.empty(0, np.uint32), *(document.ids for document in documents)])
+        mask = np.concatenate([np.empty(0, np.uint8), *(document.mask for document in documents)])
+        ends = np.cumsum([len(document.ids) for document in documents], dtype=np.int64)
+        return Prepared(ids, mask, ends, rows, identities, causes, counts)
+
+    def _draft_batches(self, records: PackedTexts, causes: dict[int, str]) -> Iterator[list[_Work]]:
+        data, batch = records.data.data, []
+        for row, (start, end) in enumerate(pairwise(records.bounds.tolist())):
+            try:
+                record = parse_json(data[start:end])
+                example = read_record(record, self._recipe.options.chat_format, self._recipe.field)
+                identity = encode_text(_spell(example.identity), "the conversation")
+                counted = {notes.shape(example.shape)}
+                drafts = self.drafter.draft(example, counted)
+                batch.append(_Work(row, example, identity, drafts, counted))
+            except _FAULTS as error:
+                causes[row] = _cause(error)
+            if batch and (len(batch) == _BATCH_RECORDS or row == len(records) - 1):
+                yield batch
+                batch = []
+
+    def _encode(self, drafts: list[Draft]) -> Iterator[tuple[Document, int]]:
+        """Yield each draft's tokens as its text gives them, and how many of them are control tokens."""
+        ids, mask, bounds = self._masker.encode([draft.rendered for draft in drafts])
+        controls = {draft.renderer.control for draft in drafts}
+        n_control = {control: control.count_in_rows(ids, bounds) for control in controls}
+        for number, (start, end) in enumerate(pairwise(bounds.tolist())):
+            yield (
+                Document(ids[start:end], mask[start:end]),
+                n_control[drafts[number].renderer.control][number],
+            )
+
+    def _finish(self, work: _Work, encoded: list[tuple[Document, int]]) -> list[Document]:
+        framing, documents = self._recipe.framing, []
+        for draft, (document, n_control) in zip(work.drafts, encoded, strict=True):
+            if self._protects and (draft.rendered.control or n_control != draft.n_control_tokens):
+                document = self._protect(work, draft, document, n_control)
+            if framing.prefix or framing.suffix:
+                document = framing.around(document, draft.rendered.text)
+            if draft.learned == ():
+                document.mask[:] = 1
+            if not np.count_nonzero(document.mask):
+                raise ValueError(EMPTY_MASK)
+            documents.append(document)
+        if len(documents) == 1:
+            return self._limit(work, documents[0], len(documents[0].ids))
+        work.counted.add(notes.PAIRS)
+        if np.array_equal(documents[0].ids, documents[1].ids):
+            work.counted.add(notes.EQUAL_ANSWERS)
+        pair = join_pair(self._prompted(work), *documents)
+        return self._limit(work, pair, length_of_pair(pair))
+
+    def _protect(self, work: _Work, draft: Draft, unprotected: Document, n_control: int) -> Document:
+        """Encode again a conversation whose own text may have given a control token."""
+        rendered, control = draft.rendered, draft.renderer.control
+        if rendered.control is None:
+            if _is_harmless(draft, control) and n_control <= control.count_expected(rendered.text):
+                return unprotected
+            rendered = draft.renderer.render(draft.messages, draft.tools, draft.learned)
+        trace = trace_conversations(self._pipeline, [rendered], threads=1)
+        if rendered.spells_control or control.count_in_rows(trace.ids, trace.bounds)[0] < n_control:
+            if self._recipe.special_text == "error":
+                raise ValueError(
+                    "the document holds the text of a special token, or of another control token"
+                )
+            work.counted.add(notes.SPELLS_CONTROL)
+        return Document(trace.ids, mask_of(trace, [rendered]))
+
+    def _prompted(self, work: _Work) -> NDArray[np.uint32]:
+        """Return the ids that a model is given before it writes one of a pair's answers."""
+        draft = work.drafts[0]
+        settings = draft.renderer.settings._replace(add_generation_prompt=True, wants_mask=False)
+        renderer = Renderer(self._pipeline, self._config, draft.renderer.template.source, settings)
+        rendered = renderer.render(draft.messages[: -len(work.example.answers[0])], draft.tools)
+        ids = trace_conversations(self._pipeline, [rendered], threads=1).ids
+        return np.append(np.array(self._recipe.framing.lacking_before(ids), np.uint32), ids)
+
+    def _limit(self, work: _Work, document: Document, length: int) -> list[Document]:
+        """Return what is stored of a document: nothing, if it is dropped for its length."""
+        seq_len, too_long, is_pair = (
+            self._recipe.seq_len,
+            self._recipe.options.too_long,
+            len(work.drafts) == 2,
+        )
+        if seq_len is None or length <= seq_len:
+            return [document]
+        if too_long is None:
+            work.counted.add(notes.TOO_LONG)
+            return [document]
+        if too_long == "drop":
+            return []
+        if too_long == "truncate":
+            work.counted.add(notes.TRUNCATED)
+            document = truncate_pair(document, seq_len) if is_pair else document.cut(0, seq_len)
+            return [document] if document.mask.any() else []
+        if too_long == "split" and not is_pair:
+            work.counted.add(notes.SPLIT)
+            return split(document, seq_len, self._questions(work.drafts[0]))
+        remedy = (
+            "; a pair cannot be split, so choose --too-long drop or truncate" if too_long == "split" else ""
+        )
+        raise ValueError(
+            f"the conversation is too long: {length:,} tokens, and --seq-len is {seq_len:,}{remedy}"
+        )
+
+    def _questions(self, draft: Draft) -> list[int]:
+        """Find the tokens at which a user's turn begins after an assistant's."""
+        rendered = draft.renderer.render(draft.messages, draft.tools, learned=())
+        trace = trace_conversations(self._pipeline, [rendered], threads=1)
+        starts = [
+            rendered.turns[number][0][0]
+            for number, (before, message) in enumerate(pairwise(draft.messages), 1)
+            if before["role"] in ASSISTANT_ROLES and message["role"] == "user" and number in rendered.turns
+        ]
+        n_prefix = len(self._recipe.framing.lacking_before(trace.ids))
+        return sorted((trace.offsets[:, 1].searchsorted(starts, side="right") + n_prefix).tolist())
+
+
+def _is_harmless(draft: Draft, control: ControlTokens) -> bool:
+    """Tell whether a conversation lacks every character that a control token begins or ends with."""
+    given = Given(draft.messages, {**draft.renderer.variables, "tools": draft.tools})
+    return control.shield_for(given, trusts_own_tags=False) is None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "the record is nested too deeply"
+    return error.reason if isinstance(error, ConversationError) else str(error)
+
+
+def _restore(spec: Spec, config: Config, recipe: Recipe) -> Preparer:
+    return Preparer(Pipeline(spec), config, recipe)
