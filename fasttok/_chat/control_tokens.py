@@ -66,7 +66,7 @@ class ControlTokens:
 
     @cached_property
     def _in_json(self) -> tuple[set[bytes], re.Pattern[str]]:
-        """The first characters of the tokens in JSON; and a pattern for a token, or one cut off by a quote."""
+        """The tokens' first characters; and a pattern for a token in JSON, whole or ended by a quote."""
         spelled = [json.dumps(text, ensure_ascii=False)[1:-1] for text in self._ids]
         firsts = {text[0] for text in spelled}
         inner = re.escape(

@@ -32,7 +32,7 @@ class Framing(NamedTuple):
     eos_token: str | None = None
 
     def around(self, document: Document, text: str) -> Document:
-        """Frame a conversation's tokens. `text` tells if only whitespace follows an end token, as is common."""
+        """Frame a conversation. Its `text` tells whether only whitespace follows an end token."""
         stripped = text.rstrip()
         n_last = 2 + len(text[len(stripped) :].encode()) if stripped.endswith(self.eos_token or "\0") else 1
         before = self.lacking_before(document.ids)
@@ -53,7 +53,7 @@ class Framing(NamedTuple):
 
 
 def join_pair(prompted: NDArray[np.uint32], chosen: Document, rejected: Document) -> Document:
-    """Join two conversations that differ in their answer. `prompted` is what a model is given before either."""
+    """Join two conversations that differ in their answer. A model is given `prompted` before either."""
     n_prompt = _n_shared(chosen.ids, rejected.ids)
     # As in TRL, the answers begin where the prompted ids end, or differ from a whole conversation's. That is
     # too early if the template rewrites the history, which then must not count as an answer.

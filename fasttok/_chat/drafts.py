@@ -66,7 +66,7 @@ class Drafter:
         return sorted(set(self._options.chat_var or ()) - self._usual.fitter.renderer.template.names)
 
     def draft(self, example: Example, counted: set[str]) -> list[Draft]:
-        """Render a record's conversation, or the two of a pair. What is worth a note is added to `counted`."""
+        """Render a record's conversation, or the two of a pair. Notes on it are added to `counted`."""
         setup = self._usual
         if example.tools or example.variables:
             key = msgspec.json.encode([example.variables, example.tools])

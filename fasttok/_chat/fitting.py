@@ -190,8 +190,8 @@ def _explain(mark: Mark, probe: Probe) -> str:
         mark.kind, "the content"
     )
     return (
-        f"the template does not write {what} of message {mark.message}, whose role is {message['role']!r:.40}; "
-        "choose one that does with --chat-template"
+        f"the template does not write {what} of message {mark.message}, "
+        f"whose role is {message['role']!r:.40}; choose one that does with --chat-template"
     )
 
 
@@ -199,7 +199,7 @@ def _choices(messages: list[Message]) -> Iterator[tuple[Repair, ...]]:
     """Yield the sets of repairs that would change something, the smallest first."""
     yield ()
     roles = sorted({message["role"] for message in messages} & _OTHER_ROLES.keys())
-    repairs = [*(partial(_rename_role, role) for role in roles), *_REPAIRS]
+    repairs: list[Repair] = [*(partial(_rename_role, role) for role in roles), *_REPAIRS]
     useful = [repair for repair in repairs if any(repair(message) != message for message in messages)]
     for size in range(1, len(useful) + 1):
         yield from combinations(useful, size)

@@ -1,6 +1,8 @@
 """What a chat job counts, once for each record. The words after "note:" are those of the summary."""
 
 PAIRS = "n_pairs"
+EXTRA = "n_extra"  # the documents that splitting adds
+DROPPED = "too_long"  # the name of a filter
 SPELLS_CONTROL = "n_with_special_text"
 
 OLD_REASONING = "note:records whose earlier reasoning the template drops"

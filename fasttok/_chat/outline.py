@@ -171,7 +171,8 @@ class Probe:
 
     def _data(self, type_: type, kind: str) -> Any:
         mark = self._mark(kind)
-        return {dict: {"key": mark}, list: [mark], str: json.dumps({"key": mark})}.get(type_, int(mark))
+        values: dict[type, Any] = {dict: {"key": mark}, list: [mark], str: json.dumps({"key": mark})}
+        return values.get(type_, int(mark))
 
     def _text(self, stretches: Stretches, kind: str) -> str:
         closings = [i for i, tag in enumerate(stretches) if isinstance(tag, str) and _CLOSING.search(tag)]

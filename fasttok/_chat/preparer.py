@@ -1,6 +1,6 @@
 """From JSON records to the documents of a fine-tuning corpus.
 
-Each record is read (`records`), fitted to its template and rendered (`drafts`), encoded with a batch of others
+Each record is read (`records`), fitted to its template and rendered (`drafts`), encoded in a batch
 (`masking`), and then framed and kept to a length (`documents`).
 """
 
@@ -9,9 +9,11 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,7 +35,6 @@ from fasttok._spec.spec import Spec
 
 _BATCH_RECORDS = 128  # few enough for their ids to stay in the processor's cache
 _FAULTS = (TypeError, ValueError, RecursionError)  # what a bad record can raise
-_spell = json.JSONEncoder(ensure_ascii=False, sort_keys=True, check_circular=False).encode
 
 
 class Recipe(NamedTuple):
@@ -44,12 +45,13 @@ class Recipe(NamedTuple):
     special_text: str = "text"
     framing: Framing = Framing()
     seq_len: int | None = None
+    holds_out: bool = False  # whether the identities decide a validation split
 
 
 class Prepared(NamedTuple):
     ids: NDArray[np.uint32]
     mask: NDArray[np.uint8]
-    ends: NDArray[np.int64]  # of each document, in `ids`
+    lengths: NDArray[np.int64]  # of each document
     rows: list[int]  # the record that each document came from
     identities: list[bytes]  # for each document: its record's messages, in one spelling
     causes: dict[int, str]  # by row, for each bad record
@@ -93,14 +95,14 @@ class Preparer:
                 documents += made
                 rows += [work.row] * len(made)
                 identities += [work.identity] * len(made)
-                for key in work.counted if made else ("n_filtered", "filter:too_long"):
+                for key in work.counted if made else [notes.DROPPED]:
                     counts[key] += 1
                 if len(made) > 1:
-                    counts["n_extra"] += len(made) - 1
+                    counts[notes.EXTRA] += len(made) - 1
         ids = np.concatenate([np.empty(0, np.uint32), *(document.ids for document in documents)])
         mask = np.concatenate([np.empty(0, np.uint8), *(document.mask for document in documents)])
-        ends = np.cumsum([len(document.ids) for document in documents], dtype=np.int64)
-        return Prepared(ids, mask, ends, rows, identities, causes, counts)
+        lengths = np.array([len(document.ids) for document in documents], np.int64)
+        return Prepared(ids, mask, lengths, rows, identities, causes, counts)
 
     def _draft_batches(self, records: PackedTexts, causes: dict[int, str]) -> Iterator[list[_Work]]:
         data, batch = records.data.data, []
@@ -108,7 +110,7 @@ class Preparer:
             try:
                 record = parse_json(data[start:end])
                 example = read_record(record, self._recipe.options.chat_format, self._recipe.field)
-                identity = encode_text(_spell(example.identity), "the conversation")
+                identity = self._spell(example.identity)
                 counted = {notes.shape(example.shape)}
                 drafts = self.drafter.draft(example, counted)
                 batch.append(_Work(row, example, identity, drafts, counted))
@@ -117,6 +119,13 @@ class Preparer:
             if batch and (len(batch) == _BATCH_RECORDS or row == len(records) - 1):
                 yield batch
                 batch = []
+
+    def _spell(self, messages: Any) -> bytes:
+        """Spell messages as JSON. Unless a validation split depends on it, only the size matters."""
+        if not self._recipe.holds_out:
+            with suppress(UnicodeEncodeError):
+                return msgspec.json.format(msgspec.json.encode(messages), indent=0)
+        return encode_text(json.dumps(messages, ensure_ascii=False, sort_keys=True), "the conversation")
 
     def _encode(self, drafts: list[Draft]) -> Iterator[tuple[Document, int]]:
         """Yield each draft's tokens as its text gives them, and how many of them are control tokens."""

@@ -89,7 +89,7 @@ def _find_shape(record: Record, asked: str | None) -> str:
     if found:
         raise BadRecord(f"the record is ambiguous: it may be {' or '.join(found)}; choose with --chat-format")
     raise BadRecord(
-        f"there is no field 'messages', and the record has no other known shape; {fields} (choose with --field)"
+        f"there is no field 'messages', nor any other known shape; {fields} (choose with --field)"
     )
 
 

@@ -77,7 +77,7 @@ class Renderer:
         """Render a conversation, and if the settings say so, keep its text apart from the control tokens."""
         given = Given(messages, {**self.variables, "tools": tools})
         control = self.control if self.settings.protect else None
-        shield = control and control.shield_for(given, self.settings.trusts_own_tags)
+        shield = control.shield_for(given, self.settings.trusts_own_tags) if control else None
         if shield is None:
             return self.write(given, learned)._replace(control=control)
         stand_ins = "".join(shield.stand_ins.values())

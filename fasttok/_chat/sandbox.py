@@ -28,10 +28,11 @@ MAX_NUMBER_BITS = 1 << 12
 _SHORT = 4096  # a text or list of up to this many items needs no check
 _UNTIMED_SECONDS = 0.01
 
+_SIZED = (str, list, tuple, bytes)
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _LOOP_COUNTERS = frozenset(["first", "last", "index", "index0", "revindex", "revindex0", "length"])
 # These change nothing, and return no more than they were given.
-_HARMLESS_METHODS = {
+_HARMLESS_METHODS: dict[type, frozenset[str]] = {
     str: frozenset(["startswith", "endswith", "strip", "lstrip", "rstrip", "split", "rsplit", "find"]),
     dict: frozenset(["get", "items", "keys", "values"]),
 }
@@ -80,7 +81,7 @@ def check_size(n_items: int) -> None:
 
 def limited(value: Any) -> Any:
     """Pass on a value that a template has built, unless it is too large."""
-    if isinstance(value, (str, list, tuple, bytes)) and len(value) > _SHORT:
+    if isinstance(value, _SIZED) and len(value) > _SHORT:
         check_size(len(value))
         if (run := RUN.get(None)) is not None:  # Jinja works constants out while it compiles.
             run.tick(len(value) // _SHORT)
@@ -157,7 +158,7 @@ def _guard_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]
 class Sandbox(ImmutableSandboxedEnvironment):
     """The environment of `transformers`, with limits on a template's memory and time."""
 
-    intercepted_binops = frozenset(["+", "*", "**", "%"])
+    intercepted_binops = frozenset(["*", "**", "%"])  # `template` puts a check on sums
 
     def __init__(self, *extensions: Any) -> None:
         super().__init__(
@@ -189,7 +190,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             named.pop("_block_vars", None)
             if function is Namespace:
                 return Namespace(*arguments, **named)
-            subject: Any = function.__self__
+            subject: Any = function.__self__  # type: ignore[union-attr]
             if function.__name__ in _HARMLESS_METHODS.get(type(subject), ()) and len(subject) <= _SHORT:
                 return function(*arguments, **named)
         RUN.get().tick()
@@ -200,9 +201,6 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return limited(super().call(context, function, *arguments, **named))
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        if operator == "+":
-            total = left + right
-            return total if type(total) is str and len(total) <= _SHORT else limited(total)
         if isinstance(left, int) and isinstance(right, int):
             n_bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
             if n_bits > MAX_NUMBER_BITS:
@@ -223,6 +221,11 @@ def _strftime_now(format: str) -> str:
     return (RUN.get().now or datetime.now()).strftime(format)
 
 
+@functools.lru_cache(maxsize=16, typed=True)
+def _json_encoder(ensure_ascii: bool, indent: Any, separators: Any, sort_keys: bool) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
+
+
 @jinja2.pass_context  # so that Jinja does not call it while compiling
 def _to_json(
     context: Any,
@@ -240,9 +243,7 @@ def _to_json(
         return limited(known[style])  # type: ignore[no-any-return]
     spacing = (indent if isinstance(indent, int) else len(indent or "")) + len("".join(separators or ""))
     check_size(_printed_size(value) * max(1, spacing // 8))
-    text = json.dumps(
-        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
-    )
+    text = _json_encoder(*style[:4]).encode(value)
     for character in run.unescaped if ensure_ascii else "":
         text = text.replace(json.dumps(character)[1:-1], character)
     if len(known) < 2:

@@ -32,47 +32,36 @@ class Rendering(NamedTuple):
 
 
 class _Recorder(Run):
-    def __init__(
-        self, messages: Sequence[Message], now: datetime | None, unescaped: str, printed: Printed
-    ) -> None:
+    def __init__(self, messages: Sequence[Message], now: datetime | None, unescaped: str, printed: Printed) -> None:
         super().__init__(now, unescaped, printed)
-        self._numbers = {id(message): number for number, message in enumerate(messages)}
-        self._owners: list[int | None] = [None]  # outside any loop, then for each loop that is running
-        self._since = 0
+        self.numbers = {id(message): number for number, message in enumerate(messages)}
+        self.current: int | None = None  # the number of the message that a loop is at
+        self.owners: dict[int, int | None] = {0: None}  # the same for the loop at each depth
+        self.since = 0  # where the output stood when a loop last moved
         self.turns: dict[int, list[Span]] = {}
         self.blocks: list[tuple[int | None, int, str]] = []
-
-    @property
-    def current(self) -> int | None:
-        """The number of the message that a loop is at."""
-        return self._owners[-1]
-
-    def switch(self, depth: int, items: Sequence[Any] | None) -> None:
-        """Note that the loop at `depth` has moved on to `items`, or with None that it has ended."""
-        owners, since, end = self._owners, self._since, self.n_chars
-        if end > since:
-            self._since = end
-            if (owner := owners[-1]) is not None:
-                spans = self.turns.setdefault(owner, [])
-                spans.append((spans.pop()[0] if spans and spans[-1][1] == since else since, end))
-        del owners[depth:]
-        if items is not None:
-            owner = owners[-1]
-            for item in items:
-                owner = self._numbers.get(id(item), owner)
-            owners.append(owner)
 
 
 def _recorder() -> _Recorder:
     return RUN.get()  # type: ignore[return-value]
 
 
-@jinja2.pass_context
-def _on_loop(context: Any, items: Sequence[Any] | None, depth: int) -> None:
-    run: Any = RUN.get()
+@jinja2.pass_context  # so that Jinja does not call it while compiling
+def _on_loop(context: Any, items: Sequence[Any], depth: int) -> None:
+    """Note that the loop at `depth` has moved on to `items`, or without any that it has ended."""
+    run: _Recorder = RUN.get()  # type: ignore[assignment]
     run.tick()
-    if depth:
-        run.switch(depth, items)
+    if not depth:
+        return
+    if run.n_chars > run.since:
+        start, run.since = run.since, run.n_chars
+        if run.current is not None:
+            spans = run.turns.setdefault(run.current, [])
+            spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, run.since))
+    owner = run.owners.get(depth - 1)
+    for item in items:
+        owner = run.numbers.get(id(item), owner)
+    run.owners[depth] = run.current = owner
 
 
 class _Generation(Extension):
@@ -93,7 +82,7 @@ class _Generation(Extension):
 
 
 class _Hooks(NodeTransformer):
-    """Put a hook at the start of each loop body and after each loop, and a size check on each ``~``."""
+    """Put a hook at the start of each loop body and after each loop, and a size check on ``~`` and ``+``."""
 
     def __init__(self) -> None:
         self._depth = 0
@@ -111,6 +100,13 @@ class _Hooks(NodeTransformer):
         self._is_buffered = was_buffered
         return _apply("limited", node) if isinstance(node, nodes.Concat) else node
 
+    def visit_Add(self, total: nodes.Add, is_operand: bool = False) -> nodes.Expr:
+        """A constant adds little, so the middle of ``a + '\\n' + b`` can wait for the check at its end."""
+        is_small = isinstance(total.left, nodes.Const) or isinstance(total.right, nodes.Const)
+        total.left = self.visit_Add(total.left, True) if isinstance(total.left, nodes.Add) else self.visit(total.left)
+        total.right = self.visit(total.right)
+        return total if is_operand and is_small else _apply("limited", total)
+
     def visit_For(self, loop: nodes.For) -> list[nodes.Node]:
         targets = [loop.target] if isinstance(loop.target, nodes.Name) else loop.target.find_all(nodes.Name)
         items: list[nodes.Expr] = [nodes.Name(target.name, "load") for target in targets]
@@ -120,7 +116,7 @@ class _Hooks(NodeTransformer):
         self.generic_visit(loop)
         self._depth -= 1
         loop.body.insert(0, nodes.ExprStmt(_apply("loop", nodes.List(items), nodes.Const(depth))))
-        return [loop, nodes.ExprStmt(_apply("loop", nodes.Const(None), nodes.Const(depth)))]
+        return [loop, nodes.ExprStmt(_apply("loop", nodes.Const(()), nodes.Const(depth)))]
 
 
 def _indexed_by(loop: nodes.For) -> list[nodes.Expr]:

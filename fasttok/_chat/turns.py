@@ -114,9 +114,9 @@ def _generation_prompt(earlier: Sequence[Message], full: Rendering, turn_start: 
 
 def _shared_length(prompt: str, text: str) -> int:
     """Count what both start with, in whole tags and words: "<think>" and "<tool>" share nothing."""
+    if text.startswith(prompt):
+        return len(prompt)
     n_common = len(os.path.commonprefix([prompt, text[: len(prompt)]]))  # noqa: RUF071
-    if n_common == len(prompt):
-        return n_common
     return next(found.start() for found in _TAG_OR_WORD.finditer(prompt) if found.end() > n_common)
 
 

@@ -1,6 +1,6 @@
 """Worker processes for a job's threads. Templates are Python, so threads alone would only take turns.
 
-`multiprocessing` either forks whatever the other threads are in the middle of, or runs the user's script again.
+`multiprocessing` either forks in the middle of other threads' work, or runs the user's script again.
 Here a process that has no other thread forks, and its workers are ready at once, with its tables. Any other
 starts new interpreters, which import only this package. A worker reads tasks from a pipe, and so ends when
 the job does, however that ends.

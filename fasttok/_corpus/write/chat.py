@@ -1,124 +1,93 @@
-"""Conversations to ids and a loss mask. A template is Python, so this works record by record."""
+"""From a block of fine-tuning records to ids and a loss mask. `_chat.preparer` does the work."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
-from dataclasses import replace
-from datetime import datetime
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fasttok._base.ragged import RaggedIds
-from fasttok._chat.api import encode_conversations
-from fasttok._chat.encoding import ConversationError
-from fasttok._chat.renderer import Settings
+from fasttok._chat import notes
+from fasttok._chat.documents import Framing
+from fasttok._chat.preparer import Preparer, Recipe
+from fasttok._chat.template_files import with_template_source
+from fasttok._chat.workers import in_workers
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.write.encoder import SPECIAL_TEXT_CAUSE, DocumentEncoder, Encoded, without_rows
-from fasttok._sources.blocks import BadRecord, Block
-from fasttok._sources.fields import describe_type, encode_text, find_keys, pick
+from fasttok._corpus.summary import Tally
+from fasttok._corpus.write.encoder import DocumentEncoder, Encoded, with_rows, without_rows
+from fasttok._sources.blocks import Block
 from fasttok._sources.iterables import pack
-from fasttok._sources.json_records import parse_record
-from fasttok._spec.config import choose_template
+from fasttok.errors import InputError
 
 if TYPE_CHECKING:
     from fasttok._tokenizer import Tokenizer
 
-Conversation = tuple[list[Any], list[Any] | None]  # messages and tools
+MIN_WORKER_BYTES = 1 << 16  # a smaller block is not worth waiting for a new interpreter
 
 
 class ChatEncoder(DocumentEncoder):
     def __init__(self, tok: Tokenizer, options: JobOptions) -> None:
         super().__init__(tok, options)
-        try:
-            choose_template(tok._config.chat_templates, None, has_tools=False)
-        except ValueError as error:
-            raise ValueError(f"{error}, or put a chat_template.jinja in its folder") from None
-        try:
-            self._now = datetime.fromisoformat(options.chat_date)
-        except ValueError:
-            raise ValueError(f"chat_date must look like 2025-01-31; got {options.chat_date!r}") from None
+        self._recipe = Recipe(
+            with_template_source(options.chat_options, tok._config.chat_templates),
+            None if options.field == "text" else options.field,
+            options.special_text,
+            Framing(self.frame.prefix, self.frame.suffix, self.frame.eos_token),
+            options.seq_len,
+            holds_out=options.val_fraction > 0,
+        )
+        self._preparer = Preparer(self._pipe, tok._config, self._recipe)
+        self._prepare_large = self._preparer.prepare
 
     def describe(self) -> dict[str, Any]:
         config = self.tok._config
-        chat = {"chat_templates": dict(config.chat_templates), "special_tokens": dict(config.special_tokens)}
-        return super().describe() | chat
+        templates = dict(config.chat_templates)
+        if (chosen := self._recipe.options.chat_template) is not None:
+            templates = {"default": templates.get(chosen, chosen)}
+        return super().describe() | {"chat_templates": templates, "special_tokens": dict(config.special_tokens)}
+
+    @contextmanager
+    def running(self, n_threads: int) -> Iterator[None]:
+        if n_threads == 1:
+            yield
+            return
+        self._pipe.compile()
+        try:
+            with in_workers(self._preparer.prepare, n_threads) as self._prepare_large:
+                yield
+        finally:
+            self._prepare_large = self._preparer.prepare
 
     def encode(self, block: Block, first_row: int) -> Encoded:
-        n_read = len(block.texts) + len(block.rejects)
-        block, conversations = self._parse(block)
-        is_special = np.zeros(len(conversations), bool)
-        if self.options.special_text != "match":
-            is_special[self._pipe.encode_plain_rows(block.texts, add_special_tokens=False, threads=1)[1]] = (
-                True
+        is_large = len(block.texts.data) >= MIN_WORKER_BYTES
+        made = (self._prepare_large if is_large else self._preparer.prepare)(block.texts)
+        counts = made.counts
+        filtered = Counter(block.filtered) + Counter({notes.DROPPED: counts.pop(notes.DROPPED, 0)})
+        rejects = without_rows(block, made.causes).rejects if made.causes else block.rejects
+        block = with_rows(block._replace(texts=pack([])), np.array(made.rows, np.int64))
+        block = block._replace(texts=pack(made.identities), rejects=rejects, filtered=dict(filtered))
+        if self._unknown_id is not None:
+            counts["n_unknown"] = int(np.count_nonzero(made.ids == self._unknown_id))
+        if self.options.seq_len and self.options.pack == "concat":
+            counts[notes.END_TO_END] = len(made.rows) - counts[notes.PAIRS]
+        return self._result(block, made.ids.astype(self.dtype, copy=False), made.lengths, made.mask, +counts)
+
+    def warnings(self, tally: Tally) -> list[str]:
+        if 0 < tally[notes.PAIRS] < tally["n_documents"] + tally["n_duplicates"]:
+            raise InputError(
+                f"the input mixes preference pairs ({tally[notes.PAIRS]:,}) with conversations, which no trainer "
+                "takes together; encode them apart, or choose with --chat-format and --on-error skip"
             )
-        causes: dict[int, str] = {}
-        if self.options.special_text == "error":
-            causes = dict.fromkeys(np.flatnonzero(is_special).tolist(), SPECIAL_TEXT_CAUSE)
-        kept = [row for row in range(len(conversations)) if row not in causes]
-        try:
-            rows, mask = self._render([conversations[row] for row in kept])
-        except ConversationError:
-            causes |= {row: cause for row in kept if (cause := self._fault(conversations[row]))}
-            kept = [row for row in kept if row not in causes]
-            rows, mask = self._render([conversations[row] for row in kept])
-        block = without_rows(block, causes)
-        ids, bounds = rows.ids, rows.bounds
-        for id in reversed(self.frame.prefix):
-            ids, mask, bounds = _add_unless_there(ids, mask, bounds, id, at_end=False)
-        for id in self.frame.suffix:
-            ids, mask, bounds = _add_unless_there(ids, mask, bounds, id, at_end=True)
-        tally = self._tally(block, rows.ids, len(ids), n_read)
-        tally = replace(tally, n_with_special_text=int(is_special[kept].sum()))
-        return self._result(block, ids.astype(self.dtype), bounds[1:], mask, tally)
-
-    def _parse(self, block: Block) -> tuple[Block, list[Conversation]]:
-        """Replace each record by its messages in one spelling, on which the validation split depends."""
-        conversations, texts, causes = [], [], {}
-        for row in range(len(block.texts)):
-            try:
-                conversation = _conversation(parse_record(block.texts[row].encode()), self.reading.field)
-                spelled = json.dumps(conversation[0], ensure_ascii=False, sort_keys=True)
-                texts.append(encode_text(spelled, "the conversation"))
-                conversations.append(conversation)
-            except BadRecord as error:
-                causes[row] = str(error)
-        return without_rows(block, causes)._replace(texts=pack(texts)), conversations
-
-    def _render(self, conversations: list[Conversation]) -> tuple[RaggedIds, NDArray[np.uint8]]:
-        settings = Settings(now=self._now, protect=self.options.special_text != "match")
-        return encode_conversations(self._pipe, self.tok._config, conversations, settings)
-
-    def _fault(self, conversation: Conversation) -> str | None:
-        try:
-            self._render([conversation])
-        except ConversationError as error:
-            return str(error.reason)
-        return None
-
-
-def _conversation(record: Any, field: str) -> Conversation:
-    if not isinstance(record, Mapping):
-        return _as_list(record, "the record"), None
-    messages = _as_list(pick(record, find_keys(record, field)), f"the field {field!r}")
-    return messages, _as_list(record["tools"], "the field 'tools'") if record.get("tools") else None
-
-
-def _as_list(value: Any, what: str) -> list[Any]:
-    if isinstance(value, str) and value.lstrip().startswith("["):  # tables often hold JSON as text
-        value = parse_record(encode_text(value, what))
-    if not isinstance(value, list):
-        raise BadRecord(f"{what} is {describe_type(value)}, not a list")
-    return value
-
-
-def _add_unless_there(
-    ids: NDArray[Any], mask: NDArray[np.uint8], bounds: NDArray[np.int64], id: int, *, at_end: bool
-) -> tuple[NDArray[Any], NDArray[np.uint8], NDArray[np.int64]]:
-    """Put `id`, masked out, at one end of the rows whose template did not."""
-    edges = bounds[1:] if at_end else bounds[:-1]
-    lacks = ids[edges - at_end] != id
-    bounds = bounds + np.append(0, np.cumsum(lacks))
-    return np.insert(ids, edges[lacks], id), np.insert(mask, edges[lacks], 0), bounds
+        found = [f"{key.removeprefix('note:')}: {tally[key]:,}" for key in notes.ALARMING if tally[key]]
+        if idle := self._preparer.drafter.idle_variables:
+            found.append(f"the chat template does not use {', '.join(idle)}")
+        if tally[notes.TOO_LONG]:
+            found.append(
+                f"conversations longer than --seq-len {self.options.seq_len:,} are cut where rows end, "
+                f"{tally[notes.TOO_LONG]:,} in all; choose what becomes of them with --too-long"
+            )
+        elif tally[notes.END_TO_END] and not self.options.too_long and tally["n_tokens"] > (self.options.seq_len or 0):
+            found.append("conversations are cut where rows end; --pack best-fit keeps each within a row")
+        return found
