@@ -228,6 +228,10 @@ def _content_as_text(message: Message) -> Message:
     return message | {"content": json.dumps(content, ensure_ascii=False)}
 
 
+def _null_beside_calls(message: Message) -> Message:
+    return message | {"content": None} if message.get("tool_calls") and not message.get("content") else message
+
+
 def _drop_empty_calls(message: Message) -> Message:
     return {field: value for field, value in message.items() if value or field != "tool_calls"}
 
@@ -284,6 +288,7 @@ _REPAIRS: list[Repair] = [
     _join_parts,
     partial(_in_calls, partial(_in_arguments, _parse_arguments)),
     _content_as_text,
+    _null_beside_calls,
     _drop_empty_calls,
     partial(_in_calls, _wrap_call),
     partial(_in_calls, partial(_in_arguments, _print_arguments)),

@@ -73,13 +73,12 @@ class Masker:
 
 
 def _in_bytes(text: str, positions: list[int]) -> list[int]:
-    """Turn rising positions in characters into positions in UTF-8."""
-    found, n_bytes, before = [], 0, 0
-    for position in positions:
-        n_bytes += len(text[before:position].encode())
-        found.append(n_bytes)
+    """Turn positions in characters into positions in UTF-8. Spans may overlap, so they come in any order."""
+    found, n_bytes, before = {}, 0, 0
+    for position in sorted(positions):
+        found[position] = n_bytes = n_bytes + len(text[before:position].encode())
         before = position
-    return found
+    return [found[position] for position in positions]
 
 
 def _token_sizes(pipeline: Pipeline) -> NDArray[np.int64] | None:
