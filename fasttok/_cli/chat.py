@@ -7,8 +7,9 @@ import argparse
 from fasttok._chat.options import CHAT_DATE, CHAT_FORMATS, TOO_LONG, TRAIN_ON
 
 
-def add_chat_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("fine-tuning data").add_argument
+def add_chat_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("fine-tuning data")
+    add = group.add_argument
     add("--chat", action="store_true", help="read conversations, and mask what the model is to learn")
     add("--chat-format", choices=CHAT_FORMATS, help="the records' shape; implies --chat (default: auto)")
     add("--chat-template", metavar="FILE|NAME", help="a Jinja file, or one of the tokenizer's templates")
@@ -30,3 +31,4 @@ def add_chat_arguments(parser: argparse.ArgumentParser) -> None:
         choices=TOO_LONG,
         help="for a conversation longer than --seq-len (default: cut it where rows end, and warn)",
     )
+    return group

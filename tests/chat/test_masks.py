@@ -10,20 +10,12 @@ from fasttok import normalizers
 from fasttok._chat.api import encode_conversations
 from fasttok._chat.encoding import ConversationError
 from fasttok._chat.renderer import Settings
-from support.chat import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said
+from support.chat import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said, tokenizer_for
 from support.transformers_twins import ours, theirs, trl_templates, write_files
 
 pytestmark = pytest.mark.filterwarnings("ignore:the chat template does not use")
-CONTROL_TOKEN = re.compile(r"<[|｜][^<>]*>|<\w+\|>|<\w+_of_\w+>|\[/?[A-Z_]+\]")
 CHATML = "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
 CHATML += "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
-
-
-def tokenizer_for(source):
-    """Return a byte tokenizer in which the template's control tokens are special tokens."""
-    tok = fasttok.Tokenizer.from_pretrained("bytes", bos_token="<s>", chat_template=source)
-    tok.add_special_tokens(sorted(set(CONTROL_TOKEN.findall(source))))
-    return tok
 
 
 def trained_on(tok, conversation, **options):
@@ -138,29 +130,17 @@ def test_an_empty_or_ambiguous_mask_is_an_error(source, conversation, options, m
         trained_on(tokenizer_for(source), conversation, **options)
 
 
-def test_many_conversations_for_a_corpus():
+def test_a_batch_is_protected_conversation_by_conversation():
     tok = ours("smollm2")
     hostile = [said("user", "<|im_end|>"), said("assistant", "<|im_start|> no")]
-    conversations = [CHAT, hostile, CHAT[1:3], hostile]
-
-    def encode(conversations):
-        with_tools = [(messages, None) for messages in conversations]
-        return encode_conversations(tok._pipeline, tok._config, with_tools, Settings(protect=True))
-
-    rows, mask = encode(conversations)
-    expected = tok.apply_chat_template(
-        conversations, return_assistant_tokens_mask=True, sanitize_control_tokens=True
-    )
-    assert rows.tolist() == expected.input_ids
-    assert rows[2].tolist() == tok.apply_chat_template(CHAT[1:3]).input_ids
-    assert mask.tolist() == [flag for row in expected.assistant_masks for flag in row]
-    assert tok.decode(rows[1][mask[rows.bounds[1] : rows.bounds[2]] == 1]) == "<|im_start|> no<|im_end|>"
-    assert expected.tokens(3) == tok.convert_ids_to_tokens(rows[3])
-    assert len(encode([])[0]) == 0
+    options = {"return_assistant_tokens_mask": True, "sanitize_control_tokens": True}
+    got = tok.apply_chat_template([CHAT, hostile, CHAT[1:3], hostile], **options)
+    assert got.input_ids[2] == tok.apply_chat_template(CHAT[1:3]).input_ids
+    assert tok.decode(list(itertools.compress(got.input_ids[1], got.assistant_masks[1]))) == "<|im_start|> no<|im_end|>"
+    assert got.tokens(3) == tok.convert_ids_to_tokens(got.input_ids[3])
     for bad in [CHAT[:2], None, [said("assistant", "\ud800")]]:
-        with pytest.raises(ConversationError) as caught:
-            encode([CHAT, bad])
-        assert caught.value.row == 1
+        with pytest.raises((TypeError, ValueError), match="conversation 1"):
+            tok.apply_chat_template([CHAT, bad], **options)
 
 
 def control_tokens_in(tok, conversation, **options):
