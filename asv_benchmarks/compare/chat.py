@@ -1,11 +1,11 @@
 """Time a chat job against the batched `apply_chat_template` of `transformers`, masks included, in one run.
 
-    python asv_benchmarks/compare/chat.py [--conversations N] [--texts FILE.jsonl] [--cases NAME ...] [TOKENIZER ...]
+    python asv_benchmarks/compare/chat.py [--conversations N] [--texts FILE.jsonl] [TOKENIZER ...]
 
 fasttok reads a JSONL file, uses the unchanged template, and writes ids and masks to disk. `transformers` gets
 the parsed records and TRL's variant of the template, since its masks need ``{% generation %}``. The ids must
 be those that `transformers` makes with the unchanged template. Each tokenizer is loaded before the clock
-starts, each timing is a process of its own, and the median counts. The exit status is 1 if a target is missed.
+starts, each timing is a process of its own, and the median counts. A missed target gives exit status 1.
 """
 
 import argparse
@@ -22,7 +22,11 @@ import tempfile
 import time
 from pathlib import Path
 
-TOKENIZERS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "Qwen/Qwen2.5-0.5B-Instruct", "unsloth/llama-3-8b-Instruct"]
+TOKENIZERS = [
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "Qwen/Qwen2.5-0.5B-Instruct",
+    "unsloth/llama-3-8b-Instruct",
+]
 # By a word in the tokenizer's name: TRL's templates for plain chat and for tools. Only Qwen3's has reasoning.
 TEMPLATES = {"smollm2": ("smollm2", "qwen3"), "qwen": ("qwen2_5", "qwen3"), "llama": ("llama3", "llama3_1")}
 TARGETS = {"plain": 5, "tools": 4}
@@ -32,7 +36,10 @@ TWO_CORES_TARGET, MAX_MEGABYTES, BATCH_SIZE = 1.7, 500, 1000
 def tool(name, *parameters):
     properties = {key: {"type": "string", "description": f"The {key} to look for."} for key in parameters}
     schema = {"type": "object", "properties": properties, "required": list(parameters)}
-    return {"type": "function", "function": {"name": name, "description": f"Run a {name}.", "parameters": schema}}
+    return {
+        "type": "function",
+        "function": {"name": name, "description": f"Run a {name}.", "parameters": schema},
+    }
 
 
 TOOLS = [tool("search", "query", "site"), tool("forecast", "city", "day")]
@@ -51,7 +58,10 @@ def make_records(n_records, words, has_tools, has_reasoning):
         for _ in range(rng.randint(1, 4)):
             messages.append(say("user", 5, 60))
             if has_tools and rng.random() < 0.5:
-                function = {"name": "search", "arguments": {"query": say("user", 2, 6)["content"], "site": "all"}}
+                function = {
+                    "name": "search",
+                    "arguments": {"query": say("user", 2, 6)["content"], "site": "all"},
+                }
                 calls = [{"type": "function", "function": function}]
                 messages += [{"role": "assistant", "content": "", "tool_calls": calls}, say("tool", 10, 80)]
             messages.append(say("assistant", 20, 160))
@@ -77,7 +87,12 @@ def time_fasttok(name, template, folder, n_cores):
 
     tok = fasttok.Tokenizer.from_pretrained(name)
     tok.encode("Build the tables.")
-    options = {"chat_template": trl_template(template), "threads": n_cores, "overwrite": True, "progress": False}
+    options = {
+        "chat_template": trl_template(template),
+        "threads": n_cores,
+        "overwrite": True,
+        "progress": False,
+    }
     start = time.perf_counter()
     fasttok.encode_corpus(tok, folder / "in.jsonl", folder / "out.npy", chat=True, **options)
     return time.perf_counter() - start
@@ -134,14 +149,18 @@ def compare(name, case, words, args):
         theirs = measure("transformers", name, template, folder, 1)[0]
     one, two = (statistics.median(seconds for seconds, _ in column) for column in zip(*rounds, strict=True))
     megabytes = max(peak for both in rounds for _, peak in both)
-    cells = f"{theirs:.1f} | {one:.2f} | {theirs / one:.1f}× ({TARGETS[case]}×) | {two:.2f} | {one / two:.2f}×"
+    cells = (
+        f"{theirs:.1f} | {one:.2f} | {theirs / one:.1f}× ({TARGETS[case]}×) | {two:.2f} | {one / two:.2f}×"
+    )
     print(f"| {name} | {template}, {case} | {cells} | {megabytes:.0f} |", flush=True)
     return theirs / one >= TARGETS[case] and one / two >= TWO_CORES_TARGET and megabytes < MAX_MEGABYTES
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tokenizers", nargs="*", default=TOKENIZERS, help="SmolLM2's, Qwen 2.5's or Llama 3's")
+    parser.add_argument(
+        "tokenizers", nargs="*", default=TOKENIZERS, help="SmolLM2's, Qwen 2.5's or Llama 3's"
+    )
     parser.add_argument("--conversations", type=int, default=20_000)
     parser.add_argument("--cases", nargs="+", choices=TARGETS, default=list(TARGETS))
     parser.add_argument("--rounds", type=int, default=3, help="of fasttok; transformers, being slow, has one")

@@ -28,7 +28,11 @@ _STAND_INS = (range(0x1D000, 0x1D0F6), range(0x1D800, 0x1DA00))
 _BRACKETED = re.compile(r"(\W+)\w+(\W+)")
 _NAME = re.compile(r"\w*")
 # An assistant writes the tags of its reasoning and its calls itself. None of them begins or ends a turn.
-_OWN_TAG = re.compile(r"think|thought|reasoning|tool.?(call|sep)|arg_(key|value)|python_tag|\[ARGS\]", re.I)
+_OWN_TAG = re.compile(
+    r"think|thought|reasoning|tool.?(call|sep)(?!.*(response|result|output))"
+    r"|arg_(key|value)|python_tag|\[ARGS\]",
+    re.IGNORECASE,
+)
 _COMMON_TAGS = ("<think>", "</think>", "<tool_call>", "</tool_call>")
 
 

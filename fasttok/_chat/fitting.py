@@ -111,7 +111,7 @@ class Fitter:
         texts = [mark for mark in probe.marks if mark.kind in ("content", "reasoning")]
         return best.fit._replace(
             notes=sorted({*self._losses(best, probe), *self._idle_fields(outline)}),
-            fault=self._unknown_part(outline) or (_explain(best.faults[0], probe) if best.faults else None),
+            fault=self._unread(outline) or (_explain(best.faults[0], probe) if best.faults else None),
             dropped=frozenset(index for index, mark in enumerate(texts) if mark in best.lost),
             n_control_tokens=self.renderer.control.count_expected(best.text),
             prompts=self._prompts(self._given(probe, best.fit)),
@@ -162,9 +162,14 @@ class Fitter:
         if fields - _KNOWN_FIELDS - self._words:
             yield notes.IDLE_FIELD
 
-    def _unknown_part(self, outline: tuple[MessageOutline, ...]) -> str | None:
+    def _unread(self, outline: tuple[MessageOutline, ...]) -> str | None:
+        """Find what a probe has no mark for: a part that is no text, or text under an unknown name."""
         for number, message in enumerate(outline):
-            content = None if isinstance(message, str) else dict(message[1:]).get("content")
+            fields = {} if isinstance(message, str) else dict(message[1:])
+            unknown = sorted(fields.keys() - _KNOWN_FIELDS - self._words)
+            if unknown and not fields.keys() & {"content", "tool_calls", *REASONING_FIELDS}:
+                return f"message {number} has no 'content', and the template does not read {unknown[0]!r:.40}"
+            content = fields.get("content")
             for kind, text in content.parts if isinstance(content, Parts) else ():
                 if text is None and kind not in self._words:
                     return f"the template does not write the part of type {kind!r:.40} in message {number}"
@@ -222,14 +227,18 @@ def _split_into_parts(message: Message) -> Message:
 
 
 def _content_as_text(message: Message) -> Message:
-    content = message.get("content", "")
+    content = message.get("content")
+    if content is None:  # Without calls or reasoning it is missing data, and not to be papered over.
+        return message | {"content": ""} if message.keys() & {"tool_calls", *REASONING_FIELDS} else message
     if isinstance(content, str) or is_parts(content):
-        return message | {"content": content}
+        return message
     return message | {"content": json.dumps(content, ensure_ascii=False)}
 
 
 def _null_beside_calls(message: Message) -> Message:
-    return message | {"content": None} if message.get("tool_calls") and not message.get("content") else message
+    return (
+        message | {"content": None} if message.get("tool_calls") and not message.get("content") else message
+    )
 
 
 def _drop_empty_calls(message: Message) -> Message:

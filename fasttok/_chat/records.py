@@ -50,6 +50,7 @@ def parse_json(data: bytes | memoryview) -> Any:
 
 def read_record(record: Any, shape: str | None, field: str | None) -> Example:
     """Read a record in `shape`, or else in the one shape that it has. `field` is where its messages are."""
+    asked = shape or field
     if not isinstance(record, dict):
         record, field = {"messages": _as_list(record, "the record")}, None
     if field is not None and shape in (None, "messages", "sharegpt"):
@@ -65,6 +66,10 @@ def read_record(record: Any, shape: str | None, field: str | None) -> Example:
     prompt, answers, as_given = turns
     if shape == "messages" and as_given and isinstance(as_given[0], dict) and "from" in as_given[0]:
         shape = "sharegpt"
+    if asked is None and as_given and answers[0][-1]["role"] == "user" and record.get("rejected"):
+        raise BadRecord(
+            "the record is ambiguous: its messages may be a pair's prompt; choose with --chat-format"
+        )
     identity = as_given or (prompt if len(answers) == 2 else prompt + answers[0])
     if len(record) == 1:
         return Example(shape, prompt, answers, None, {}, identity)
@@ -122,16 +127,21 @@ def _read_field(record: Record, field: str) -> _Turns:
 
 def _read_alpaca(record: Record) -> _Turns:
     """The earlier exchanges of `history` are learned too, as in LLaMA-Factory."""
-    answer = _turns(record, _one_of(record, _OUTPUT) or "output", "assistant")
-    return _Turns([], [_instruction(record) + answer])
+    answer = {"role": "assistant", "content": _text(record, _one_of(record, _OUTPUT) or "output")}
+    return _Turns([], [[*_instruction(record), answer]])
 
 
 def _instruction(record: Record) -> list[Message]:
     names = ["instruction", *filter(None, [_one_of(record, ("input", "context"))])]
-    for name in names:
-        encode_text(record[name], f"the field {name!r}")
-    question = "\n".join(record[name] for name in names if record[name])
+    question = "\n".join(filter(None, (_text(record, name) for name in names)))
     return [*_history(record), {"role": "user", "content": question}]
+
+
+def _text(record: Record, name: str) -> str:
+    """A table may have made a number of an answer such as "4"."""
+    if type(value := record[name]) not in (str, int, float):
+        raise BadRecord(f"the field {name!r} is {describe_type(value)}, not a string")
+    return str(value)
 
 
 def _history(record: Record) -> list[Message]:
@@ -197,7 +207,8 @@ def _system_beside(record: Record, first: Message) -> list[Message]:
 def _turns(record: Record, name: str, role: str) -> list[Message]:
     """Read a field that holds messages, one message, or the text of one that `role` says."""
     value = record[name]
-    if isinstance(value, str):
+    if not isinstance(value, list | dict):
+        value = _text(record, name)
         if _SPEAKER.match(value):  # a transcript, as in Anthropic's preference data
             _, *parts = _SPEAKER.split(value.removesuffix("\n\nAssistant:"))
             value = [

@@ -223,7 +223,9 @@ def _strftime_now(format: str) -> str:
 
 @functools.lru_cache(maxsize=16, typed=True)
 def _json_encoder(ensure_ascii: bool, indent: Any, separators: Any, sort_keys: bool) -> json.JSONEncoder:
-    return json.JSONEncoder(ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
+    return json.JSONEncoder(
+        ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    )
 
 
 @jinja2.pass_context  # so that Jinja does not call it while compiling

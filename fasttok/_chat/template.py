@@ -32,7 +32,9 @@ class Rendering(NamedTuple):
 
 
 class _Recorder(Run):
-    def __init__(self, messages: Sequence[Message], now: datetime | None, unescaped: str, printed: Printed) -> None:
+    def __init__(
+        self, messages: Sequence[Message], now: datetime | None, unescaped: str, printed: Printed
+    ) -> None:
         super().__init__(now, unescaped, printed)
         self.numbers = {id(message): number for number, message in enumerate(messages)}
         self.current: int | None = None  # the number of the message that a loop is at
@@ -103,7 +105,9 @@ class _Hooks(NodeTransformer):
     def visit_Add(self, total: nodes.Add, is_operand: bool = False) -> nodes.Expr:
         """A constant adds little, so the middle of ``a + '\\n' + b`` can wait for the check at its end."""
         is_small = isinstance(total.left, nodes.Const) or isinstance(total.right, nodes.Const)
-        total.left = self.visit_Add(total.left, True) if isinstance(total.left, nodes.Add) else self.visit(total.left)
+        total.left = (
+            self.visit_Add(total.left, True) if isinstance(total.left, nodes.Add) else self.visit(total.left)
+        )
         total.right = self.visit(total.right)
         return total if is_operand and is_small else _apply("limited", total)
 

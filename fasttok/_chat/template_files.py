@@ -18,18 +18,22 @@ def with_template_source(options: ChatOptions, templates: Mapping[str, str]) -> 
         try:
             choose_template(templates, None, has_tools=False)
         except ValueError as error:
-            raise ValueError(f"{error} (--chat-template), or put a chat_template.jinja in its folder") from None
+            raise ValueError(
+                f"{error} (--chat-template), or put a chat_template.jinja in its folder"
+            ) from None
     if asked is None or asked in templates or _is_source(asked):
         return options
     if not Path(asked).exists():
         raise ValueError(
-            f"the chat template {asked!r} is no file, nor one of the tokenizer's, whose names are {sorted(templates)}"
+            f"the chat template {asked!r} is no file, nor one of the tokenizer's: {sorted(templates)}"
         )
     data = Path(asked).read_bytes()
     try:
         source = data.decode(marked_encoding(data))
         if asked.endswith(".json"):  # tokenizer_config.json, or chat_template.json
-            source = choose_template(named_templates(dict(json.loads(source)).get("chat_template")), None, False)
+            source = choose_template(
+                named_templates(dict(json.loads(source)).get("chat_template")), None, False
+            )
         if not _is_source(source):
             raise ValueError("it holds no Jinja")
     except (TypeError, ValueError) as error:

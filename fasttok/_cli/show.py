@@ -7,10 +7,15 @@ import sys
 from typing import TYPE_CHECKING
 
 from fasttok._base.wording import counted
-from fasttok._cli.colors import add_color_argument, paint_tokens, wants_color
-from fasttok._cli.options import add_special_tokens_argument, add_tokenizer_arguments, load_tokenizer, positive_int
-from fasttok._cli.chat import add_chat_arguments
 from fasttok._chat.options import ChatOptions
+from fasttok._cli.chat import add_chat_arguments
+from fasttok._cli.colors import add_color_argument, paint_tokens, wants_color
+from fasttok._cli.options import (
+    add_special_tokens_argument,
+    add_tokenizer_arguments,
+    load_tokenizer,
+    positive_int,
+)
 from fasttok._cli.terminal import UsageError, input_lines, say, write_line
 from fasttok._formats.differences import members
 from fasttok.decoders import ByteLevel
@@ -20,7 +25,9 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("text", nargs="*", metavar="TEXT", help="with --chat, files of records (default: standard input)")
+    parser.add_argument(
+        "text", nargs="*", metavar="TEXT", help="with --chat, files of records (default: standard input)"
+    )
     add_tokenizer_arguments(parser)
     form = parser.add_mutually_exclusive_group().add_argument
     form("--pieces", action="store_true", help="print the tokens as the vocabulary spells them")

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     except ValueError as error:
         raise UsageError(str(error)) from None
     encoder = ChatEncoder(load_tokenizer(args), options)
-    if args.text and args.text[0].startswith(("{", '[{')):  # a record, in the place of a file
+    if args.text and args.text[0].startswith(("{", "[{")):  # a record, in the place of a file
         sources = find_sources(None, [parse_record(" ".join(args.text).encode())])
     else:
         sources = find_sources(args.text or ["-"], None)

@@ -69,6 +69,8 @@ def test_a_system_message_that_the_template_skips_goes_into_the_question():
         (PICKY, [Q, said("critic", "2+2?"), A], "message 1, whose role is 'critic'"),
         (PICKY, [in_parts(Q, {"type": "image_url", "image_url": {}}), A], "part of type 'image_url'"),
         (PICKY, [Q, calling("{city")], "arguments of a tool call: invalid JSON"),
+        (PICKY, [{"role": "user", "parts": ["2+2?"]}, A], "no 'content'.*'parts'"),
+        (VERBATIM.replace("m.content", "m.content + ''"), [Q, said("assistant", None)], "message 1 is null"),
         (VERBATIM, [Q, calling({}, "Wait.")], "tool calls of message 1"),
         (PICKY.replace("m.tool_calls", "(m.tool_calls or [])[1:]"), [Q, calling({})], "tool calls"),
     ],
@@ -83,12 +85,22 @@ def test_what_cannot_be_mapped_makes_the_record_bad(source, messages, cause):
     [
         ("qwen3", REASONED, "earlier reasoning", False),
         ("qwen3", [Q, said("assistant", "<think>Hm.</think>Five."), Q, A], "earlier reasoning", False),
-        ("deepseek_r1_distill", [Q, said("assistant", "<think>Hm.</think>Four.")], "last turn's reasoning", True),
+        (
+            "deepseek_r1_distill",
+            [Q, said("assistant", "<think>Hm.</think>Four.")],
+            "last turn's reasoning",
+            True,
+        ),
         ("llama3_1", [Q, calling({}, "Let me look.")], "beside tool calls", True),
         ("smollm2", {"messages": [Q, A], "tools": TOOLS}, "tools", True),
         ("smollm2", [Q | {"name": "Ann"}, A], "name", False),
         ("smollm2", [Q | {"audio": "a.wav"}, A], "field in a message", False),
-        ("smollm2", {"messages": [Q, A], "chat_template_kwargs": {"effort": 1}}, "chat_template_kwargs", False),
+        (
+            "smollm2",
+            {"messages": [Q, A], "chat_template_kwargs": {"effort": 1}},
+            "chat_template_kwargs",
+            False,
+        ),
     ],
 )
 def test_what_a_template_drops_on_purpose_is_counted(template, record, note, is_warned):
@@ -97,11 +109,13 @@ def test_what_a_template_drops_on_purpose_is_counted(template, record, note, is_
 
 
 def test_text_that_a_template_cuts_only_sometimes_is_counted():
-    got = store(tokenizer_for(VERBATIM.replace("m.content", "m.content[:20]")), [[Q, A], [said("user", "?" * 21), A]])
+    got = store(
+        tokenizer_for(VERBATIM.replace("m.content", "m.content[:20]")), [[Q, A], [said("user", "?" * 21), A]]
+    )
     assert got.noted("shortens") == 1
 
 
-@pytest.mark.parametrize("question", ["2+2?", "2+2? <", "<|start|>"])
+@pytest.mark.parametrize("question", ["2+2?", "2+2? <", "<b>2+2?</b>"])
 def test_an_assistants_own_tags_are_tokens(question):
     tok = tokenizer_for(trl_templates()["qwen3"])
     answer = said("assistant", "<think>\nAdd.\n</think>\n\n<tool_call>add</tool_call>")
@@ -121,7 +135,7 @@ def test_an_assistants_own_tags_are_tokens(question):
 )
 def test_any_other_control_token_stays_text_and_is_counted(message):
     got = store(TOK, [[Q, message, A], [Q, A]])
-    expected = ids_of(TOK, [Q, message if "parts" in message else message, A], sanitize_control_tokens=True)
+    expected = ids_of(TOK, [Q, message, A], sanitize_control_tokens=True)
     assert [id for id in got.ids[0] if id > 258] == [id for id in expected if id > 258]
     assert got.summary.n_with_special_text == 1
     with pytest.raises(InputError, match="control token"):
@@ -138,7 +152,9 @@ def test_a_control_token_that_the_normalizer_makes_stays_text():
 @pytest.mark.parametrize("change", ["trim", "replace('/skip', '')"])
 def test_parts_cannot_forge_a_token_in_the_place_of_one_that_the_template_leaves_out(change):
     source = "{% for m in messages %}{{ m.role }}:{% for part in m.content %}{{ part.text | " + change + " }}"
-    tok = tokenizer_for(source + "{% endfor %}{% if m.content[0].text != 'x' %}<|end|>{% endif %}{% endfor %}")
+    tok = tokenizer_for(
+        source + "{% endfor %}{% if m.content[0].text != 'x' %}<|end|>{% endif %}{% endfor %}"
+    )
     halves = ["<|en ", "d|>"] if change == "trim" else ["</skip|end|>", "."]
     question, answer = ([{"type": "text", "text": text} for text in texts] for texts in (["x", *halves], "A"))
     got = store(tok, [[said("user", question), said("assistant", answer)]])
@@ -147,18 +163,38 @@ def test_parts_cannot_forge_a_token_in_the_place_of_one_that_the_template_leaves
 
 def assert_as_the_careful_call(tok, conversations, tools=None):
     """A job takes short cuts: prompts from a probe, no shield, no offsets. The call takes none."""
-    options = {"return_assistant_tokens_mask": True, "sanitize_control_tokens": True, "now": datetime(2025, 1, 1)}
+    options = {
+        "return_assistant_tokens_mask": True,
+        "sanitize_control_tokens": True,
+        "now": datetime(2025, 1, 1),
+    }
     expected = tok.apply_chat_template(conversations, tools, **options)
     got = store(tok, [{"messages": messages, "tools": tools} for messages in conversations])
     assert (got.ids, got.masks) == (expected.input_ids, expected.assistant_masks)
 
 
 @pytest.mark.parametrize(
-    "name", ["smollm2", "phi-3", *(pytest.param(name, marks=pytest.mark.slow) for name in ["llama3", "qwen2.5"])]
+    "name",
+    ["smollm2", "phi-3", *(pytest.param(name, marks=pytest.mark.slow) for name in ["llama3", "qwen2.5"])],
 )
 def test_hard_text_gives_the_ids_and_masks_of_the_careful_call(name):
     rng = random.Random(0)
-    bits = ["word", " ", "\n", "é", "e\u0301", "你好", "🙂", "\x04", "<", "|>", "<|im_end|>", "<|end|>", "1", "."]
+    bits = [
+        "word",
+        " ",
+        "\n",
+        "é",
+        "e\u0301",
+        "你好",
+        "🙂",
+        "\x04",
+        "<",
+        "|>",
+        "<|im_end|>",
+        "<|end|>",
+        "1",
+        ".",
+    ]
 
     def text():
         return "".join(rng.choices(bits, k=rng.randint(1, 5))) + rng.choice(["", "x"])

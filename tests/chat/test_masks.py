@@ -1,15 +1,11 @@
 import itertools
 import json
 import random
-import re
 
 import pytest
 
 import fasttok
 from fasttok import normalizers
-from fasttok._chat.api import encode_conversations
-from fasttok._chat.encoding import ConversationError
-from fasttok._chat.renderer import Settings
 from support.chat import CHAT, REASONED, TOOLS, WITH_CALL, WITH_PARTS, said, tokenizer_for
 from support.transformers_twins import ours, theirs, trl_templates, write_files
 
@@ -136,7 +132,10 @@ def test_a_batch_is_protected_conversation_by_conversation():
     options = {"return_assistant_tokens_mask": True, "sanitize_control_tokens": True}
     got = tok.apply_chat_template([CHAT, hostile, CHAT[1:3], hostile], **options)
     assert got.input_ids[2] == tok.apply_chat_template(CHAT[1:3]).input_ids
-    assert tok.decode(list(itertools.compress(got.input_ids[1], got.assistant_masks[1]))) == "<|im_start|> no<|im_end|>"
+    assert (
+        tok.decode(list(itertools.compress(got.input_ids[1], got.assistant_masks[1])))
+        == "<|im_start|> no<|im_end|>"
+    )
     assert got.tokens(3) == tok.convert_ids_to_tokens(got.input_ids[3])
     for bad in [CHAT[:2], None, [said("assistant", "\ud800")]]:
         with pytest.raises((TypeError, ValueError), match="conversation 1"):

@@ -34,12 +34,18 @@ def text_of(messages, **options):
         ("sharegpt", {"messages": shared(("user", "Q"), ("gpt", "A"))}, [Q, A]),
         (
             "sharegpt",
-            {"conversations": shared(("human", "Q"), ("function_call", json.dumps(CALL)), ("observation", "T"))},
+            {
+                "conversations": shared(
+                    ("human", "Q"), ("function_call", json.dumps(CALL)), ("observation", "T")
+                )
+            },
             [Q, CALLING, said("tool", "T")],
         ),
         ("alpaca", {"instruction": "Add", "input": "2, 2", "output": "A"}, [said("user", "Add\n2, 2"), A]),
         ("alpaca", {"instruction": "Q", "input": "", "output": "A", "history": [["Q", "B"]]}, [Q, B, Q, A]),
         ("alpaca", {"instruction": "Q", "context": None, "response": "[1]"}, [Q, said("assistant", "[1]")]),
+        ("alpaca", {"instruction": "Q", "output": json.dumps(A)}, [Q, said("assistant", json.dumps(A))]),
+        ("prompt-completion", {"prompt": "Q", "completion": 4}, [Q, said("assistant", "4")]),
         ("prompt-completion", {"prompt": "Q", "completion": "A", "messages": None}, [Q, A]),
         ("prompt-completion", {"prompt": json.dumps([S, Q]), "completion": json.dumps([A])}, [S, Q, A]),
     ],
@@ -74,7 +80,9 @@ def test_a_pair_is_cut_where_the_prompt_ends_even_if_its_answers_begin_alike():
     answers = [[said("assistant", f"It is {city}.")] for city in ("Paris", "Rome")]
     got = store(ours("smollm2"), [{"chosen": prompt + answers[0], "rejected": prompt + answers[1]}])
     start = theirs("smollm2").apply_chat_template(prompt, add_generation_prompt=True).input_ids
-    chosen, rejected = (theirs("smollm2").apply_chat_template(prompt + side).input_ids[len(start) :] for side in answers)
+    chosen, rejected = (
+        theirs("smollm2").apply_chat_template(prompt + side).input_ids[len(start) :] for side in answers
+    )
     assert got.ids == [start + chosen + rejected]
     assert got.masks == [[0] * len(start) + [1] * len(chosen) + [2] * len(rejected)]
 
@@ -100,9 +108,14 @@ def test_a_named_field_keeps_the_prompt_beside_it(chosen):
 @pytest.mark.parametrize(
     ("record", "options", "cause"),
     [
-        ({"instruction": "Q", "output": "A", "prompt": "Q", "completion": "B"}, {}, "ambiguous.*--chat-format"),
+        (
+            {"instruction": "Q", "output": "A", "prompt": "Q", "completion": "B"},
+            {},
+            "ambiguous.*--chat-format",
+        ),
         ({"instruction": "Q", "output": "A", "response": "B"}, {}, "ambiguous.*'output' and 'response'"),
         ({"system": "Other", "messages": [S, Q, A]}, {}, "ambiguous.*'system'"),
+        ({"messages": [Q, A, Q], "chosen": A, "rejected": B}, {}, "ambiguous.*pair's prompt"),
         ({"text": "Q"}, {}, "no field 'messages'.*'text'"),
         ({"messages": [Q, A]}, {"chat_format": "alpaca"}, "needs 'instruction' and 'output'"),
         ({"chosen": "A", "rejected": "B"}, {}, "no 'prompt'"),
@@ -130,6 +143,8 @@ def test_tools_may_be_json_text_at_any_level():
 def test_a_table_of_several_shapes_gives_what_its_records_give(tmp_path):
     arrow, parquet = support.require("pyarrow"), support.require("pyarrow.parquet")
     records = [{"instruction": "Q", "output": "A"}, {"conversations": shared(("human", "Q"), ("gpt", "B"))}]
-    columns = {name: [record.get(name) for record in records] for name in ("instruction", "output", "conversations")}
+    columns = {
+        name: [record.get(name) for record in records] for name in ("instruction", "output", "conversations")
+    }
     parquet.write_table(arrow.table(columns), tmp_path / "in.parquet")
     assert store(TOK, tmp_path / "in.parquet").texts == [text_of([Q, A]), text_of([Q, B])]

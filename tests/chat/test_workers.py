@@ -29,10 +29,14 @@ STARTS = pytest.mark.parametrize("company", [nullcontext, another_thread], ids=[
 
 @STARTS
 def test_workers_store_what_one_thread_stores(tmp_path, company):
-    records = [[said("user", f"{i}? " * 200), said("assistant" if i % 50 else "critic", "A")] for i in range(200)]
+    records = [
+        [said("user", f"{i}? " * 200), said("assistant" if i % 50 else "critic", "A")] for i in range(200)
+    ]
     (tmp_path / "in.jsonl").write_text("".join(json.dumps({"messages": chat}) + "\n" for chat in records))
     with company():
-        got, expected = (store(tokenizer_for(PICKY), tmp_path / "in.jsonl", threads=n, on_error="skip") for n in (2, 1))
+        got, expected = (
+            store(tokenizer_for(PICKY), tmp_path / "in.jsonl", threads=n, on_error="skip") for n in (2, 1)
+        )
     assert (got.ids, got.masks, got.summary.n_skipped) == (expected.ids, expected.masks, 4)
 
 

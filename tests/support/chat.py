@@ -86,11 +86,18 @@ def store(tok, records, **options):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         output = Path(folder, "out.npy")
-        summary = fasttok.encode_corpus(tok, **source, output=output, **{"chat": True, "threads": 1} | options)
+        summary = fasttok.encode_corpus(
+            tok, **source, output=output, **{"chat": True, "threads": 1} | options
+        )
         corpus = fasttok.open_corpus(output)
-        ids, masks = ([read(i).tolist() for i in range(len(corpus))] for read in (corpus.__getitem__, corpus.mask))
+        ids, masks = (
+            [read(i).tolist() for i in range(len(corpus))] for read in (corpus.__getitem__, corpus.mask)
+        )
         del corpus
-    runs = (itertools.groupby(zip(*row, strict=True), key=lambda pair: pair[1]) for row in zip(ids, masks, strict=True))
+    runs = (
+        itertools.groupby(zip(*row, strict=True), key=lambda pair: pair[1])
+        for row in zip(ids, masks, strict=True)
+    )
     learned = [[tok.decode([id for id, _ in run]) for value, run in row if value] for row in runs]
     warned = "\n".join(str(warning.message) for warning in caught)
     return Stored(ids, masks, [tok.decode(row) for row in ids], learned, summary, warned)

@@ -46,7 +46,10 @@ class ChatEncoder(DocumentEncoder):
         templates = dict(config.chat_templates)
         if (chosen := self._recipe.options.chat_template) is not None:
             templates = {"default": templates.get(chosen, chosen)}
-        return super().describe() | {"chat_templates": templates, "special_tokens": dict(config.special_tokens)}
+        return super().describe() | {
+            "chat_templates": templates,
+            "special_tokens": dict(config.special_tokens),
+        }
 
     @contextmanager
     def running(self, n_threads: int) -> Iterator[None]:
@@ -77,8 +80,8 @@ class ChatEncoder(DocumentEncoder):
     def warnings(self, tally: Tally) -> list[str]:
         if 0 < tally[notes.PAIRS] < tally["n_documents"] + tally["n_duplicates"]:
             raise InputError(
-                f"the input mixes preference pairs ({tally[notes.PAIRS]:,}) with conversations, which no trainer "
-                "takes together; encode them apart, or choose with --chat-format and --on-error skip"
+                f"the input mixes preference pairs ({tally[notes.PAIRS]:,}) with conversations; "
+                "encode them apart, or choose with --chat-format and --on-error skip"
             )
         found = [f"{key.removeprefix('note:')}: {tally[key]:,}" for key in notes.ALARMING if tally[key]]
         if idle := self._preparer.drafter.idle_variables:
@@ -88,6 +91,10 @@ class ChatEncoder(DocumentEncoder):
                 f"conversations longer than --seq-len {self.options.seq_len:,} are cut where rows end, "
                 f"{tally[notes.TOO_LONG]:,} in all; choose what becomes of them with --too-long"
             )
-        elif tally[notes.END_TO_END] and not self.options.too_long and tally["n_tokens"] > (self.options.seq_len or 0):
+        elif (
+            tally[notes.END_TO_END]
+            and not self.options.too_long
+            and tally["n_tokens"] > (self.options.seq_len or 0)
+        ):
             found.append("conversations are cut where rows end; --pack best-fit keeps each within a row")
         return found
