@@ -16,4 +16,4 @@ class InexactWarning(UserWarning):
 
 
 class SlowPatternWarning(UserWarning):
-    """A pattern cannot be compiled to a table, and runs on the far slower ``regex`` package."""
+    """A pattern cannot be compiled to a table, and its backtracking may be slow on some texts."""

@@ -47,7 +47,9 @@ def cpu_quota(root: str = "/") -> int | None:
         names = group.strip("/").split("/")
         for depth in range(len(names) + 1) if not controllers or "cpu" in controllers.split(",") else ():
             folder = os.path.join("sys/fs/cgroup", controllers, *names[:depth])
-            limit = words(folder, "cpu.max") or words(folder, "cpu.cfs_quota_us") + words(folder, "cpu.cfs_period_us")
+            limit = words(folder, "cpu.max") or words(folder, "cpu.cfs_quota_us") + words(
+                folder, "cpu.cfs_period_us"
+            )
             if len(limit) == 2 and limit[0].isdecimal():  # "max" and -1 mean no limit
                 quotas.append(-(-int(limit[0]) // int(limit[1])))
     return min(quotas, default=None)

@@ -22,11 +22,10 @@ from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import FILTER, NOTE
 from fasttok._corpus.write.chat import ChatEncoder
 from fasttok._corpus.write.encoder import Encoded, with_rows
-from fasttok._sources.blocks import BadRecord, Block
+from fasttok._sources.blocks import BadFile, BadRecord, Block
 from fasttok._sources.files import Source, find_sources
 from fasttok._sources.json_records import parse_record
 from fasttok._sources.reader import fatal_error, locate, read_chunks
-from fasttok._sources.stream import BadFile
 from fasttok.errors import InputError
 
 

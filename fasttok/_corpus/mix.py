@@ -243,13 +243,13 @@ class _MixJob(Maker):
             source.require_unchanged()
         n_left_out = sum(taken.n_left_out for taken in route.taken)
         tally = Tally(
-            {FILTER + "weights": n_left_out},
             n_read=sum(source.manifest.counts["n_documents"] for source in self._sources),
             n_filtered=n_left_out,
             n_extra=sum(taken.n_repeats for taken in route.taken),
             n_duplicates=route.n_duplicates,
             n_pairs=self._sources[0].manifest.counts.get("n_pairs", 0),
         )
+        tally[FILTER + "weights"] = n_left_out
         files |= {name: (draft.results / name, mark) for name, mark in records.files.items()}
         mixed = [
             Mixed(str(source.location), source.manifest.n_numbers, *taken[:3])
@@ -266,8 +266,8 @@ class _MixJob(Maker):
             (files for files, frame in zip(self._sources, frames, strict=True) if frame != frames[0]), None
         ):
             yield (
-                f"{self._sources[0].location} and {other.location} have different special tokens around their "
-                "documents; was one encoded without --eos?"
+                f"{self._sources[0].location} and {other.location} have different special tokens around "
+                "their documents; was one encoded without --eos?"
             )
         for source, n_wanted in zip(mixed, self._choice.n_tokens or (), strict=False):
             if n_wanted and not source.n_tokens:

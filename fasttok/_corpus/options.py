@@ -141,8 +141,8 @@ class JobOptions(NamedTuple):
             ),
             (
                 self.shard_per_part and (self.shard_tokens or self.moves_documents or self.dedup),
-                "shard_per_part copies nothing, so it cannot go with shard_tokens, shuffle, best-fit or dedup; "
-                "`fasttok mix` does those afterwards",
+                "shard_per_part copies nothing, so it cannot go with shard_tokens, shuffle, best-fit "
+                "or dedup; `fasttok mix` does those afterwards",
             ),
         ]:
             if is_wrong:

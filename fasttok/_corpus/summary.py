@@ -106,6 +106,5 @@ def summarize(tally: Mapping[str, int], **others: Any) -> CorpusSummary:
     def named(prefix: str) -> dict[str, int]:
         return {name.removeprefix(prefix): n for name, n in counts.items() if name.startswith(prefix)}
 
-    return CorpusSummary(
-        **{name: counts[name] for name in COUNTS}, filters=named(FILTER), notes=named(NOTE), **others
-    )
+    others |= {name: counts[name] for name in COUNTS}
+    return CorpusSummary(filters=named(FILTER), notes=named(NOTE), **others)

@@ -11,7 +11,7 @@ import fasttok
 from fasttok import Tokenizer, _formats
 from fasttok._cli import main
 from fasttok._corpus.layout.formats import FORMATS
-from fasttok._corpus.layout.manifest import VERSION
+from fasttok._corpus.layout.manifest import VERSIONS
 from fasttok._tokenizer.tokenizer import PICKLE_VERSION
 from fasttok.models import Model
 from support import picklable
@@ -104,7 +104,7 @@ def leaves(cls):
 
 def test_the_present_versions_layouts_and_models_all_have_an_example():
     manifests = [json.loads(path.read_bytes()) for path in STORED.glob("*/corpora/*.meta.json")]
-    assert {one["options"]["format"] for one in manifests if one["version"] == VERSION} == set(FORMATS)
+    assert {one["options"]["format"] for one in manifests if one["version"] == VERSIONS[0]} == set(FORMATS)
     pickles = [path.read_bytes() for path in STORED.glob("*/pickles/*.pickle")]
     assert {type(pickle.loads(data).model) for data in pickles} >= leaves(Model)
     assert any(b"version\x94K%c" % PICKLE_VERSION in data for data in pickles)

@@ -12,7 +12,7 @@ from fasttok._corpus.write.work_folder import WorkFolder
 from fasttok.errors import InputError
 from support.corpus import BLOCK, contents, documents, small_blocks, write_jsonl  # noqa: F401
 
-pytestmark = pytest.mark.usefixtures("small_blocks")
+pytestmark = pytest.mark.usefixtures("small_blocks", "small_tasks")
 OPTIONS = {"on_error": "skip", "eos": True, "val_fraction": 0.1, "shuffle": True, "shard_tokens": 9000}
 
 
@@ -83,17 +83,17 @@ def prepare_workers(client, last_words=None):
         from fasttok._corpus.write.part import PartWriter
         from fasttok._sources import blocks
 
-        def append_and_die(*arguments, append=PartWriter.append):
-            append(*arguments)
+        def place_and_die(*arguments, place=PartWriter.place):
+            placed = place(*arguments)
             try:
                 last_words.touch(exist_ok=False)
             except FileExistsError:
-                return
+                return placed
             os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
         blocks.BLOCK_BYTES = block
         if last_words:
-            PartWriter.append = append_and_die
+            PartWriter.place = place_and_die
 
     client.register_worker_callbacks(prepare)
 

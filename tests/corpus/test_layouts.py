@@ -9,19 +9,14 @@ import pytest
 
 import fasttok
 import support
-from fasttok._core.io.rows import best_fit, hash_rows, permutation
-from fasttok._corpus.layout.manifest import find_manifest, read_manifest
-from fasttok._corpus.read.verify import find_problems
+from fasttok._core.io.digests import hash_rows
+from fasttok._core.io.rows import best_fit
+from fasttok._corpus.write.second_pass.arrange import permutation
 from fasttok.errors import InputError
-from support.corpus import END, documents, expected_ids, flat, stored
+from support.corpus import END, documents, expected_ids, flat, problems, stored
 
 TEXTS = ["", *documents(200), "long " * 300, ""]
-
-
-@pytest.fixture(autouse=True)
-def small_windows(monkeypatch):
-    monkeypatch.setattr("fasttok._corpus.write.shards._WINDOW_IDS", 257)
-    monkeypatch.setattr("fasttok._corpus.write.arrange._BATCH_DOCUMENTS", 50)
+pytestmark = pytest.mark.usefixtures("small_tasks")
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +26,7 @@ def rows():
 
 def encode(path, texts=TEXTS, name="gpt2", **options):
     summary = fasttok.encode_corpus(support.load(name), texts=texts, output=path, **options)
-    manifest = find_manifest(path)[0]
-    assert find_problems(manifest, read_manifest(manifest)) == []
+    assert problems(path) == []
     return summary
 
 
@@ -176,7 +170,7 @@ def test_windows_feed_a_data_loader_with_workers(tmp_path, rows):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda m: m.update(version=2), "format version is 2"),
+        (lambda m: m.update(version=3), "format version is 3"),
         (lambda m: m.pop("counts"), "missing required field `counts`"),
         (lambda m: m.update(dtype="object"), "dtype must be one of .*'object'"),
         (lambda m: m["splits"]["train"].update(bounds="../other.npy"), "not a file's name"),

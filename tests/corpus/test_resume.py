@@ -10,13 +10,14 @@ import pytest
 
 import fasttok
 import support
-from fasttok._corpus.write import execute, runner, work_folder
+from fasttok._corpus.write import lane, work_folder
+from fasttok._corpus.write.crews import crew
 from fasttok._corpus.write.encoder import DocumentEncoder
 from fasttok.errors import InputError
 from support.corpus import contents, documents, small_blocks, write_jsonl  # noqa: F401
 
 pytestmark = [
-    pytest.mark.usefixtures("small_blocks"),
+    pytest.mark.usefixtures("small_blocks", "small_tasks"),
     pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL"),
     pytest.mark.filterwarnings("ignore:.*use of fork"),
 ]
@@ -31,7 +32,7 @@ LAYOUTS = {
 @pytest.fixture
 def job(tmp_path, monkeypatch):
     """Run a job over JSONL with bad lines, gzip, a long text, and a long text that proves bad."""
-    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(lane, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(os, "fsync", lambda _: None)  # it changes nothing that a kill can show, and is slow
     (inputs := tmp_path / "in").mkdir()
     lines = write_jsonl(inputs / "a.jsonl", documents(30)).read_bytes()
@@ -146,7 +147,7 @@ def blocks_encoded(monkeypatch):
 
 
 def test_resuming_repeats_no_finished_work(job, blocks_encoded, monkeypatch):
-    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", 1000)
+    monkeypatch.setattr(lane, "CHECKPOINT_SECONDS", 1000)
     with pytest.raises(KeyboardInterrupt):
         job("out")
     with pytest.raises(FileExistsError, match="unfinished; pass --resume"):
@@ -220,12 +221,14 @@ def test_the_bar_ends_at_its_total_after_a_resumption(job, monkeypatch, n_blocks
         if len(totals) == 1 and len(steps) > n_blocks_before:
             raise KeyboardInterrupt
 
-    def bar(_, __, total):
+    def bar(_, __, total, unit="B"):
+        if unit != "B":
+            return contextlib.nullcontext(lambda _: None)
         steps.clear()
         totals.append(total)
         return contextlib.nullcontext(advance)
 
-    monkeypatch.setattr(execute, "progress_bar", bar)
+    monkeypatch.setattr(crew, "progress_bar", bar)
     with pytest.raises(KeyboardInterrupt):
         job("out")
     job("out", resume=True)

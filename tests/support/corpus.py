@@ -8,6 +8,11 @@ import pytest
 
 import fasttok
 import support
+from fasttok._corpus.layout.manifest import find_manifest
+from fasttok._corpus.read.stored import StoredFiles
+from fasttok._corpus.read.verify import find_problems
+from fasttok._corpus.write import encoding
+from fasttok._corpus.write.second_pass import arrange, pool, route
 from fasttok._sources import blocks, read_texts
 
 BLOCK = 512
@@ -18,6 +23,22 @@ END = 50256  # GPT-2's end token
 def small_blocks(monkeypatch):
     """Make a few kilobytes cross many block and unit boundaries."""
     monkeypatch.setattr(blocks, "BLOCK_BYTES", BLOCK)
+
+
+def shrink_tasks(set_value):
+    """Make a few thousand ids cross many pages, windows, cells and shares of a second pass."""
+    for module, name, value in [
+        (encoding, "MIN_PART_SHARD_TOKENS", 900),
+        (pool, "_PAGE_DOCUMENTS", 37),
+        (arrange, "_WINDOW_DOCUMENTS", 50),
+        (route, "MIN_TASK_IDS", 2500),
+        (route, "MIN_REMOTE_TASK_IDS", 5000),
+    ]:
+        set_value(module, name, value)
+
+
+def problems(path, **options):
+    return find_problems(StoredFiles(find_manifest(path, **options)[0]))
 
 
 def documents(n, seed=0, max_fragments=60):

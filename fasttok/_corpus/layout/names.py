@@ -47,9 +47,8 @@ class OutputNames:
         self.manifest = self.folder / (self.stem + MANIFEST_SUFFIX)
         self.work = self.folder / f".{self.stem}.partial"
         suffixes = (self.suffix, format.mask_suffix(self.suffix), *format.index_suffixes, *_SIDE_SUFFIXES)
-        self._pattern = re.compile(
-            rf"{re.escape(self.stem)}(?P<val>\.val)?(?P<number>\.\d{{5,}})?({'|'.join(map(re.escape, suffixes))})"
-        )
+        stem, any_suffix = re.escape(self.stem), "|".join(map(re.escape, suffixes))
+        self._pattern = re.compile(rf"{stem}(?P<val>\.val)?(?P<number>\.\d{{5,}})?({any_suffix})")
 
     def owns(self, path: str) -> bool:
         """Tell whether a job with this output, under any options, might write the absolute `path` or URL."""

@@ -60,4 +60,5 @@ def without_padding(bounds: Ints, seq_len: int, read_row_lengths: Callable[[int,
         return ends
     rows = np.maximum(ends - 1, bounds[0]) // seq_len
     row_lengths = read_row_lengths(int(rows[0]), int(rows[-1]) + 1)[rows - rows[0]]
-    return np.maximum(starts, np.minimum(ends, rows * seq_len + row_lengths))
+    trimmed: Ints = np.maximum(starts, np.minimum(ends, rows * seq_len + row_lengths))
+    return trimmed

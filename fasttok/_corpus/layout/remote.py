@@ -12,11 +12,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fasttok._sources.remote import stamp_of
 from fasttok._base.files import StrPath
 from fasttok._base.urls import StorageOptions, file_system, is_url, without_secrets
 from fasttok._core.io.rows import copy_ranges
 from fasttok._corpus.layout.location import Buffers, Ints, Location, Status
+from fasttok._sources.remote import stamp_of
 
 # A request costs more than this many unwanted bytes between two ranges do.
 _MAX_GAP_BYTES = 1 << 20

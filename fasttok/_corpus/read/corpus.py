@@ -78,7 +78,8 @@ class Corpus:
             raise self._files.changed()
 
     def __repr__(self) -> str:
-        return f"<Corpus {self._files.location}: {counted(len(self), 'document')}, {counted(self.n_tokens, 'token')}>"
+        sizes = f"{counted(len(self), 'document')}, {counted(self.n_tokens, 'token')}"
+        return f"<Corpus {self._files.location}: {sizes}>"
 
     def __len__(self) -> int:
         return self._split.n_documents

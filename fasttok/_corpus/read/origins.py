@@ -117,8 +117,8 @@ def _lines_of(files: StoredFiles, entry: dict[str, Any], rejected: list[int], re
         source = None
     if source is None or source.identity() != entry:
         raise Untraceable(
-            f"{files.location} is of the first release, which stored no origins, and {path} is no longer there "
-            "as it was to be read again; encode it again to trace its documents"
+            f"{files.location} is of the first release, which stored no origins, and {path} is no "
+            "longer there as it was to be read again; encode it again to trace its documents"
         )
     blocks = [
         (block.lines, block.n_lines) for block in (chunk.parse() for chunk in read_chunks(source, reading))

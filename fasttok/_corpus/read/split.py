@@ -106,9 +106,8 @@ class StoredSplit:
             section = self.sections[number]
             if section.order is None:
                 return np.arange(start, end, dtype=np.int64) + section.first_number
-            return (
-                self.files.read(section.order, np.int64, NPY_HEADER_BYTES, start, end) + section.first_number
-            )
+            order: Ints = self.files.read(section.order, np.int64, NPY_HEADER_BYTES, start, end)
+            return order + section.first_number
 
         return self._across(self._document_edges, start, end, np.int64, read)
 

@@ -32,7 +32,7 @@ class StoredFiles:
         self.manifest, self.text = read_manifest(location)
         self.checksum = zlib.crc32(self.text)
         self._statuses: dict[str, Status] = {}
-        self._maps: dict[str, NDArray[np.uint8]] = {}
+        self._maps: dict[str, mmap.mmap] = {}
 
     def pin(self, names: Iterable[str]) -> None:
         """Note which files are the manifest's. A job removes the old manifest before it replaces any."""
@@ -71,7 +71,7 @@ class StoredFiles:
         if first == last:
             return np.empty(0, dtype)
         if not self.folder.is_remote:
-            return self._map(name)[first:last].view(dtype)
+            return np.frombuffer(self._map(name), dtype, end - start, first)
         try:
             items = (self.folder / name).read_array(dtype, end - start, first)
             if (self.folder / name).status() == self._statuses[name]:
@@ -81,7 +81,7 @@ class StoredFiles:
             raise
         raise self.changed()
 
-    def _map(self, name: str) -> NDArray[np.uint8]:
+    def _map(self, name: str) -> mmap.mmap:
         if (mapped := self._maps.get(name)) is None:
             if len(self._maps) >= MAX_OPEN_MAPS:
                 self._maps.clear()
@@ -89,7 +89,7 @@ class StoredFiles:
                 with open((self.folder / name).path, "rb") as file:
                     if status_of(os.fstat(file.fileno())) != self._statuses[name]:
                         raise self.changed()
-                    mapped = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+                    mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             except FileNotFoundError:
                 self.require_unchanged()
                 raise

@@ -31,7 +31,8 @@ def find_problems(files: StoredFiles, progress: bool | None = None) -> list[str]
 
 
 def _file_problems(files: StoredFiles, progress: bool | None) -> Iterator[str]:
-    expected, found = files.manifest.files, {}
+    expected = {str(name): mark for name, mark in files.manifest.files.items()}
+    found: dict[str, Mark] = {}
     for name, mark in expected.items():
         if not (files.folder / name).exists():
             yield f"{name} is missing"
@@ -42,7 +43,7 @@ def _file_problems(files: StoredFiles, progress: bool | None) -> Iterator[str]:
 
     def read(task: tuple[str, int]) -> tuple[str, Mark]:
         name, start = task
-        stretches = read_stretches(files.folder / name, start, min(start + _TASK_BYTES, expected[name].size))  # type: ignore[index]
+        stretches = read_stretches(files.folder / name, start, min(start + _TASK_BYTES, expected[name].size))
         return name, sum(map(Mark.of, stretches), Mark())
 
     tasks = [(name, start) for name in found for start in range(0, expected[name].size, _TASK_BYTES)]

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fasttok._base.ragged import PackedTexts
 from fasttok._chat import notes
 from fasttok._chat.documents import Framing
-from fasttok._chat.preparer import Preparer, Recipe
+from fasttok._chat.preparer import Prepared, Preparer, Recipe
 from fasttok._chat.template_files import with_template_source
 from fasttok._chat.workers import in_workers
 from fasttok._corpus.options import JobOptions
@@ -39,7 +40,7 @@ class ChatEncoder(DocumentEncoder):
             holds_out=options.val_fraction > 0,
         )
         self._preparer = Preparer(self._pipe, tok._config, self._recipe)
-        self._prepare_large = self._preparer.prepare
+        self._prepare_large: Callable[[PackedTexts], Prepared] = self._preparer.prepare
 
     def describe(self) -> dict[str, Any]:
         config = self.tok._config

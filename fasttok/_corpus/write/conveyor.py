@@ -93,7 +93,7 @@ class Conveyor:
         self._caller, self._others = threading.Condition(self._lock), threading.Condition(self._lock)
 
     def run(self) -> None:
-        threads = []
+        threads: list[threading.Thread] = []
         try:
             while len(threads) < self._n_threads - 1 and (thread := start_thread(self._work, self._others)):
                 threads.append(thread)

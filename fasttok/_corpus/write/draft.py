@@ -18,9 +18,9 @@ _RECORD = "record.json"
 class Draft:
     """The first of several attempts to be committed wins; they would all give the same bytes.
 
-    On a mounted file system the attempt lies beside `target`, and a `runner` with a lasting name finds its own
-    again. Without `is_recorded` it is never renamed, and its record is for the caller alone. For a URL it lies
-    in a temporary folder, and the files that are results go to `results`.
+    On a mounted file system the attempt lies beside `target`, and a `runner` with a lasting name finds its
+    own again. Without `is_recorded` it is never renamed, and its record is for the caller alone. For a URL
+    it lies in a temporary folder, and the files that are results go to `results`.
     """
 
     def __init__(

@@ -73,7 +73,7 @@ def run_job(
     if run.dry_run:
         from fasttok._sources.preview import describe_preview, preview
 
-        print(describe_preview(preview(sources, options.reading)))
+        print(*describe_preview(preview(sources, options.reading)), sep="\n")
         return CorpusSummary(is_complete=False)
     with job.encoder.running(1 if run.uses_dask else count_threads(run.threads)):  # before any thread or lock
         return execute(job)
@@ -101,7 +101,8 @@ def _find(
 def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOptions) -> CorpusSummary:
     """Run a job that stores nothing."""
     encoder, sources = make_encoder(tok, options), _find(inputs, None, options, run, None)
-    unit, parts = whole(sources), {}
+    unit = whole(sources)
+    parts: dict[int, Part] = {}
     with (
         encoder.running(count_threads(run.threads)),
         tempfile.TemporaryDirectory() as path,
@@ -128,7 +129,8 @@ def _judge(
         source.name if n_skipped else ""
         for source, n_skipped in zip(sources, records.by_input.n_skipped, strict=True)
     ]
-    return [*encoder.warnings(tally), *describe_losses(tally, records.by_input, names, records.first_cause)]
+    encoded = tally - Tally(n_duplicates=tally["n_duplicates"])  # They still count as documents here.
+    return [*encoder.warnings(encoded), *describe_losses(tally, records.by_input, names, records.first_cause)]
 
 
 class _EncodingJob(Maker):

@@ -92,8 +92,10 @@ class PartWriter:
     ) -> None:
         self._folder, self._layout, self._options = folder, layout, options
         self._columns = layout.columns if layout else []
-        saved = load_json(folder / CHECKPOINT, tuple[PartState, PartState])
-        state, self._before_source = saved or (PartState(start, {}, 0, {}, {}),) * 2
+        saved: tuple[PartState, PartState] | None = load_json(
+            folder / CHECKPOINT, tuple[PartState, PartState]
+        )
+        state, self._before_source = saved or (empty := PartState(start, {}, 0, {}, {}), empty)
         self._saved, self._checkpointing = saved and state, threading.Lock()
         logs = (RUNS, REJECTS, BALANCE, DIGESTS) if dedup else (RUNS, REJECTS, BALANCE)
         self._files = {name: Appender(folder / name, 0, state.marks.get(name)) for name in logs}
@@ -254,7 +256,8 @@ class PartWriter:
 
     def finish(self, n_threads: int, *, syncs_logs: bool) -> Part:
         """Complete the files, once every write is done. After a kill, the checkpoint still holds."""
-        state, sections, marks, fields = self.state, {}, {}, None
+        state, sections, fields = self.state, {}, None
+        marks: dict[str, Mark] = {}
         for split, writer in self._splits.items():
             if self._layout and self._layout.part is not None and not writer.state.n_documents:
                 continue  # Trainers' loaders fail on an empty shard.

@@ -127,7 +127,7 @@ def _logged(parts: list[Finished], log: str, width: int) -> Iterator[tuple[Finis
 
 
 def _find_breaks(parts: list[Finished], n_encoded: Ints) -> Iterator[Ints]:
-    """Yield (number, line from 1) wherever a document is not on the line after the last, or on a file's first.
+    """Yield (number, line from 1) of each document that is on neither the next line nor a file's first.
 
     The logs have more rows than that: one for each block. `n_encoded` gets each source's documents.
     """

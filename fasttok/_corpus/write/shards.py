@@ -164,7 +164,10 @@ class SplitWriter:
         if self._format.index_suffixes:
             marks |= self._write_indexes()
         shards = [self._entry(number, shard.n_ids) for number, shard in enumerate(state.shards)]
-        bounds, order = Name(self._bounds.location.name), self._order and Name(self._order.location.name)
+        bounds, order = (
+            Name(self._bounds.location.name),
+            Name(self._order.location.name) if self._order else None,
+        )
         n_padding = state.n_ids - state.n_tokens
         return Section(state.n_documents, state.n_tokens, n_padding, bounds, order, lengths, shards), marks
 

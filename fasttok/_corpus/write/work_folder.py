@@ -76,7 +76,8 @@ class Ledger:
         def load(task: int) -> Any:
             if (result := load_json(self.folder / step / str(task), kind)) is None:
                 raise FileNotFoundError(
-                    f"{self.folder / step / str(task)} is missing; is the output on storage that all machines share?"
+                    f"{self.folder / step / str(task)} is missing; "
+                    "is the output on storage that all machines share?"
                 )
             return result
 

@@ -54,7 +54,8 @@ class DaskCrew(Crew):
         dask, client = self._dask, self._client
         # A task, not `scatter`: the scheduler can compute it again when the workers that held it are gone.
         payload = client.submit(bytes, zlib.compress(dask.protocol.pickle.dumps(shared), 1), pure=False)
-        waiting, running, n_failures = deque(calls), {}, dict.fromkeys(calls, 0)
+        waiting, n_failures = deque(calls), dict.fromkeys(calls, 0)
+        running: dict[Any, int] = {}
         ended = dask.as_completed(loop=client.loop)
         try:
             while waiting or running:

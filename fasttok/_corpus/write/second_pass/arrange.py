@@ -85,7 +85,7 @@ class Shuffled(_InMemory):
 class Packed(_InMemory):
     def __init__(self, batches: Batches, seq_len: int, seed: int | None) -> None:
         super().__init__(batches)
-        lengths = np.concatenate([np.empty(0, np.int64), *(batch.lengths for batch in batches())])
+        lengths: Ints = np.concatenate([np.empty(0, np.int64), *(batch.lengths for batch in batches())])
         self._order, self._paddings = _pack(lengths, seq_len, seed) if len(lengths) else (lengths, lengths)
 
     def _put_in_order(self, column: NDArray[Any]) -> NDArray[Any]:

@@ -66,7 +66,8 @@ class Chosen:
         self.taken = [self._draw(owner, n_tokens) for owner, n_tokens in enumerate(choice.n_tokens or ())]
 
     def _judge(self, folder: Location) -> dict[int, NDArray[np.uint8]]:
-        pages, seen, fates = self._pages, Seen(), {}
+        pages, seen = self._pages, Seen()
+        fates: dict[int, NDArray[np.uint8]] = {}
         turns = [
             [number] for number in sorted(range(len(pages)), key=lambda n: pages[n].holding.split != "val")
         ]
@@ -104,7 +105,7 @@ class Chosen:
         return map_in_order(read, filter(is_wanted, range(len(self._pages))), self._n_threads)
 
     def _draw(self, owner: int, n_wanted: int) -> Taken:
-        """Take whole epochs of a corpus, then random documents for as long as they bring it nearer its share."""
+        """Take whole epochs of a corpus, then random documents while they bring it nearer its share."""
         lengths = np.concatenate(
             [np.empty(0, np.int64), *(batch.lengths for batch in self._once("train", owner))]
         )

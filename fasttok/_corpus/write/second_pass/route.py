@@ -70,7 +70,8 @@ def plan_route(job: Pass, digests: Location, draft: Draft, _: int) -> Route:
     if route := draft.finished(Route):
         return route
     folder, chosen = draft.open(), Chosen(job.pool, job.choice, digests)
-    splits, files, base = {}, {}, 0
+    files: dict[str, Mark] = {}
+    splits, base = {}, 0
     try:
         with closing(_MoveWriter(job, folder)) as moves:
             for split in job.layout.splits:
