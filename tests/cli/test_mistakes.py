@@ -13,6 +13,7 @@ from fasttok._cli import COMMANDS, main
 
 USES = {
     "encode": "encode {input} -t {tokenizer} -o {output}.npy",
+    "mix": "mix {stored} -o {output}.npy",
     "decode": "decode {stored} -t {tokenizer}",
     "count": "count {input} -t {tokenizer}",
     "show": "show a -t {tokenizer}",

@@ -64,7 +64,7 @@ def test_a_job_without_documents_warns(command, run):
     assert "warning: every record was skipped (2 in all); the first: there is no field 'text'" in said
     status, _, said = run(command, b"\n")
     assert status == 0 and "warning: the input holds no documents" in said
-    assert "warning" not in run(command, b'{"text": "a"}\n{"text": null}\n')[2]
+    assert "skipped in standard input (1 of 2)" in run(command, b'{"text": "a"}\n{"text": null}\n')[2]
 
 
 def test_conversations_suggest_the_chat_flag(run):

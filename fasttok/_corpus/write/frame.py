@@ -57,7 +57,7 @@ def _end_token(tok: Tokenizer, options: JobOptions) -> str | None:
     if options.eos and not candidates:
         raise ValueError(
             "the tokenizer names no end token, and has no special token: choose a token with --eos-token, "
-            "or train it with --special-tokens '<|endoftext|>'"
+            "or train it with --eos-token '<|endoftext|>'"
         )
     if options.eos:
         raise ValueError(

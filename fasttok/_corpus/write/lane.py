@@ -76,6 +76,12 @@ def encode_units(run: Run, tasks: Sequence[Task], on_done: Callable[[int, Part],
     Conveyor([*lanes], run.n_threads, _BLOCKS_AHEAD // run.reading.chunk_blocks, reads_here).run()
 
 
+class _Fault(NamedTuple):
+    """What stops the reading of a chunk. It is worded in its turn, when its line is known."""
+
+    error: BadFile | BadRecord
+
+
 class _Lane:
     def __init__(self, run: Run, task: Task, on_done: Callable[[Part], object]) -> None:
         self._run, self._task, self._on_done = run, task, on_done
@@ -100,30 +106,30 @@ class _Lane:
         self._n_bytes += n_bytes
         self._run.advance(n_bytes)
 
-    def encode(self, chunk: Chunk) -> tuple[Chunk, Load | BadFile | BadRecord]:
+    def encode(self, chunk: Chunk) -> tuple[Chunk, Load | _Fault]:
         # Row numbers are not known yet. A chunk's end, the same for every reader, stands for them.
         first_row = ((self._first + chunk.source << 44) + (chunk.end or 0)) * 0x9E3779B97F4A7C15 % (1 << 62)
         emptied = chunk._replace(parse=_parsed)
         try:
             encoded = self._run.encoder.encode(chunk.parse(), first_row)
         except (BadFile, BadRecord) as error:
-            return emptied, error.with_traceback(None)
+            return emptied, _Fault(error.with_traceback(None))
         return emptied, prepare(encoded, self._options, with_digests=self._task.dedup)
 
-    def must_wait(self, load: Load | BadFile | BadRecord) -> bool:
+    def must_wait(self, load: Load | _Fault) -> bool:
         return (
             isinstance(load, Load)
             and load.block.continues
             and (not load.block.is_unfinished or bool(load.block.rejects))
         )
 
-    def place(self, chunk: Chunk, load: Load | BadFile | BadRecord) -> Placed:
+    def place(self, chunk: Chunk, load: Load | _Fault) -> Placed:
         writer, number = self._writer, self._first + chunk.source
         if writer.state.cursor.source != number or not writer.state.cursor.position:
             writer.begin_source(number)
         line = writer.state.cursor.line
         if not isinstance(load, Load):
-            raise self._fatal(chunk, line, load)
+            raise self._fatal(chunk, line, load.error)
         if load.block.rejects and self._options.on_error == "fail":
             raise self._fatal(chunk, line, load.block.rejects[0])
         after = Cursor(number + chunk.n_sources)
