@@ -61,6 +61,7 @@ def test_encodings_equal_the_reference(name, truncation, padding):
             tok.enable_truncation(**truncation)
             tok.enable_padding(**padding)
         found = tok.encode_batch([*texts, *zip(texts[:9], texts[9:], strict=False)])
+        found += tok.encode_batch(texts)
         found += [tok.encode(text, add_special_tokens=False) for text in texts]
         found += tok.encode_batch([texts[:3], (texts[3:5], texts[5:6])], is_pretokenized=True)
         decoded = tok.decode_batch([encoding.ids for encoding in found])

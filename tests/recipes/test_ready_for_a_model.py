@@ -136,6 +136,11 @@ def test_a_user_defined_symbol_survives_normalization(symbol, tmp_path):
     assert tok.decode(expected) == text
 
 
+def test_a_user_defined_symbol_survives_normalization_in_bpe():
+    tok = train("sentencepiece-bpe", user_defined_symbols=["…"])
+    assert tok.tokenize("a…a…").count("…") == 2
+
+
 @pytest.mark.parametrize(
     ("model", "options"), [("bpe", {}), ("sentencepiece-bpe", {"byte_fallback": True}), ("char-bpe", {})]
 )

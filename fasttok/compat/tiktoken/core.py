@@ -6,6 +6,7 @@ import functools
 import itertools
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -191,7 +192,11 @@ class Encoding:
             return b"".join(self.decode_tokens_bytes(tokens))
 
     def decode(self, tokens: Sequence[int], errors: str = "replace") -> str:
-        return self.decode_bytes(tokens).decode(errors=errors)
+        if errors == "replace":
+            with suppress(ValueError):  # There is a special token, or an unknown id.
+                if isinstance(text := self._tok.decode(tokens), str):
+                    return text
+        return b"".join(self.decode_tokens_bytes(tokens)).decode(errors=errors)
 
     def decode_batch(
         self, batch: Sequence[Sequence[int]], *, errors: str = "replace", num_threads: int = 8

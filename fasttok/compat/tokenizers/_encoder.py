@@ -51,6 +51,13 @@ class Encoder:
     def many(self, inputs: Any, is_words: bool, adds: bool) -> list[Encoding]:
         if isinstance(inputs, str):
             raise TypeError("the input must be a list of texts or of pairs, not one str")
+        inputs = list(inputs)
+        if set(map(type, inputs)) == {str} and not (is_words or self._is_random or self._cutting):
+            found = self.tok.encode_batch(inputs, add_special_tokens=adds).tolist()
+            details = partial(self.tok.encode_detailed, add_special_tokens=adds)
+            return self._padded(
+                [Encoding(ids, partial(details, text)) for ids, text in zip(found, inputs, strict=True)]
+            )
         samples = [_sample(item, is_words) for item in inputs]
         # A call of fasttok's takes only single texts, or only pairs.
         rows = {
