@@ -1,8 +1,8 @@
 """Jinja's immutable sandbox, with the globals that chat templates expect and limits on size and time.
 
 Jinja vets each attribute and each call in general terms, which takes most of a rendering's time. Nearly all
-of them are a message's key, a loop's counter or a string's `strip`, whose verdict is known. `Sandbox` answers
-those itself, and leaves the rest to Jinja.
+of them are a message's key, a loop's counter or a string's `strip`, whose verdict is known. The compiled code and
+`Sandbox` answer those themselves, and leave the rest to Jinja.
 """
 
 from __future__ import annotations
@@ -18,13 +18,15 @@ from types import BuiltinMethodType
 from typing import Any, NoReturn
 
 import jinja2
-from jinja2.runtime import LoopContext
+from jinja2 import nodes
+from jinja2.compiler import CodeGenerator, Frame
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
 MAX_TEXT_CHARS = 1 << 25  # of the output, and of any string or list on the way to it
 MAX_RENDER_SECONDS = 5.0  # of CPU, for one conversation
 MAX_NUMBER_BITS = 1 << 12
+LIMITED = "hook limited"  # the filter that `template` puts on sums
 _SHORT = 4096  # a text or list of up to this many items needs no check
 _UNTIMED_SECONDS = 0.01
 
@@ -49,6 +51,7 @@ class Run:
         self.unescaped = unescaped  # characters that `tojson` must leave as they are
         self.printed = printed
         self.n_chars = 0
+        self.max_chars = MAX_TEXT_CHARS
         self._n_buffered = 0
         self._n_ticks = 0
         self._timed_from = time.monotonic() + _UNTIMED_SECONDS
@@ -155,16 +158,49 @@ def _guard_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]
     return guarded
 
 
+class _Shortcuts(CodeGenerator):
+    """Writes the usual case of a look-up or a size check into the compiled template, where it costs no call."""
+
+    def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
+        otherwise = f"environment.getattr(it, {node.attr!r})"
+        if node.attr in _LOOP_COUNTERS:
+            self._either(f"it.{node.attr}", node.node, "is LoopContext", otherwise, frame)
+        elif node.attr in _DICT_ATTRIBUTES:
+            super().visit_Getattr(node, frame)
+        else:
+            self._either(f"it[{node.attr!r}]", node.node, f"is dict and {node.attr!r} in it", otherwise, frame)
+
+    def visit_Getitem(self, node: nodes.Getitem, frame: Frame) -> None:
+        if isinstance(node.arg, nodes.Const) and type(key := node.arg.value) is str:
+            otherwise = f"environment.getitem(it, {key!r})"
+            self._either(f"it[{key!r}]", node.node, f"is dict and {key!r} in it", otherwise, frame)
+        else:
+            super().visit_Getitem(node, frame)
+
+    def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
+        if node.name == LIMITED and node.node is not None:
+            otherwise = f"{self.filters[LIMITED]}(it)"
+            self._either("it", node.node, f"is str and len(it) <= {_SHORT}", otherwise, frame)
+        else:
+            super().visit_Filter(node, frame)
+
+    def _either(self, usual: str, subject: nodes.Node, test: str, otherwise: str, frame: Frame) -> None:
+        self.write(f"({usual} if type(it := ")
+        self.visit(subject, frame)
+        self.write(f") {test} else {otherwise})")
+
+
 class Sandbox(ImmutableSandboxedEnvironment):
     """The environment of `transformers`, with limits on a template's memory and time."""
 
-    intercepted_binops = frozenset(["*", "**", "%"])  # `template` puts a check on sums
+    code_generator_class = _Shortcuts
+    intercepted_binops = frozenset(["*", "**", "%"])
 
     def __init__(self, *extensions: Any) -> None:
         super().__init__(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols", *extensions]
         )
-        self.filters["tojson"] = _to_json
+        self.filters.update({"tojson": _to_json, LIMITED: limited})
         for name in _GROWING & self.filters.keys():
             self.filters[name] = _guard_filter(name, self.filters[name])
         del self.globals["lipsum"]
@@ -174,9 +210,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         kind = type(obj)
         if kind is dict and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
-        if (kind is LoopContext and attribute in _LOOP_COUNTERS) or attribute in _HARMLESS_METHODS.get(
-            kind, ()
-        ):
+        if attribute in _HARMLESS_METHODS.get(kind, ()):
             return getattr(obj, attribute)
         if kind is Namespace and attribute[0] != "_":
             value = getattr(obj, attribute, None)

@@ -16,7 +16,7 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
-from fasttok._chat.sandbox import RUN, Printed, Run, Sandbox, check_size, limited
+from fasttok._chat.sandbox import RUN, Printed, Run, Sandbox, check_size
 
 MAX_TEMPLATE_CHARS = 1 << 18
 
@@ -116,7 +116,8 @@ class _Hooks(NodeTransformer):
         items: list[nodes.Expr] = [nodes.Name(target.name, "load") for target in targets]
         items += _indexed_by(loop)
         self._depth += 1
-        depth = 0 if self._is_buffered or loop.recursive else self._depth
+        writes = any(loop.find_all((nodes.Output, nodes.CallBlock, nodes.FilterBlock, nodes.Block)))
+        depth = self._depth if writes and not (self._is_buffered or loop.recursive) else 0  # 0 only ticks
         self.generic_visit(loop)
         self._depth -= 1
         loop.body.insert(0, nodes.ExprStmt(_apply("loop", nodes.List(items), nodes.Const(depth))))
@@ -156,7 +157,7 @@ def _apply(hook: str, value: Any, *arguments: nodes.Expr) -> nodes.Filter:
 @functools.cache
 def _environment() -> Sandbox:
     environment = Sandbox(_Generation)
-    hooks = {"loop": _on_loop, "item": _item, "limited": limited, "buffered": _on_buffered}
+    hooks = {"loop": _on_loop, "item": _item, "buffered": _on_buffered}
     environment.filters.update({f"hook {name}": hook for name, hook in hooks.items()})
     return environment
 
@@ -190,7 +191,7 @@ class ChatTemplate:
             raise ValueError(f"the chat template is broken at line {error.lineno}: {error.message}") from None
         except (RecursionError, SyntaxError, MemoryError) as error:
             raise ValueError(f"the chat template cannot be compiled: {error}") from None
-        self._globals = dict(self._compiled.globals)  # Jinja would copy a ChainMap for each rendering.
+        self._compiled.globals = dict(self._compiled.globals)  # A ChainMap is slow to copy for each rendering.
 
     def render(
         self,
@@ -203,14 +204,15 @@ class ChatTemplate:
         """Render one conversation. Whatever goes wrong inside the template becomes a `TemplateFailure`."""
         run = _Recorder(messages, now, unescaped, printed)
         context = self._compiled.new_context(
-            {**self._globals, **variables, "messages": messages}, shared=True
+            {**self._compiled.globals, **variables, "messages": messages}, shared=True
         )
         outputs = []
         outer = RUN.set(run)
         try:
             for output in self._compiled.root_render_func(context):
                 run.n_chars += len(output)
-                check_size(run.n_chars)
+                if run.n_chars > run.max_chars:
+                    check_size(run.n_chars)
                 outputs.append(output)
         except Exception as error:
             raise TemplateFailure(f"the chat template failed: {_explain(error, messages, run)}") from error
