@@ -21,7 +21,7 @@ from fasttok._compile.forms import NormalForm
 from fasttok._compile.plan import ends_in_byte_chars
 from fasttok._compile.splits import SplitStep
 from fasttok._pipeline.encoding import Pipeline
-from fasttok._sources.iterables import pack
+from fasttok._sources.blocks import pack
 from fasttok.models import BPE
 
 

@@ -1,8 +1,8 @@
 """Jinja's immutable sandbox, with the globals that chat templates expect and limits on size and time.
 
 Jinja vets each attribute and each call in general terms, which takes most of a rendering's time. Nearly all
-of them are a message's key, a loop's counter or a string's `strip`, whose verdict is known. The compiled code and
-`Sandbox` answer those themselves, and leave the rest to Jinja.
+of them are a message's key, a loop's counter or a string's `strip`, whose verdict is known. The compiled code
+and `Sandbox` answer those themselves, and leave the rest to Jinja.
 """
 
 from __future__ import annotations
@@ -159,7 +159,7 @@ def _guard_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]
 
 
 class _Shortcuts(CodeGenerator):
-    """Writes the usual case of a look-up or a size check into the compiled template, where it costs no call."""
+    """Writes the usual case of a look-up or a size check into the template's code, to spare a call."""
 
     def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
         otherwise = f"environment.getattr(it, {node.attr!r})"
@@ -168,7 +168,9 @@ class _Shortcuts(CodeGenerator):
         elif node.attr in _DICT_ATTRIBUTES:
             super().visit_Getattr(node, frame)
         else:
-            self._either(f"it[{node.attr!r}]", node.node, f"is dict and {node.attr!r} in it", otherwise, frame)
+            self._either(
+                f"it[{node.attr!r}]", node.node, f"is dict and {node.attr!r} in it", otherwise, frame
+            )
 
     def visit_Getitem(self, node: nodes.Getitem, frame: Frame) -> None:
         if isinstance(node.arg, nodes.Const) and type(key := node.arg.value) is str:

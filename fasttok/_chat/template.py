@@ -191,7 +191,9 @@ class ChatTemplate:
             raise ValueError(f"the chat template is broken at line {error.lineno}: {error.message}") from None
         except (RecursionError, SyntaxError, MemoryError) as error:
             raise ValueError(f"the chat template cannot be compiled: {error}") from None
-        self._compiled.globals = dict(self._compiled.globals)  # A ChainMap is slow to copy for each rendering.
+        self._compiled.globals = dict(
+            self._compiled.globals
+        )  # A ChainMap is slow to copy for each rendering.
 
     def render(
         self,

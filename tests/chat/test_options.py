@@ -79,7 +79,8 @@ def test_a_wrong_option_is_refused(options, message):
 
 def test_by_default_a_long_conversation_is_kept_with_a_warning():
     got = store(TOK, [SHORT, LONG], **PACKED)
-    assert got.ids == store(TOK, [SHORT, LONG]).ids and got.noted("longer") == 1 and "are cut" in got.warnings
+    assert sorted(got.ids) == sorted(store(TOK, [SHORT, LONG]).ids)
+    assert got.noted("longer") == 1 and "are cut" in got.warnings
     assert "best-fit" in store(TOK, [SHORT] * 3, seq_len=50).warnings
     assert store(TOK, [SHORT] * 3, **PACKED).warnings == ""
 

@@ -18,8 +18,7 @@ from fasttok._chat.workers import in_workers
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import Tally
 from fasttok._corpus.write.encoder import DocumentEncoder, Encoded, with_rows, without_rows
-from fasttok._sources.blocks import Block
-from fasttok._sources.iterables import pack
+from fasttok._sources.blocks import Block, pack
 from fasttok.errors import InputError
 
 if TYPE_CHECKING:
