@@ -7,7 +7,10 @@ import argparse
 from fasttok._base.wording import counted
 from fasttok._cli.options import add_tokenizer_arguments, load_tokenizer
 from fasttok._cli.terminal import printable, say, write_line
-from fasttok._tokenizer.faults import find_faults
+from fasttok._formats.pretrained import folder_of
+from fasttok._tokenizer import Tokenizer
+from fasttok._tokenizer.faults import find_departures, find_faults, first_difference
+from fasttok.errors import TokenizerFileError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +19,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    faults = find_faults(load_tokenizer(args))
+    tok = load_tokenizer(args)
+    faults = find_faults(tok)
+    if args.via_transformers:
+        say(printable(_compare_with_files(tok, args)))
+    elif folder := folder_of(args.tokenizer, args.revision):
+        faults += find_departures(tok, folder)
     for name, explanation in faults:
         write_line(printable(f"warning: {name}: {explanation}"))
     say(f"{args.tokenizer}: {counted(len(faults), 'warning') if faults else 'no warnings'}")
     return int(bool(faults) and args.strict)
+
+
+def _compare_with_files(theirs: Tokenizer, args: argparse.Namespace) -> str:
+    try:
+        difference = first_difference(
+            Tokenizer.from_pretrained(args.tokenizer, revision=args.revision), theirs
+        )
+    except TokenizerFileError as error:
+        difference = str(error)
+    if difference is None:
+        return "--via-transformers changed the ids of none of the texts tried"
+    return f"--via-transformers is needed to match AutoTokenizer: {difference}"

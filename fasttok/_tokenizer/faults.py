@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fasttok._formats import rebuilt
+from fasttok._formats.folders import Folder
 from fasttok._model_inputs.tokens import count_per_row
 from fasttok._pipeline.encoding import Pipeline, is_byte_level
 from fasttok._spec.spec import Spec
@@ -16,6 +18,22 @@ from fasttok.models import BPE, Unigram, WordLevel, WordPiece
 
 _N_EXAMPLES = 5
 _NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
+# Texts on which pipelines differ: spaces, digits, case, marks, compatibility forms and other scripts.
+_PROBES = (
+    *("Hello World", " a", "a ", "a  b", "a\n\n12", "a\tb\r\n", "In 2024, 1234567", "I'LL don't", "(x).y\n"),
+    *(
+        "Café",
+        "cafe\u0301",
+        "ﬁＡ½",
+        "हिन्दी",
+        "สวัสดี",
+        "你好，世界",
+        "camelCase",
+        "a\x00\u200bb",
+        "``a''",
+        "a▁ b",
+    ),
+)
 
 
 class Fault(NamedTuple):
@@ -26,6 +44,26 @@ class Fault(NamedTuple):
 def find_faults(tok: Tokenizer) -> list[Fault]:
     checks = _stored_settings, _missing_bytes, _unreachable_tokens, _pad_is_eos, _changed_by_decoding
     return [fault for check in checks for fault in check(tok)]
+
+
+def find_departures(tok: Tokenizer, folder: Folder) -> list[Fault]:
+    """Tell whether ``AutoTokenizer`` would give other ids than `tok`, which was loaded from `folder`."""
+    difference: str | None = None
+    if rebuilt.is_renumbered(folder):
+        difference = "it numbers the pieces differently"
+    elif (spec := rebuilt.as_rebuilt(tok._spec, folder)) != tok._spec:
+        difference = first_difference(tok, Tokenizer._from_spec(spec, tok._config))
+    remedy = "to match a run that used `transformers` 5, pass --via-transformers"
+    return [Fault("AutoTokenizer departs from the files", f"{difference}; {remedy}")] if difference else []
+
+
+def first_difference(tok: Tokenizer, auto: Tokenizer) -> str | None:
+    """Describe a text to which the files' tokenizer and that of ``AutoTokenizer`` give different ids."""
+    added = [*tok.all_special_tokens[:_N_EXAMPLES], *list(tok.get_added_vocab())[-_N_EXAMPLES:]]
+    for text in [*_PROBES, *(f"a{space}{token}{space}b" for token in added for space in ("", " "))]:
+        if (ours := tok.encode(text)) != (theirs := auto.encode(text)):
+            return f"{text!r:.60} gives {ours} by the files, and {theirs} there"
+    return None
 
 
 def _examples(items: Sequence[str]) -> str:
