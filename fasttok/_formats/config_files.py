@@ -23,7 +23,8 @@ TEMPLATE_FILE = "chat_template.jinja"
 TEMPLATE_FOLDER = "additional_chat_templates"
 MAX_SENTINELS = 100_000
 
-_WITHOUT_ADDED_TOKENS = ("ranks", "tekken", "sentencepiece")  # Beside these, listed tokens keep their ids.
+# Beside these formats, listed tokens keep their ids.
+_WITHOUT_ADDED_TOKENS = ("ranks", "tekken", "sentencepiece")
 _PLAIN_SETTINGS = ("padding_side", "truncation_side", "split_special_tokens")
 PASSED_ON = ("response_template", "chat_control_tokens", "sanitize_control_tokens", "processor_class")
 
@@ -47,6 +48,10 @@ def read(spec: Spec, own: Config, folder: Folder, format: str) -> tuple[Spec, Co
         defaults = _stored_settings(spec) | _usable_defaults(spec, class_name)
         settings = defaults | (roles if format == "tokenizer.json" else {}) | settings
         spec, config = apply_settings(spec, settings, added)
+        if format in _WITHOUT_ADDED_TOKENS:
+            from fasttok._formats.listed_tokens import as_plain_text
+
+            spec = as_plain_text(spec)
         config = replace(config, special_tokens={**roles, **config.special_tokens})
         # With a tokenizer.json, its post-processor has the last word.
         adds = bool(settings.get("add_bos_token")), bool(settings.get("add_eos_token"))

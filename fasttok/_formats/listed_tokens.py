@@ -30,10 +30,7 @@ def place(spec: Spec, listed: Mapping[int, AddedToken], file: str) -> Spec:
         raise ValueError(f"the added token {counts.most_common(1)[0][0]!r:.60} is listed with two ids")
     names = {id: token.content for id, token in listed.items()}
     if (pieces := pieces_of(spec.model)) is None:
-        spec = _with_tokens(ranks.without_renamed(spec, names), listed)
-        return replace(spec, decoder=byte_level_decoder(spec))
-    # A normalized token would begin with the dummy prefix, and so match only after a space.
-    listed = {id: replace(token, normalized=False) for id, token in listed.items()}
+        return _with_tokens(ranks.without_renamed(spec, names), listed)
     if _is_renumbered(pieces, names):
         warnings.warn(
             f"{file} numbers the pieces differently from the SentencePiece model, whose ids are used; "
@@ -42,6 +39,15 @@ def place(spec: Spec, listed: Mapping[int, AddedToken], file: str) -> Spec:
         )
         return spec.with_added(listed[id] for id in sorted(listed))
     return _with_tokens(sentencepiece.with_names(spec, pieces, names), listed)
+
+
+def as_plain_text(spec: Spec) -> Spec:
+    """Make every added token match wherever it stands, and decode to its own text."""
+    if pieces_of(spec.model) is None:
+        return replace(spec, decoder=byte_level_decoder(spec))
+    # A normalized token would begin with the dummy prefix, and so match only after a space.
+    added = tuple((id, replace(token, normalized=False)) for id, token in spec.added_tokens)
+    return replace(spec, added_tokens=added)
 
 
 def _with_tokens(spec: Spec, listed: Mapping[int, AddedToken]) -> Spec:

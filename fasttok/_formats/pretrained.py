@@ -41,8 +41,10 @@ def load(
     """Load a file, a folder, a built-in tokenizer, a hub model or a name of tiktoken's, in that order."""
     name = os.fsdecode(name_or_path)
     path = os.path.expanduser(name)
-    options: dict[str, Any] = {"revision": revision, "subfolder": subfolder, "token": token}
-    options |= {
+    options: dict[str, Any] = {
+        "revision": revision,
+        "subfolder": subfolder,
+        "token": token,
         "cache_dir": cache_dir,
         "local_files_only": local_files_only,
         "force_download": force_download,

@@ -53,6 +53,12 @@ def test_they_keep_their_ids_match_anywhere_and_decode_to_their_text(beside, kin
         assert again.encode("".join(listed.values())) == list(listed) and again.decode([300]) == "<|café|>"
 
 
+@pytest.mark.parametrize("kind", ["ranks", "bpe"])
+def test_so_does_a_token_that_only_a_role_names(beside, kind):
+    tok = beside(kind, {}, eos_token={"content": "<é>", "normalized": True})
+    assert tok.eos_token_id in tok.encode("a<é>") and tok.decode([tok.eos_token_id]) == "<é>"
+
+
 def test_a_token_that_is_spelled_like_a_byte_is_not_that_byte(beside):
     tok = beside("ranks", {300: "é"})
     assert tok.encode("é香") == [300, *"香".encode()] and "香".encode()[0] == ord("é")
