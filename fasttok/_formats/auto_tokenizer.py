@@ -25,11 +25,18 @@ def load(name_or_path: str, **options: Any) -> tuple[Spec, Config]:
     given = {name: value for name, value in options.items() if value is not None}
     try:
         auto = transformers.AutoTokenizer.from_pretrained(name_or_path, trust_remote_code=False, **given)
-        return take_over(auto)
+        spec, config = take_over(auto)
     except OSError:
         raise
     except Exception as error:  # It raises the bare class for a broken file.
         raise TokenizerFileError(f"{name_or_path}, through `transformers`: {error}") from error
+    # Where it finds no file that it can read, it makes a tokenizer of special tokens and perhaps "▁".
+    n_added = sum(spec.model.token_to_id(token.content) is not None for _, token in spec.added_tokens)
+    if len(spec.model._vocabulary) - n_added <= 1:
+        raise TokenizerFileError(
+            f"{name_or_path}: `transformers` found no vocabulary there; it reads no compressed files"
+        )
+    return spec, config
 
 
 def take_over(auto: Any) -> tuple[Spec, Config]:

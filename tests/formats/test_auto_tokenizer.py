@@ -8,6 +8,7 @@ import pytest
 import support
 from fasttok import Tokenizer, pre_tokenizers
 from fasttok._cli import main
+from fasttok.errors import TokenizerFileError
 from support.formats import hard_texts, quick_and_slow
 from support.other_versions import run_with
 from support.transformers_twins import folder
@@ -54,6 +55,9 @@ def test_what_has_no_pipeline_to_copy_is_refused(tmp_path):
         Tokenizer.from_transformers(support.require("transformers").ByT5Tokenizer())
     with pytest.raises(NotADirectoryError, match="via_transformers needs a folder"):
         Tokenizer.from_pretrained(support.tokenizer_path("gpt2"), via_transformers=True)
+    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "Qwen2Tokenizer"}')
+    with pytest.raises(TokenizerFileError, match="found no vocabulary"):
+        Tokenizer.from_pretrained(tmp_path, via_transformers=True)
 
 
 @pytest.mark.parametrize("name", MODELS)
