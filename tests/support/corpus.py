@@ -77,3 +77,15 @@ def flat(rows):
 def contents(folder):
     """Map every name in a folder to its bytes; a leftover work folder shows as None."""
     return {path.name: path.read_bytes() if path.is_file() else None for path in folder.iterdir()}
+
+
+def shuffled(items, seed):
+    """Fisher-Yates on SplitMix64: the order that a seed gives in every release."""
+    items, mask = list(items), 2**64 - 1
+    for i in range(len(items)):
+        seed = z = seed + 0x9E3779B97F4A7C15 & mask
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & mask
+        z = (z ^ z >> 27) * 0x94D049BB133111EB & mask
+        j = (z ^ z >> 31) % (i + 1)
+        items[i], items[j] = items[j], items[i]
+    return items
