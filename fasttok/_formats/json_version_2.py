@@ -32,11 +32,11 @@ def complete(spec: Spec, file: dict[str, Any]) -> Spec:
     is_byte_level = take(file["model"], {"byte_level": bool | None}, "$.model").get("byte_level", False)
     steps = members(spec.pre_tokenizer)
     stored = file.get("piece_normalizer")
-    kind = stored and take(stored, {"type": str}, "$.piece_normalizer")["type"]
+    kind = None if stored is None else take(stored, {"type": str}, "$.piece_normalizer")["type"]
     adds_space = kind == "PrefixSpace"
     if kind == "Metaspace":
         steps = _with_metaspace(stored, steps, spec)
-    elif kind and not adds_space:
+    elif kind is not None and not adds_space:
         raise ValueError(
             f"$.piece_normalizer: unknown type {kind!r:.60}; the known ones are Metaspace, PrefixSpace"
         )

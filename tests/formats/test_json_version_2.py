@@ -112,6 +112,7 @@ def test_the_one_case_that_can_differ_is_announced(tmp_path):
     [
         ({"version": "3.0"}, "version '3.0'"),
         ({"piece_normalizer": {"type": "New"}}, "unknown type 'New'"),
+        ({"piece_normalizer": {}}, "`type` is missing"),
         ({"piece_normalizer": metaspace("never", "any_unicode")}, "any_unicode is supported only"),
         ({"pre_tokenizer": split("a", "perl")}, "`syntax`"),
         ({"post_processor": {"type": "TemplateProcessing", "single": [{"ids": [-1]}], "pair": []}}, "item"),
