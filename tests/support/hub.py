@@ -64,11 +64,12 @@ class Hub:
 
     def receive_clients(self, monkeypatch, cache):
         """Send this process's requests here, with `cache` as their cache, no token and no waits."""
-        from huggingface_hub import constants
+        from huggingface_hub import HfApi, constants, file_download
 
         monkeypatch.setattr(constants, "ENDPOINT", self.url)
         template = self.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        for module in (constants, file_download):  # Older versions copy it.
+            monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
         monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", self.url)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(cache))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
@@ -76,6 +77,8 @@ class Hub:
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
         monkeypatch.setattr("huggingface_hub.utils._http.time", _Impatient())
         monkeypatch.setenv("no_proxy", "127.0.0.1")
+        addresses = file_download.hf_hub_url("org/model", "file"), HfApi().endpoint
+        assert all(address.startswith(self.url) for address in addresses), "requests would pass the stand-in"
 
 
 class _Impatient:
