@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fasttok._base.wording import counted
 from fasttok._compile.assembly import SPECIAL, Assembly
@@ -38,7 +38,7 @@ class Template(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def _template(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Template:
+def template_of(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Template:
     assembly = assembly_of(processor, is_pair, add_special_tokens)
     texts = [slot.source for slot in assembly.slots if slot.source != SPECIAL]
     constants = [
@@ -57,31 +57,34 @@ def _template(processor: PostProcessor | None, is_pair: bool, add_special_tokens
     return Template(assembly, assembly.n_special, texts[:1] == [1], sources, *by_kind)
 
 
+def cut_to_fit(bounds: ArrayLike, n_texts: int, template: Template, cut: Truncation | None) -> Flat:
+    """Return the windows of texts with these bounds, as `cut_windows` does."""
+    if cut is None:
+        return cut_windows(bounds, n_texts)
+    budget = cut.max_length - template.n_special
+    if budget < 0:
+        special = counted(template.n_special, "special token")
+        raise ValueError(f"max_length={cut.max_length} leaves no room for {special}")
+    return cut_windows(
+        bounds, n_texts, budget, cut.strategy, cut.from_left, cut.stride, template.second_leads
+    )
+
+
 class Batch(Sequence[Encoding]):
     """Rows of model input. Each column is filled anew when asked for, and each `Encoding` on first use."""
 
     def __init__(self, tokens: Tokens, table: TokenTable, options: Options) -> None:
         self._tokens, self._table, self._options = tokens, table, options
-        self._template = _template(
+        self._template = template_of(
             table.spec.post_processor, tokens.texts.is_pair, options.add_special_tokens
         )
-        self._windows = self._cut(options.truncation)
+        self._windows = cut_to_fit(
+            tokens.bounds, 1 + tokens.texts.is_pair, self._template, options.truncation
+        )
         pad = options.padding
         self._grid = Grid(self._windows, self._template.sources, pad.length, pad.multiple, pad.on_left)
         self._columns: tuple[Flat, list[Flat]] | None = None
         self._encodings: dict[int, Encoding] = {}
-
-    def _cut(self, cut: Truncation | None) -> Flat:
-        bounds, n_texts, template = self._tokens.bounds, 1 + self._tokens.texts.is_pair, self._template
-        if cut is None:
-            return cut_windows(bounds, n_texts)
-        budget = cut.max_length - template.n_special
-        if budget < 0:
-            special = counted(template.n_special, "special token")
-            raise ValueError(f"max_length={cut.max_length} leaves no room for {special}")
-        return cut_windows(
-            bounds, n_texts, budget, cut.strategy, cut.from_left, cut.stride, template.second_leads
-        )
 
     def inputs(self, **per_token: NDArray[Any]) -> BatchEncoding:
         """Return the outputs that the options name; and each of `per_token`, with 0 for added tokens."""

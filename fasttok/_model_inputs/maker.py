@@ -15,6 +15,7 @@ from fasttok._pipeline.encoding import Pipeline, Trace
 from fasttok._spec.config import Config
 from fasttok._spec.lexicon import Lexicon
 
+MAX_KINDS_OF_CALL = 64
 Pair = tuple[Any, Any]
 
 
@@ -26,19 +27,20 @@ class InputMaker:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, self._lexicon = pipeline, Lexicon(pipeline.spec)
         self._table = TokenTable(pipeline.spec)
-        self._singles = [Single(pipeline, self._table, adds) for adds in (False, True) if pipeline.is_plain]
-        self._usual: tuple[Config | None, list[Options]] = None, []
+        self._singles: tuple[Config | None, dict[Any, Single]] = None, {}
 
     def call(self, config: Config, text: Any, text_pair: Any, keywords: dict[str, Any]) -> BatchEncoding:
         """Serve ``tok(text, text_pair, **keywords)``."""
-        if keywords.pop("max_target_length", None) is not None:
+        if keywords and keywords.pop("max_target_length", None) is not None:
             raise ValueError("max_target_length needs text_target")
-        if isinstance(text, str) and (text_pair is None or text_pair == ""):
+        if isinstance(text_pair, str) and not text_pair and isinstance(text, str):
             text_pair = None  # `transformers` drops an empty pair.
-        options = self._options(config, keywords.pop("add_special_tokens", True), keywords)
-        if single := self._single(text, text_pair, options):
-            return single.inputs(text, options)
-        return self.batch(text, text_pair, options).inputs()
+        single = self._single(
+            config, text_pair is not None, keywords.pop("add_special_tokens", True), keywords
+        )
+        if example := single.example(text, text_pair):
+            return single.inputs(example)
+        return self.batch(text, text_pair, single.options).inputs()
 
     @staticmethod
     def with_labels(
@@ -57,57 +59,51 @@ class InputMaker:
         inputs["labels"] = labels["input_ids"]
         return inputs
 
-    def ids(
-        self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]
-    ) -> list[int]:
+    def ids(self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]) -> Any:
         """Serve `Tokenizer.encode`."""
-        options = self._options(config, adds, _for_one_row(keywords, "return_tensors"))
-        options = options._replace(outputs=("input_ids",))
-        single = self._single(text, text_pair, options)
-        inputs = (
-            single.inputs(text, options) if single else self._one(text, text_pair, options, False).inputs()
-        )
-        ids: list[int] = inputs["input_ids"]
-        return ids
+        single = self._single(config, text_pair is not None, adds, _for_one_row(keywords, "return_tensors"))
+        if example := single.example(text, text_pair):
+            return single.ids(example)
+        return self._one(text, text_pair, single.options, False).inputs()["input_ids"]
 
     def encoding(
         self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]
     ) -> Encoding:
         """Serve `Tokenizer.encode_detailed`."""
-        options = self._options(config, adds, keywords and _for_one_row(keywords))
-        single = self._single(text, text_pair, options)
-        return single.encoding(text, options) if single else self._one(text, text_pair, options, True)[0]
+        single = self._single(config, text_pair is not None, adds, keywords and _for_one_row(keywords))
+        if example := single.example(text, text_pair):
+            return single.encoding(example)
+        return self._one(text, text_pair, single.options, True)[0]
 
     def tokens(
         self, config: Config, text: Any, text_pair: Any, adds: bool, keywords: Mapping[str, Any]
     ) -> list[str]:
         """Serve `Tokenizer.tokenize`."""
-        options = self._options(config, adds, keywords and _for_one_row(keywords))
-        single = self._single(text, text_pair, options)
-        return single.tokens(text, options) if single else self._one(text, text_pair, options, True)[0].tokens
+        single = self._single(config, text_pair is not None, adds, keywords and _for_one_row(keywords))
+        if example := single.example(text, text_pair):
+            return single.tokens(example)
+        return self._one(text, text_pair, single.options, True)[0].tokens
 
-    def _options(self, config: Config, adds: bool, keywords: Mapping[str, Any]) -> Options:
-        if keywords:
-            pad_id = self._lexicon.id_of_role("pad_token", config) if keywords.get("padding") else None
-            return read_options(config, pad_id, add_special_tokens=adds, **keywords)
-        usual = self._usual  # Most calls have no keywords, and then the config alone decides.
-        if usual[0] is not config:
-            usual = self._usual = (
-                config,
-                [read_options(config, None, add_special_tokens=a) for a in (False, True)],
-            )
-        return usual[1][bool(adds)]
-
-    def _single(self, text: Any, text_pair: Any, options: Options) -> Single | None:
-        if text_pair is None and isinstance(text, str) and self._singles:
-            single = self._singles[options.add_special_tokens]
-            return single if single.serves(text, options) else None
-        return None
+    def _single(self, config: Config, is_pair: bool, adds: bool, keywords: Mapping[str, Any]) -> Single:
+        """Read a call's keywords. A loop repeats one call, so the result is kept while the config lasts."""
+        owner, singles = self._singles
+        if owner is not config or len(singles) > MAX_KINDS_OF_CALL:
+            _, singles = self._singles = config, {}
+        # By repr, since True equals 1 and a bad value may have no hash.
+        kind = is_pair, bool(adds), repr(keywords) if keywords else ""
+        single = singles.get(kind)
+        if single is None:
+            pad_id = self._lexicon.id_of_role("pad_token", config)
+            options = read_options(config, pad_id, add_special_tokens=adds, **keywords)
+            single = Single(self._pipeline, self._table, options, is_pair)
+            if options.truncation or keywords.get("padding") is not True or "max_length" not in keywords:
+                singles[kind] = single  # Otherwise the call is warned about, each time.
+        return single
 
     def _one(self, text: Any, text_pair: Any, options: Options, traced: bool) -> Batch:
         if not (isinstance(text, str) or options.is_split_into_words):
             raise TypeError(f"expected a str, got {type(text).__name__}; for many texts, call the tokenizer")
-        return self.batch(text, text_pair, options, traced)
+        return self.batch(text, text_pair, options._replace(outputs=("input_ids",)), traced)
 
     def batch(self, text: Any, text_pair: Any, options: Options, traced: bool = False) -> Batch:
         """Encode any shape of input. With `traced`, offsets and words come from the same pass as the ids."""

@@ -22,6 +22,11 @@ class Padding(NamedTuple):
     id: int = 0
     token: str = ""
 
+    def width(self, longest: int) -> int:
+        """Return the length to pad to. A longer row stays as it is."""
+        length = longest if self.length == LONGEST else self.length
+        return length + -length % self.multiple
+
 
 class Truncation(NamedTuple):
     max_length: int

@@ -9,7 +9,7 @@ import numpy as np
 
 from fasttok._base.wording import counted
 from fasttok._model_inputs.batch_encoding import BatchEncoding
-from fasttok._model_inputs.options import LONGEST, Padding
+from fasttok._model_inputs.options import Padding
 from fasttok._model_inputs.tensors import check_tensor_type, to_python
 
 
@@ -33,8 +33,7 @@ def pad_encoded(encoded: Any, padding: Padding, wants_mask: bool, tensor_type: s
                 raise ValueError(f"row {number} has {counted(length, 'id')}, but {len(row)} in {name!r}")
     if wants_mask and "attention_mask" not in rows:
         rows["attention_mask"] = [[1] * length for length in lengths]
-    width = max(lengths, default=0) if padding.length == LONGEST else padding.length
-    width += -width % padding.multiple
+    width = padding.width(max(lengths, default=0))
     for name, values in rows.items():
         gaps = ([fillers[name]] * (width - length) for length in lengths)
         padded = [

@@ -1,122 +1,137 @@
-"""The inputs of one text, as lists.
-
-A `Batch` lays rows out with a dozen arrays, which for one line of text cost more than encoding it. With
-one text and no padding, each output is only the text's values between those of the special tokens.
-"""
+"""The inputs of one text or pair, made as lists and without a `Batch`'s arrays."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from fasttok._compile.assembly import SPECIAL
 from fasttok._core.run.pad import trim_offsets
+from fasttok._core.run.row import COLUMNS, Row
+from fasttok._model_inputs.batch import cut_to_fit, template_of
 from fasttok._model_inputs.batch_encoding import BatchEncoding
 from fasttok._model_inputs.encoding import Encoding
 from fasttok._model_inputs.options import Options, Padding
 from fasttok._model_inputs.tokens import SPACES, TokenTable
-from fasttok._pipeline.encoding import Pipeline
-from fasttok.processors import assembly_of
+from fasttok._pipeline.encoding import LONG_TEXT_CHARS, Pipeline
 
-MAX_CHARS = 1 << 14  # For a longer text the arrays cost little, and a batch lets other threads run.
-_NO_PADDING = Padding()
+Example = tuple[Any, ...]  # a text, a pair of texts, or one tuple of words
 
 
 class Single:
-    """One text in the assembly of a plain pipeline, with or without its special tokens."""
+    """Serves one kind of call: a pipeline, options, and either texts or pairs."""
 
-    def __init__(self, pipeline: Pipeline, table: TokenTable, add_special_tokens: bool) -> None:
-        self._pipeline, self._table = pipeline, table
-        self._assembly = assembly_of(pipeline.spec.post_processor, False, add_special_tokens)
-        slots = self._assembly.slots
-        self._place = place = next(i for i, slot in enumerate(slots) if slot.source != SPECIAL)
-        self._slot, self._n_special = slots[place], len(slots) - 1
-        self._type_id, self._masked = [self._slot.type_id], [int(self._slot.masked)]
-        by_slot: dict[str, list[Any]] = {  # in the order of an Encoding's fields
-            "input_ids": [slot.id for slot in slots],
-            "tokens": [slot.token for slot in slots],
-            "offset_mapping": [(0, 0)] * len(slots),
-            "word_ids": [None] * len(slots),
-            "token_type_ids": [slot.type_id for slot in slots],
-            "attention_mask": [1] * len(slots),
-            "special_tokens_mask": [int(slot.masked) for slot in slots],
-        }
-        # For each output: what stands before the text, the value of the text's slot, and what stands after.
-        self._frames = {name: (row[:place], [row[place]], row[place + 1 :]) for name, row in by_slot.items()}
+    def __init__(self, pipeline: Pipeline, table: TokenTable, options: Options, is_pair: bool) -> None:
+        self._pipeline, self._table, self.options = pipeline, table, options
+        self._template = template_of(pipeline.spec.post_processor, is_pair, options.add_special_tokens)
+        self._row, slots = Row(self._template.assembly), self._template.assembly.slots
+        self._padding = None if options.padding == Padding() else options.padding
+        self._names = [name for name in options.outputs if name in COLUMNS]
+        self._has_offsets = "offset_mapping" in options.outputs
+        self._trims = [(slot.source, trim) for slot in slots if slot.source != SPECIAL for trim in slot.trims]
+        self._encoder: Any = pipeline.compile()
+        self._is_able = (
+            self._encoder is not None
+            and len(slots) - self._template.n_special == len({slot.source for slot in slots} - {SPECIAL})
+            and "overflow_to_sample_mapping" not in options.outputs
+            and not (options.tensor_type and self._has_offsets)
+        )
 
-    def serves(self, text: str, options: Options) -> bool:
-        """Whether the result is one row of just the text, or of its start or end."""
-        cut, outputs = options.truncation, options.outputs
-        if len(text) > MAX_CHARS or options.is_split_into_words or options.padding != _NO_PADDING:
-            return False
-        if "overflow_to_sample_mapping" in outputs or (options.tensor_type and "offset_mapping" in outputs):
-            return False
-        return cut is None or (cut.max_length > self._n_special and cut.strategy != "only_second")
+    def example(self, text: Any, text_pair: Any) -> Example | None:
+        """Return None for what a batch does better, which includes saying which of several texts is bad."""
+        if not self._is_able:
+            return None
+        if self.options.is_split_into_words:
+            return (tuple(text),) if type(text) is list and text_pair is None and _are_plain(text) else None
+        if text_pair is None:
+            return (text,) if type(text) is str and len(text) <= LONG_TEXT_CHARS else None
+        return (text, text_pair) if _are_plain([text, text_pair]) else None
 
-    def inputs(self, text: str, options: Options) -> BatchEncoding:
-        outputs = options.outputs
-        if "offset_mapping" in outputs:
-            encoding = self.encoding(text, options)
-            ids, rows = list(encoding.ids), [encoding]
+    def ids(self, example: Example) -> Any:
+        data = self._row.columns(("input_ids",), self._own_ids(example), self._padding)
+        if self.options.tensor_type:
+            return BatchEncoding(data).convert_to_tensors(self.options.tensor_type, True)["input_ids"]
+        return data["input_ids"]
+
+    def tokens(self, example: Example) -> list[str]:
+        texts = []
+        for ids in self._own_ids(example):
+            if not self._table.spelled_by_text.isdisjoint(ids):
+                return self.encoding(example).tokens
+            texts.append(self._table.tokens_of(ids))
+        return self._row.columns(("tokens",), texts, self._padding)["tokens"]
+
+    def inputs(self, example: Example) -> BatchEncoding:
+        if self._has_offsets:
+            fields = self._fields(example)
+            data = {name: fields[COLUMNS.index(name)].copy() for name in self._names}
+            inputs = BatchEncoding(data, [Encoding(*fields)])
         else:
-            ids, rows = self._framed("input_ids", self._own_ids(text, options)), None
-        data: dict[str, Any] = {"input_ids": ids}
-        for name in outputs[1:]:
-            if name == "offset_mapping":
-                data[name] = list(encoding.offsets)
-            elif name != "length":
-                data[name] = self._constant(name, len(ids) - self._n_special)
-        inputs = BatchEncoding(data, rows or partial(self._rows, text, options))
-        if options.tensor_type:
-            inputs.convert_to_tensors(options.tensor_type, prepend_batch_axis=True)
-        if "length" in outputs:
-            inputs.update(BatchEncoding({"length": [len(ids)]}).convert_to_tensors(options.tensor_type))
+            data = self._row.columns(self._names, self._own_ids(example), self._padding)
+            inputs = BatchEncoding(data, partial(self._encodings, example))
+        if tensor_type := self.options.tensor_type:
+            inputs.convert_to_tensors(tensor_type, prepend_batch_axis=True)
+        if "length" in self.options.outputs:
+            inputs.update(BatchEncoding({"length": [len(data["input_ids"])]}).convert_to_tensors(tensor_type))
         return inputs
 
-    def tokens(self, text: str, options: Options) -> list[str]:
-        ids = self._own_ids(text, options)
-        if self._table.spelled_by_text.isdisjoint(ids):
-            return self._framed("tokens", self._table.tokens_of(ids))
-        return self.encoding(text, options).tokens
+    def encoding(self, example: Example) -> Encoding:
+        return Encoding(*self._fields(example))
 
-    def encoding(self, text: str, options: Options) -> Encoding:
-        ids, offsets, word_ids, surfaces = self._pipeline.trace(text, options.split_special)
-        tokens = self._table.tokens_of(ids)
-        for index, surface in surfaces.items():
-            tokens[index] = surface
-        if options.truncation:
-            kept = self._kept(options)
-            ids, tokens, offsets, word_ids = ids[kept], tokens[kept], offsets[kept], word_ids[kept]
-        for trim in self._slot.trims:
+    def _encodings(self, example: Example) -> list[Encoding]:
+        return [self.encoding(example)]
+
+    def _fields(self, example: Example) -> list[Any]:
+        traces = list(map(self._trace_words if self.options.is_split_into_words else self._trace, example))
+        if self.options.truncation and (kept := self._kept([trace[0] for trace in traces])):
+            traces = [[values[own] for values in trace] for trace, own in zip(traces, kept, strict=True)]
+        for source, trim in self._trims:
+            _, tokens, offsets, _ = traces[source]
             trim_offsets(offsets, tokens, SPACES, trim.keeps_prefix_space, trim.text_is_first)
-        n_tokens, place = len(ids), self._place
-        columns: list[Any] = [ids, tokens, offsets, word_ids]
-        columns += self._type_id * n_tokens, [1] * n_tokens, self._masked * n_tokens
-        if self._n_special:
-            for column, (before, _, after) in zip(columns, self._frames.values(), strict=True):
-                column[:0] = before
-                column += after
-        sequences = {}
-        for sequence, (a, b) in self._assembly.sequences:
-            sequences[sequence] = range(a + (n_tokens - 1) * (a > place), b + (n_tokens - 1) * (b > place))
-        return Encoding(*columns, sequences)  # type: ignore[call-arg]
+        return self._row.fields(traces, self._padding)
 
-    def _rows(self, text: str, options: Options) -> list[Encoding]:
-        return [self.encoding(text, options)]
+    def _trace(self, text: str) -> list[list[Any]]:
+        ids, offsets, word_ids, surfaces = self._pipeline.trace(text, self.options.split_special)
+        tokens = self._table.tokens_of(ids)
+        for index in surfaces:
+            tokens[index] = surfaces[index]
+        return [ids, tokens, offsets, word_ids]
 
-    def _own_ids(self, text: str, options: Options) -> list[int]:
-        ids = self._pipeline.encode(text, False, options.split_special)
-        return ids[self._kept(options)] if options.truncation else ids
+    def _trace_words(self, words: Sequence[str]) -> list[list[Any]]:
+        joined: list[list[Any]] = [[], [], [], []]
+        ids, tokens, offsets, word_ids = joined
+        for number, (own_ids, own_tokens, own_offsets, _) in enumerate(map(self._trace, words)):
+            ids += own_ids
+            tokens += own_tokens
+            offsets += own_offsets
+            word_ids += [number] * len(own_ids)
+        return joined
 
-    def _kept(self, options: Options) -> slice:
-        assert options.truncation
-        room = options.truncation.max_length - self._n_special
-        return slice(-room, None) if options.truncation.from_left else slice(room)
+    def _own_ids(self, example: Example) -> list[list[int]]:
+        encode, splits = self._encoder.encode, self.options.split_special
+        if self.options.is_split_into_words:
+            texts = [[id for word in example[0] for id in encode(word, False, splits)]]
+        else:
+            texts = [encode(example[0], False, splits)]
+            if len(example) == 2:
+                texts.append(encode(example[1], False, splits))
+        if self.options.truncation and (kept := self._kept(texts)):
+            return [ids[own] for ids, own in zip(texts, kept, strict=True)]
+        return texts
 
-    def _framed(self, name: str, values: list[Any]) -> list[Any]:
-        before, _, after = self._frames[name]
-        return [*before, *values, *after] if self._n_special else values
+    def _kept(self, texts: Sequence[list[int]]) -> list[slice] | None:
+        """Return what truncation leaves of each text, or None if that is all."""
+        bounds, cut = [0, len(texts[0]), sum(map(len, texts))][: len(texts) + 1], self.options.truncation
+        if cut is None or bounds[-1] + self._template.n_special <= cut.max_length:
+            return None
+        window = cut_to_fit(bounds, len(texts), self._template, cut)[0].tolist()
+        places = zip(window[1::3], window[2::3], bounds[:-1], strict=False)
+        return [slice(start - base, start - base + length) for start, length, base in places]
 
-    def _constant(self, name: str, n_tokens: int) -> list[int]:
-        before, value, after = self._frames[name]
-        return before + value * n_tokens + after if self._n_special else value * n_tokens
+
+def _are_plain(texts: list[Any]) -> bool:
+    try:
+        return 0 < len("".join(texts).encode()) <= LONG_TEXT_CHARS
+    except (TypeError, UnicodeEncodeError):
+        return False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +14,7 @@ from fasttok._base.ragged import PackedTexts
 from fasttok._base.wording import counted
 from fasttok._core.common.utf8 import describe_surrogate
 from fasttok._core.run.pad import count_end_spaces
+from fasttok._core.run.row import look_up
 from fasttok._model_inputs.columns import as_texts
 from fasttok._spec.spec import Spec
 from fasttok._unicode.byte_alphabet import BYTE_CHARS
@@ -121,16 +122,6 @@ def count_per_row(flags: NDArray[Any], bounds: NDArray[np.int64]) -> NDArray[np.
     return np.diff(np.searchsorted(np.flatnonzero(flags), bounds))
 
 
-class _Memo(dict[Any, Any]):
-    """A function's results. Mapping ``__getitem__`` over a list runs no Python for those that are known."""
-
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self._function = function
-
-    def __missing__(self, key: Any) -> Any:
-        return self.setdefault(key, self._function(key))
-
-
 class TokenTable:
     """Each id's token, and the spaces at its ends."""
 
@@ -138,17 +129,25 @@ class TokenTable:
         self.spec = spec
         # Filled as ids turn up: doing so for a whole vocabulary would cost more than loading it.
         self._spaces: NDArray[np.int32] | None = None
-        self._tokens = _Memo(lambda id: spec.model.id_to_token(id) or "")
-        self._tokens.update((id, token.content) for id, token in spec.added_tokens)
-        self.token_of: Callable[[int], str] = self._tokens.__getitem__
+
+    @cached_property
+    def _added(self) -> dict[int, str]:
+        return {id: token.content for id, token in self.spec.added_tokens}
+
+    @cached_property
+    def _tokens(self) -> list[str | None]:
+        return [None] * self.spec.n_ids
 
     @cached_property
     def spelled_by_text(self) -> frozenset[int | None]:
         """The ids whose token may be the text that they matched, which only a trace tells."""
-        return frozenset([self.spec.model._unknown_id, *(id for id, _ in self.spec.added_tokens)])
+        return frozenset([self.spec.model._unknown_id, *self._added])
+
+    def token_of(self, id: int) -> str:
+        return self._added.get(id) or self.spec.model.id_to_token(id) or ""
 
     def tokens_of(self, ids: list[int]) -> list[str]:
-        return list(map(self.token_of, ids))
+        return look_up(self._tokens, self.token_of, ids)
 
     def count_spaces(self, trace: Trace) -> NDArray[np.int32]:
         """Return the number of leading and of trailing spaces in each token."""

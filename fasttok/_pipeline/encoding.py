@@ -226,7 +226,7 @@ class Pipeline:
     def trace(
         self, text: str, split_special: bool
     ) -> tuple[list[int], list[tuple[int, int]], list[int], dict[int, str]]:
-        """Return the ids, offsets, word ids and surfaces of one short text. The model must not sample."""
+        """Return the ids, offsets, word ids and surfaces of one text. The model must not sample."""
         tracer = self._tracer
         return tracer.trace(text, split_special, tracer.ruler and self.encode(text, False, split_special))
 

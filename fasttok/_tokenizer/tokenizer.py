@@ -266,7 +266,8 @@ class Tokenizer:
         """
         if text_pair is None and not options:
             return self._pipeline.encode(text, add_special_tokens, self._splits_special)
-        return self._inputs.ids(self._config, text, text_pair, add_special_tokens, options)
+        ids: list[int] = self._inputs.ids(self._config, text, text_pair, add_special_tokens, options)
+        return ids
 
     def encode_batch(
         self, texts: Any, *, add_special_tokens: bool = True, threads: int | None = None

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 STRATEGIES: tuple[str, ...]
 
 def cut_windows(
-    bounds: NDArray[np.int64],
+    bounds: ArrayLike,
     n_texts: int,
     budget: int = -1,
     strategy: str = "longest_first",

@@ -39,6 +39,7 @@ from fasttok._core.common.utf8 cimport append_str, is_continuation
 from fasttok._core.run.slices cimport Slice, Slices
 
 cdef enum:
+    KEEP_GIL_BYTES = 2048      # below this, handing the GIL over costs more than it frees
     KEPT_TEXT_BYTES = 1 << 18  # a record takes about 100 bytes for each of its longest text
     SHARED_STARTS = 512
     SHARED_LENGTHS = 16
@@ -231,7 +232,7 @@ cdef class Tracer:
     def trace(self, text, bint split_special, list ids=None):
         """Return one text's ids, offsets and word ids as lists, and its surfaces.
 
-        The ruler, if there is one, takes the encoder's `ids`. The GIL is kept, so this is for short texts.
+        The ruler, if there is one, takes the encoder's `ids`.
         """
         cdef Record record = self.borrow(split_special)
         cdef size_t i
@@ -244,16 +245,22 @@ cdef class Tracer:
             record.sheet.text.size = 0
             append_str(&record.sheet.text, text)
             known = Known(<const uint32_t*>record.given.data, record.given.size // sizeof(uint32_t))
-            is_measured = self.ruler.measure(record, known)
+            is_measured = self.run(record, &known)
         if not is_measured:
             record.sheet.text.size = 0
             append_str(&record.sheet.text, text)
-            self.trace_sheet(record)
+            self.run(record, NULL)
             ids = [(<const uint32_t*>record.tokens.ids.data)[i] for i in range(count_tokens(&record.tokens))]
         word_ids = [(<const int64_t*>record.word_ids.data)[i] for i in range(count_tokens(&record.tokens))]
         result = ids, list_offsets(&record.offsets), word_ids, record.surfaces
         self.give_back(record)
         return result
+
+    cdef int run(self, Record record, const Known* known) except -1:
+        if record.sheet.text.size < KEEP_GIL_BYTES:
+            return self.ruler.measure(record, known[0]) if known else self.trace_sheet(record)
+        with nogil:
+            return self.ruler.measure(record, known[0]) if known else self.trace_sheet(record)
 
     cdef Record borrow(self, bint split_special):
         # A call that raises does not give its record back.

@@ -10,7 +10,7 @@ from fasttok import AddedToken, Tokenizer, models, pre_tokenizers, processors
 from fasttok._compile.step import compile_steps
 from fasttok._core.run.slices import Slices
 from fasttok._core.run.tracer import Ruler, Tracer
-from fasttok._model_inputs.single import Single
+from fasttok._model_inputs import single
 
 MEASURED = ["gpt2", "roberta", "llama3", "qwen2.5", "deepseek-v3", "llama2", "t5"]
 
@@ -68,31 +68,48 @@ KEYWORDS = [
     {"split_special_tokens": True},
     {"truncation": True, "max_length": 5},
     {"truncation": "only_first", "max_length": 4, "truncation_side": "left"},
+    {"truncation": "only_second", "max_length": 30},
+    {"padding": "max_length", "max_length": 24, "padding_side": "left"},
+    {"padding": True, "pad_to_multiple_of": 8},
 ]
 OUTPUTS = {
     f"return_{name}": True for name in ("offsets_mapping", "special_tokens_mask", "token_type_ids", "length")
 }
 
 
-def answers(tok, text, keywords):
-    plain, arrays = tok(text, **keywords), tok(text, **keywords, return_length=True, return_tensors="np")
-    return (
-        tok.encode_detailed(text, **keywords),
-        tok.tokenize(text, **keywords),
-        tok.encode(text, **keywords),
-        (list(plain.items()), plain.encodings),
-        list(tok(text, **keywords, **OUTPUTS).items()),
-        [(name, array.dtype, array.shape, array.tolist()) for name, array in arrays.items()],
-    )
+def answers(tok, example, keywords):
+    try:
+        plain, arrays = (
+            tok(*example, **keywords),
+            tok(*example, **keywords, return_length=True, return_tensors="np"),
+        )
+        return (
+            tok.encode_detailed(*example, **keywords),
+            tok.tokenize(*example, **keywords),
+            tok.encode(*example, **keywords),
+            (list(plain.items()), plain.encodings),
+            list(tok(*example, **keywords, **OUTPUTS).items()),
+            [(name, array.dtype, array.shape, array.tolist()) for name, array in arrays.items()],
+        )
+    except ValueError as error:
+        return str(error)
 
 
 @pytest.mark.parametrize("name", ["gpt2", "roberta", "bert", "t5", "llama2", "nested"])
-def test_one_text_gets_what_a_batch_would_give_it(name, monkeypatch):
+def test_one_example_gets_what_a_batch_would_give_it(name, monkeypatch):
     tok = Tokenizer._from_spec(support.load(name.replace("nested", "gpt2"))._spec)
     if name == "nested":
-        template = processors.TemplateProcessing("$A:1 x:2", special_tokens=[("x", 87)])
+        template = processors.TemplateProcessing("$A:1 x:2", "x $B:3 $A", special_tokens=[("x", 87)])
         tok.post_processor = processors.Sequence([processors.ByteLevel(), template, processors.ByteLevel()])
-    cases = [(text, keywords) for text in ["", *texts_for(tok, 25)] for keywords in KEYWORDS]
+    texts, tok.pad_token_id = ["", "é long " * 400, *texts_for(tok, 5)], 0
+    examples = [*zip(texts), *zip(texts, reversed(texts), strict=True)]
+    cases = [(example, keywords) for example in examples for keywords in KEYWORDS]
+    cases += [
+        ((text.split(" "),), {**keywords, "is_split_into_words": True})
+        for text in texts
+        for keywords in KEYWORDS
+    ]
     found = [answers(tok, *case) for case in cases]
-    monkeypatch.setattr(Single, "serves", lambda *_: False)
+    assert sum(isinstance(answer, tuple) for answer in found) > len(found) // 2
+    monkeypatch.setattr(single.Single, "example", lambda *_: None)
     assert found == [answers(tok, *case) for case in cases]
