@@ -158,11 +158,14 @@ cdef class JunctionMarker(Marker):
         cdef size_t base = 0, n_blocks, k
         cdef bint is_dense
         while base < n_bytes:
-            if self.byte_level:  # ASCII holds nothing to try, and tends to go on.
+            if self.byte_level:  # ASCII holds nothing to try, and tends to go on: so it also ends a batch.
                 base += ascii_length(text + base, n_bytes - base) // 64 * 64
-            n_blocks = min((n_bytes - base + 63) // 64, <size_t>BATCH_BLOCKS)
-            for k in range(n_blocks):
+            n_blocks = 0
+            while n_blocks < BATCH_BLOCKS and base + 64 * n_blocks < n_bytes:
+                k, n_blocks = n_blocks, n_blocks + 1
                 tried[k] = self.places_to_try(text, base + 64 * k, n_bytes, starts + base // 64 + k)
+                if self.byte_level and not tried[k]:
+                    break
             is_dense = count_batch(tried, n_blocks) > DENSE * n_blocks
             if not (is_dense and find_junctions(self.whole, partial, code_before(text, max(base, 1)),
                                                 text + base, n_blocks, joined)):

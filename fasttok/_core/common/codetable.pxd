@@ -12,7 +12,7 @@ cdef enum:
     N_PAGES = 0x1100
 
 cdef struct CodeView:
-    ByteSets leads             # one set: the first bytes of the characters whose value is not zero
+    ByteSets leads             # the first bytes of the characters whose value is not zero
     bint has_ascii             # whether any of those is ASCII
     uint64_t members[1024]     # a bit for each of those characters up to U+FFFF
     Buffer pages               # rows of 256 values

@@ -25,6 +25,10 @@ cdef extern from "simd_codes.h" nogil:
 
 prepare_codes()
 
+cdef enum:  # the byte sets
+    ALL_LEADS
+    WIDE_LEADS  # those that are not ASCII, and so start other characters too
+
 cdef enum:
     ROW_BYTES = 256 * 4
     DENSE = 3  # from this many candidates in a block on, vectors that test all characters are quicker
@@ -34,23 +38,27 @@ cdef int find_candidates(const CodeView* view, const Buffer* text, Buffer* mask)
     cdef uint64_t* words = <uint64_t*>reuse(mask, 8 * (text.size // 64 + 1))
     cdef uint64_t found = 0
     cdef uint64_t* batch
+    cdef uint64_t masks[2]
+    cdef uint64_t unsure[BATCH_BLOCKS]
     cdef size_t base = 0, n_blocks, k
     memset(words, 0, mask.size)
     while base < text.size:
         if not view.has_ascii:
             base += ascii_length(text.data + base, text.size - base) // 64 * 64
-        n_blocks = min((text.size - base + 63) // 64, <size_t>BATCH_BLOCKS)
-        batch = words + base // 64
-        for k in range(n_blocks):
-            match_sets(&view.leads, text.data + base + 64 * k, batch + k)
-        if count_batch(batch, n_blocks) > DENSE * n_blocks:
-            k = min(64 * n_blocks, text.size - base)
-            if ascii_length(text.data + base, k) < k:  # An ASCII character is its first byte.
-                keep_members(view.members, text.data + base, n_blocks, batch)
-        for k in range(n_blocks):
-            batch[k] &= first_bits(text.size - base - 64 * k)
-            found |= batch[k]
+        batch, n_blocks = words + base // 64, 0
+        while n_blocks < BATCH_BLOCKS and base + 64 * n_blocks < text.size:
+            match_sets(&view.leads, text.data + base + 64 * n_blocks, masks)
+            batch[n_blocks], unsure[n_blocks] = masks[ALL_LEADS], masks[WIDE_LEADS]
+            n_blocks += 1
+            if not (masks[ALL_LEADS] or view.has_ascii or text.data[base + 64 * n_blocks] >= 0x80):
+                break  # ASCII may follow, which is quicker to skip.
+        if count_batch(unsure, n_blocks) > DENSE * n_blocks:
+            keep_members(view.members, text.data + base, n_blocks, batch)
         base += 64 * n_blocks
+        if base > text.size:
+            batch[n_blocks - 1] &= first_bits(text.size % 64)
+        for k in range(n_blocks):
+            found |= batch[k]
     return found != 0
 
 
@@ -83,7 +91,7 @@ cdef class CodeTable:
 
     def __cinit__(self):
         add_row(&self.view.pages, 0)
-        self.view.leads.n_sets = 1
+        self.view.leads.n_sets = 2
 
     def __dealloc__(self):
         release(&self.view.pages)
@@ -94,7 +102,9 @@ cdef class CodeTable:
         check_range(start, end)
         for byte in range(lead_byte(start), <size_t>lead_byte(end - 1) + 1):
             if not is_continuation(byte):
-                add_member(&self.view.leads, 0, byte)
+                add_member(&self.view.leads, ALL_LEADS, byte)
+            if byte >= 0xC0:
+                add_member(&self.view.leads, WIDE_LEADS, byte)
         self.view.has_ascii |= start < 0x80
         while start < end:
             if start & 0xFF or end - start < 256:

@@ -14,15 +14,15 @@ class; and, for NFC and NFKC, put together again what can be.
 - A long run of marks is sorted by counting, so that no text takes quadratic time.
 """
 cimport cython
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fasttok._core.common.buffer cimport Array, Buffer, as_array, reuse
+from fasttok._core.common.buffer cimport Array, Buffer, as_array, claim, reuse
 from fasttok._core.common.codetable cimport (
     N_CODES, CodeTable, CodeView, Hit, next_hit, skip_to, value_at, value_of,
 )
-from fasttok._core.common.utf8 cimport char_length, char_start, read_char
-from fasttok._core.normalize.rewrite cimport Change, Editor, Rewriter, add_change, apply_changes
+from fasttok._core.common.utf8 cimport char_length, char_start, read_char, write_char
+from fasttok._core.normalize.rewrite cimport Change, Editor, Rewriter, add_change, apply_changes, remove
 
 cdef enum:
     # Bits of the quick table, `triggers`. A character with none stays, and nothing after it affects what
@@ -46,6 +46,14 @@ cdef enum:
 
 cdef inline bint is_scalar(uint32_t code) noexcept nogil:
     return code < N_CODES and not 0xD800 <= code < 0xE000
+
+
+cdef inline uint32_t leading_of(uint32_t syllable) noexcept nogil:
+    return LEADING_BASE + syllable // (N_VOWELS * N_TRAILING)
+
+
+cdef inline uint32_t vowel_of(uint32_t syllable) noexcept nogil:
+    return VOWEL_BASE + syllable // N_TRAILING % N_VOWELS
 
 
 cdef inline uint32_t class_of(const CodeView* quick, uint32_t code) noexcept nogil:
@@ -87,6 +95,21 @@ cdef int reorder(const CodeView* quick, Buffer* changes, Buffer* scratch) except
                 sort_marks(quick, items + run_start, i - run_start, scratch)
             run_start = i + 1
     return 0
+
+
+cdef inline int write_letters(Editor* editor, const Hit* hit) except -1 nogil:
+    """If the hit is a Hangul syllable, take it apart and return 1. No mark can move past its letters."""
+    cdef uint32_t code
+    read_char(editor.text + hit.start, &code)
+    cdef uint32_t syllable = code - SYLLABLE_BASE
+    if syllable >= N_SYLLABLES:
+        return 0
+    remove(editor, hit.start, hit.end)
+    cdef uint8_t* out = <uint8_t*>claim(&editor.sheet.next_text, 9 if syllable % N_TRAILING else 6)
+    write_char(out, leading_of(syllable))
+    write_char(out + 3, vowel_of(syllable))
+    write_char(out + 6, TRAILING_BASE + syllable % N_TRAILING)  # into the padding, if there is none
+    return 1
 
 
 @cython.final
@@ -137,6 +160,9 @@ cdef class Composer(Rewriter):
             if hit.value <= COMBINING_CLASS and (hit.start != mark.end or mark.value <= hit.value):
                 mark = hit
                 continue
+            if not (self.pairs.size or editor.sheet.has_spans) and write_letters(editor, &hit):
+                settled = hit.end
+                continue
             while hit.start > settled and value_at(quick, editor.text + hit.start):
                 hit.start = char_start(editor.text, hit.start - 1)
             while hit.end < end and value_at(quick, editor.text + hit.end):
@@ -162,8 +188,8 @@ cdef class Composer(Rewriter):
     cdef inline int decompose(self, uint32_t code, Buffer* changes) except -1 nogil:
         cdef uint32_t syllable = code - SYLLABLE_BASE, entry, i
         if syllable < N_SYLLABLES:
-            add_change(changes, LEADING_BASE + syllable // (N_VOWELS * N_TRAILING), 0)
-            add_change(changes, VOWEL_BASE + syllable // N_TRAILING % N_VOWELS, 1)
+            add_change(changes, leading_of(syllable), 0)
+            add_change(changes, vowel_of(syllable), 1)
             if syllable % N_TRAILING:
                 add_change(changes, TRAILING_BASE + syllable % N_TRAILING, 1)
             return 0

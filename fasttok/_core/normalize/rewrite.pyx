@@ -40,6 +40,7 @@ cdef class Rewriter(Stage):
         cdef Editor editor
         cdef size_t reached = 0, new_start, i
         cdef Fragment fragment
+        cdef Fragment* moved = <Fragment*>claim(&sheet.next_fragments, sheet.fragments.size)
         editor.sheet, editor.text, editor.done, editor.has_edits = sheet, sheet.text.data, 0, False
         for i in range(count_fragments(sheet)):
             fragment = fragment_at(sheet, i)
@@ -55,8 +56,10 @@ cdef class Rewriter(Stage):
                                             fragment.end)
                 if not scans or self.edits_all or has_candidate(&editor.scan):
                     self.rewrite(&editor, fragment.start, fragment.end)
-            add_fragment(sheet, new_start, new_position(&editor, fragment.end), fragment.token)
+            moved[0] = Fragment(new_start, new_position(&editor, fragment.end), fragment.token)
+            moved += moved.end > new_start  # A fragment that has become empty is left out.
             reached = max(reached, fragment.end)
+        sheet.next_fragments.size = <uint8_t*>moved - sheet.next_fragments.data
         if editor.has_edits:
             keep_until(&editor, reached)
             commit_text(sheet)
