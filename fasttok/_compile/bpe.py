@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from fasttok._base.frozen import frozen
 from fasttok._base.lazy import cached_property
 from fasttok._compile.step import Seam
+from fasttok._core.bpe.characters import CharacterTable
 from fasttok._core.bpe.junctions import JunctionMarker
+from fasttok._core.bpe.known_cuts import KnownCuts
 from fasttok._core.bpe.pairs import PairTable
 from fasttok._core.bpe.tables import character_ids, final_ranks, respell
 from fasttok._core.bpe.words import BpeSegmenter
@@ -89,7 +91,7 @@ class BpeRules:
             return np.arange(len(self.merges))
         return np.sort(self._final_ranks[self._final_ranks >= 0]).astype(np.intp)
 
-    @property
+    @cached_property
     def live_merges(self) -> NDArray[np.uint32]:
         return self.merges[self._live_ranks]
 
@@ -133,17 +135,24 @@ class BpeRules:
 
         # A character that loses a byte from its inside is no longer the one that a junction names.
         can_cut = self._can_cut() and not any(0x80 <= byte < 0xC0 for byte in dropped)
-        return BpeKernels(self._segmenter(spelled, symbol_ids), junctions if can_cut else None)
+        has_ties = self.priorities is not None and not np.diff(self.priorities[self._live_ranks]).all()
+        starts_whole = self._can_cut() and not dropped and not has_ties
+        characters = CharacterTable(spelled, self.live_merges) if starts_whole else None
+        return BpeKernels(self._segmenter(spelled, symbol_ids, characters), junctions if can_cut else None)
 
     def _on_characters(
         self, spelled: Vocabulary, symbol_ids: NDArray[np.int32], aliases: tuple[str, str] | None
     ) -> BpeKernels:
+        spells_everything = self._spells_everything(symbol_ids)
+
         def junctions() -> Marker:
-            return JunctionMarker(
+            marker = JunctionMarker(
                 spelled, self.live_merges, self._whole_only_ids(), byte_level=False, aliases=aliases
             )
+            return marker if spells_everything else KnownCuts(marker, symbol_ids)
 
-        can_cut = self._can_cut() and self._spells_everything(symbol_ids)
+        only_fuses = self.unknown_id is not None and not self.options.byte_fallback
+        can_cut = self._can_cut() and (spells_everything or only_fuses)
         return BpeKernels(self._segmenter(spelled, symbol_ids), junctions if can_cut else None)
 
     def _spells_everything(self, symbol_ids: NDArray[np.int32]) -> bool:
@@ -184,7 +193,9 @@ class BpeRules:
         """Return the tokens that only a whole word gives."""
         return np.asarray(self.ids[(self._final_ranks == UNREACHABLE) & self.options.ignore_merges])
 
-    def _segmenter(self, spelled: Vocabulary, symbol_ids: NDArray[np.int32]) -> BpeSegmenter:
+    def _segmenter(
+        self, spelled: Vocabulary, symbol_ids: NDArray[np.int32], characters: CharacterTable | None = None
+    ) -> BpeSegmenter:
         reachable = np.zeros(self.vocabulary.n_ids, bool)
         if self._can_cut():
             reachable[self.ids] = self._final_ranks != UNREACHABLE
@@ -204,4 +215,5 @@ class BpeRules:
             dropout=self.options.dropout or 0.0,
             prefix=(self.options.continuing_subword_prefix or "").encode(),
             suffix=(self.options.end_of_word_suffix or "").encode(),
+            characters=characters,
         )

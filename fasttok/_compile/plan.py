@@ -42,9 +42,22 @@ class Words(NamedTuple):
     back: Sequence[Step] = ()
 
 
-def plan_ids(steps: Sequence[Step], model: BpeRules | Segmenter) -> Plan:
+class WordByWord(NamedTuple):
+    """A model of whole texts, with a kernel that gives the same ids from words cut at `seam`."""
+
+    segmenter: Segmenter
+    seam: Seam
+
+
+Plannable = BpeRules | WordByWord | Segmenter
+
+
+def plan_ids(steps: Sequence[Step], model: Plannable) -> Plan:
     """Choose the quickest arrangement that is provably exact."""
     steps = _without_idle_splits(steps)
+    if isinstance(model, WordByWord):
+        front, marker = compile_steps(steps), seam_marker([model.seam])
+        return Plan(front, marker, None, compile_steps(()), model.segmenter, needs_spans(steps))
     folded = _fold_into(model, steps) if isinstance(model, BpeRules) else None
     if folded:
         steps, (segmenter, junctions) = folded

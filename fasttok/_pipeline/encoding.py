@@ -105,8 +105,7 @@ class Pipeline:
 
     @cached_property
     def plan(self) -> Plan:
-        model = self.spec.model
-        return plan_ids(self.steps, model._rules() if isinstance(model, BPE) else self.segmenter)
+        return plan_ids(self.steps, self.spec.model._for_plan(lambda: self.segmenter))
 
     @cached_property
     def _encoder(self) -> Encoder:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
+from fasttok._compile.plan import Plannable
 from fasttok._core.common.segmenter import Segmenter
 from fasttok._core.common.vocabulary import Vocabulary
 
@@ -20,6 +22,10 @@ class Model(ABC):
     @abstractmethod
     def _segmenter(self) -> Segmenter:
         """Compile the rule."""
+
+    def _for_plan(self, segmenter: Callable[[], Segmenter]) -> Plannable:
+        """Return what `plan_ids` arranges the steps around. `segmenter` gives the compiled rule."""
+        return segmenter()
 
     def _refuse_long_tokens(self) -> None:
         """For a rule that follows a near match from every place in a word, so that length multiplies time."""

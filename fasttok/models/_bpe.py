@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from os import PathLike
 from typing import Any, Self
@@ -150,6 +150,9 @@ class BPE(BpeOptions, Model):
             rules = BpeRules(self._vocabulary, self._merges, self._priorities, options, self._unknown_id)
             vars(self)["_compiled"] = rules
         return rules
+
+    def _for_plan(self, segmenter: Callable[[], Segmenter]) -> BpeRules:
+        return self._rules()
 
     def _segmenter(self) -> Segmenter:
         return self._rules().on_characters().segmenter

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, Self
@@ -9,13 +10,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._compile.plan import Plannable, WordByWord
+from fasttok._compile.step import Seam
 from fasttok._core.bpe.tables import every_merge
 from fasttok._core.common.segmenter import Segmenter
 from fasttok._core.common.vocabulary import Vocabulary
+from fasttok._core.unigram.close_calls import CachedUnigram
 from fasttok._core.unigram.lattice import UnigramSegmenter
 from fasttok._core.unigram.pieces import Respeller, WordSegmenter
+from fasttok._unicode.charsets import EVERYTHING, CharSet
 from fasttok.models._base import Model
 from fasttok.models._bpe import BPE
+
+METASPACE = "▁"
 
 
 class Kind(IntEnum):
@@ -58,6 +65,20 @@ class Pieces:
 
     def of_kind(self, *kinds: Kind) -> dict[str, int]:
         return {self.vocabulary.token_of(id) or "": id for id in np.flatnonzero(self.are(*kinds)).tolist()}
+
+    def word_seam(self) -> Seam | None:
+        """Return the places before a metaspace that no piece spans, and that end any unknown text."""
+        id = self.vocabulary.id_of(METASPACE)
+        if id is None or self.kind_bytes[id] != Kind.NORMAL:
+            return None
+        blob, bounds, _ = self.vocabulary.arrays()
+        text = np.frombuffer(blob, np.uint8)
+        is_inside = (text[:-2] == 0xE2) & (text[1:-1] == 0x96) & (text[2:] == 0x81)  # the metaspace in UTF-8
+        is_inside[bounds[bounds < len(is_inside)]] = False
+        before = {
+            blob[max(at - 4, 0) : at].decode(errors="ignore")[-1] for at in np.flatnonzero(is_inside).tolist()
+        }
+        return Seam(EVERYTHING - CharSet.of(before), CharSet.of(METASPACE))
 
 
 def model_of(pieces: Pieces) -> Model:
@@ -156,6 +177,11 @@ class PieceUnigram(PieceModel):
         kinds = np.frombuffer(pieces.kind_bytes, np.uint8)
         return UnigramSegmenter(pieces.vocabulary, pieces.scores, pieces.unk_id, pieces.byte_fallback, kinds)
 
+    def _for_plan(self, segmenter: Callable[[], Segmenter]) -> Plannable:
+        lattice, seam = segmenter(), self.pieces.word_seam()
+        assert isinstance(lattice, UnigramSegmenter)
+        return WordByWord(CachedUnigram(lattice), seam) if seam else lattice
+
 
 @dataclass(frozen=True)
 class PieceWords(PieceModel):
@@ -174,6 +200,10 @@ class RespelledBPE(PieceModel):
 
     def _with_dropout(self, dropout: float, seed: int | None) -> Self:
         return replace(self, dropout=dropout, _seed=seed)
+
+    def _for_plan(self, segmenter: Callable[[], Segmenter]) -> Plannable:
+        seam = None if self.dropout else self.pieces.word_seam()
+        return WordByWord(segmenter(), seam) if seam else segmenter()
 
     def _segmenter(self) -> Segmenter:
         pieces = self.pieces

@@ -3,6 +3,7 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._core.bpe.characters import CharacterTable
 from fasttok._core.bpe.pairs import PairTable
 from fasttok._core.common.segmenter import Segmenter
 from fasttok._core.common.vocabulary import Vocabulary
@@ -24,4 +25,5 @@ class BpeSegmenter(Segmenter):
         dropout: float,
         prefix: bytes,
         suffix: bytes,
+        characters: CharacterTable | None = None,
     ) -> Self: ...

@@ -15,6 +15,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 import numpy as np
 
+from fasttok._core.bpe.characters cimport CharacterTable
 from fasttok._core.bpe.merge cimport Word, merge_by_heap, merge_words
 from fasttok._core.bpe.pairs cimport NO_ID, NO_RANK, PairTable, rank_of
 from fasttok._core.common.bits cimport prefetch
@@ -39,6 +40,8 @@ cdef class BpeSegmenter(Segmenter):
         The id, or -1, of each byte (256 entries: byte-level) or of each character below U+10000.
     reachable
         By id: merging the token's own text gives the token, so a look-up can stand in for it.
+    characters
+        If given, a byte-level word may start from whole characters.
     fallback_ids
         The id, or -1, of each ``<0xNN>`` token.
     unknown_id
@@ -47,6 +50,7 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef PairTable pairs
     cdef Vocabulary vocabulary
+    cdef CharacterTable characters
     cdef Array symbol_ids, reachable, fallback_ids, byte_ranks
     cdef Buffer prefix, suffix
     cdef int32_t unknown
@@ -57,7 +61,8 @@ cdef class BpeSegmenter(Segmenter):
 
     def __cinit__(self, PairTable pairs not None, Vocabulary vocabulary not None, symbol_ids, reachable, *,
                   fallback_ids, unknown_id, unknown_error, fuse_unknown, ignore_merges, dropout,
-                  bytes prefix not None, bytes suffix not None):
+                  bytes prefix not None, bytes suffix not None, CharacterTable characters=None):
+        self.characters = characters
         self.pairs = pairs
         self.vocabulary = vocabulary
         self.symbol_ids = as_array(symbol_ids, np.int32)
@@ -151,12 +156,15 @@ cdef class BpeSegmenter(Segmenter):
     cdef int spell_bytes(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
         # A byte that the vocabulary lacks is dropped.
         cdef const int32_t* symbol_ids = <const int32_t*>self.symbol_ids.data
-        cdef size_t i, n_symbols = 0
+        cdef size_t i, n_symbols = 0, all_bits = 0
         reserve(&out.ids, n_bytes * sizeof(uint32_t))
         cdef int32_t* symbols = <int32_t*>(out.ids.data + out.ids.size)
         for i in range(n_bytes):
             symbols[n_symbols] = symbol_ids[text[i]]
             n_symbols += symbol_ids[text[i]] >= 0
+            all_bits |= text[i]
+        if all_bits >= 0x80 and self.characters is not None and not out.has_spans:
+            n_symbols = self.characters.spell(text, n_bytes, symbol_ids, <uint32_t*>symbols)
         out.ids.size += n_symbols * sizeof(uint32_t)
         if out.has_spans:
             for _ in range(n_symbols):

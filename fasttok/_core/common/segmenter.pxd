@@ -27,6 +27,7 @@ cdef class Segmenter:
     # A model's kernel. Immutable: threads share it. A subclass sets these flags in its constructor.
     cdef readonly bint is_random     # draws from Tokens.random, so results are never cached
     cdef readonly bint skips_cache   # segmenting is as cheap as a look-up, or words never repeat
+    cdef bint settles                # its cached ids are a draft, which `settle` finishes
     cdef readonly object unknown_id  # if an unknown token is reported as the text it covers, its id
     # Both NULL, or a vocabulary and by id whether a token's own text, as a word, gives just that token.
     cdef const VocabularyView* known
@@ -37,6 +38,9 @@ cdef class Segmenter:
     # Append the tokens of up to MAX_REQUESTS words, in any order and without spans. A segmenter that
     # waits on memory can override this, and work on all of them at once.
     cdef int segment_all(self, Request* requests, size_t n_requests, Tokens* out) except -1 nogil
+    # Finish the ids from `first` on, which are those of one fragment. `starts` marks its words and its end.
+    cdef int settle(self, const uint8_t* text, const uint64_t* starts, size_t first,
+                    Tokens* out) except -1 nogil
 
 
 cdef void release_tokens(Tokens* tokens) noexcept nogil

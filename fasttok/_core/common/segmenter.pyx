@@ -39,6 +39,10 @@ cdef class Segmenter:
             requests[i].n_tokens = count_tokens(out) - requests[i].first
         return 0
 
+    cdef int settle(self, const uint8_t* text, const uint64_t* starts, size_t first,
+                    Tokens* out) except -1 nogil:
+        return 0
+
     def tokenize(self, word, uint64_t seed=0):
         """Return the id and byte range of each token of one word."""
         cdef OwnedBuffer text = OwnedBuffer()

@@ -102,6 +102,8 @@ cdef class Encoder:
         self.uses_cache = segmenter.uses_cache
         if back.n_stages and not self.uses_cache:
             raise ValueError("only a model that uses the cache can have stages behind it")
+        if segmenter.settles and (back.n_stages or marker is None):
+            raise ValueError("a model that settles its ids needs a marker, and no stages behind the cache")
         self.needs_spans = needs_spans
         self.prefix = as_array(prefix, np.uint32)
         self.suffix = as_array(suffix, np.uint32)
@@ -246,6 +248,7 @@ cdef class Encoder:
         cdef size_t mask_bytes = 8 * mask_words(n_bytes), i, base, start = 0
         cdef uint64_t* mask = <uint64_t*>memset(reuse(&work.starts, mask_bytes), 0, mask_bytes)
         cdef Block* block = &work.block
+        cdef size_t first = count_tokens(&work.tokens)
         if self.has_marker:
             self.marker.mark(text, n_bytes, mask, work.sheet.scratch)
         set_bit(mask, 0)
@@ -270,6 +273,9 @@ cdef class Encoder:
                 block.edges[0] = -<int32_t>(base - start)
             self.encode_block(work, block)
             start = base + block.edges[block.n_words]
+        if self.segmenter.settles:
+            self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
+            self.segmenter.settle(text, mask, first, &work.tokens)
         return 0
 
     cdef int encode_block(self, Work* work, Block* block) except -1 nogil:

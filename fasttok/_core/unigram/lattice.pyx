@@ -32,7 +32,7 @@ from fasttok._core.common.buffer cimport as_array, reuse
 from fasttok._core.common.char_trie cimport first_step, step
 from fasttok._core.common.double_array cimport Slot
 from fasttok._core.common.fallback cimport find_byte_ids, has_byte_ids
-from fasttok._core.common.segmenter cimport MAX_REQUESTS, Request, add_token, count_tokens
+from fasttok._core.common.segmenter cimport MAX_REQUESTS, add_token, count_tokens
 from fasttok._core.common.stage cimport Span
 from fasttok._core.common.utf8 cimport char_length, char_start
 from fasttok._core.common.vocabulary cimport find_id
@@ -41,7 +41,6 @@ cdef enum:
     LOOK_AHEAD = 5          # letters; on Chinese, the second step of a walk is the one that misses the cache
     FETCH_LETTERS = 1024    # more would push each other out of the first cache
     UNKNOWN_PENALTY = 10
-    RESCALE_ABOVE = 100000  # sentencepiece moves a running score of this size back to zero
 
 cdef enum:  # SentencePiece's kinds of piece
     NORMAL = 1
@@ -84,17 +83,34 @@ cdef class UnigramSegmenter(Segmenter):
         find_byte_ids(vocabulary, self.byte_ids)
 
     cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil:
+        self.segment_from(0, word, n_bytes, out)
+        return 0
+
+    cdef double segment_from(self, double so_far, const uint8_t* word, size_t n_bytes,
+                             Tokens* out) except? -1 nogil:
         out.scratch[0].size = 0
         self.trie.spell(word, 0, n_bytes, &out.scratch[0])
         cdef const Letter* letters = <const Letter*>out.scratch[0].data
         cdef size_t n_letters = out.scratch[0].size // sizeof(Letter) - 1
         cdef Cell* cells = open_cells(&out.scratch[1], n_letters)
-        self.search(letters, cells, 0, n_letters)
-        return self.emit(word, letters, cells, 0, n_letters, out)
+        so_far = self.search(letters, cells, 0, n_letters, so_far)
+        self.emit(word, letters, cells, 0, n_letters, out)
+        return so_far
 
     cdef int segment_all(self, Request* requests, size_t n_requests, Tokens* out) except -1 nogil:
-        cdef Buffer* spelled = &out.scratch[0]
         cdef size_t starts[MAX_REQUESTS + 1]
+        cdef size_t i
+        self.search_all(requests, n_requests, starts, out)
+        for i in range(n_requests):
+            requests[i].first = count_tokens(out)
+            self.emit(requests[i].word, <const Letter*>out.scratch[0].data, <const Cell*>out.scratch[1].data,
+                      starts[i], starts[i + 1] - 1, out)
+            requests[i].n_tokens = count_tokens(out) - requests[i].first
+        return 0
+
+    cdef int search_all(self, const Request* requests, size_t n_requests, size_t* starts,
+                        Tokens* out) except -1 nogil:
+        cdef Buffer* spelled = &out.scratch[0]
         cdef size_t i
         starts[0] = spelled.size = 0
         for i in range(n_requests):
@@ -106,19 +122,16 @@ cdef class UnigramSegmenter(Segmenter):
             fetch_walks(self.trie.slots, self.scores, letters, starts[n_requests] - 1)
         for i in range(n_requests):
             self.search(letters, cells, starts[i], starts[i + 1] - 1)
-        for i in range(n_requests):
-            requests[i].first = count_tokens(out)
-            self.emit(requests[i].word, letters, cells, starts[i], starts[i + 1] - 1, out)
-            requests[i].n_tokens = count_tokens(out) - requests[i].first
         return 0
 
-    cdef int search(self, const Letter* letters, Cell* cells, size_t origin, size_t end) except -1 nogil:
+    cdef double search(self, const Letter* letters, Cell* cells, size_t origin, size_t end,
+                       double so_far=0) except? -1 nogil:
         cdef const Slot* slots = self.trie.slots
         cdef const Slot* slot
         cdef const double* scores = self.scores
         cdef bint in_float32 = self.is_sentencepiece, lacks_unknown = self.unk_id < 0
         cdef size_t start, at
-        cdef double so_far = 0, next_so_far, score
+        cdef double next_so_far, score
         for start in range(origin, end):
             if in_float32 and unlikely(fabs(so_far) > RESCALE_ABOVE):
                 rescale(cells + start + 1, min(self.trie.longest, end - start), so_far)
@@ -140,7 +153,7 @@ cdef class UnigramSegmenter(Segmenter):
                 at += 1
                 offer(cells + at, add(so_far, scores[slot.value], in_float32), make_link(start, slot.value))
             so_far = next_so_far
-        return 0
+        return so_far
 
     cdef int emit(self, const uint8_t* word, const Letter* letters, const Cell* cells, size_t origin,
                   size_t end, Tokens* out) except -1 nogil:

@@ -21,7 +21,6 @@ cdef class PieceSegmenter(Segmenter):
 
     cdef int set_fallback(self, Vocabulary vocabulary, uint32_t unk_id, bint byte_fallback) except -1:
         self.unknown_id = self.unk_id = unk_id
-        self.skips_cache = True  # a word is a whole text
         return find_byte_ids(vocabulary if byte_fallback else Vocabulary(), self.byte_ids)
 
     cdef int add_unknown(self, const uint8_t* word, size_t start, size_t end, Tokens* out) except -1 nogil:
@@ -45,6 +44,7 @@ cdef class WordSegmenter(PieceSegmenter):
 
     def __cinit__(self, Vocabulary words not None, Vocabulary vocabulary not None, unk_id, byte_fallback):
         self.words = words
+        self.skips_cache = True  # It is given a whole text, and its look-ups are as quick.
         self.set_fallback(vocabulary, unk_id, byte_fallback)
 
     cdef int segment(self, const uint8_t* word, size_t n_bytes, Tokens* out) except -1 nogil:
