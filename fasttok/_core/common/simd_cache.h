@@ -1,4 +1,4 @@
-/* The word cache's two inner loops in vector code. run/cache.pyx explains them, and has their portable twins. */
+/* The word cache's inner loops in vector code. run/cache.pyx explains them, and has their portable twins. */
 #ifndef FASTTOK_SIMD_CACHE_H
 #define FASTTOK_SIMD_CACHE_H
 
@@ -46,7 +46,7 @@ FT_AVX2_AES void ft_guess_records(const uint32_t *slots, size_t slot_mask, const
         const uint8_t *record = records + 4 * (size_t)(ft_load_acquire(slots + (hashes[i] & slot_mask)) >> 8);
         guesses[i] = record;
         ft_prefetch(record);
-        ft_prefetch(record + 44);
+        ft_prefetch(record + 35);
     }
 }
 
@@ -68,8 +68,28 @@ FT_AVX2_AES size_t ft_copy_hits(const uint8_t *text, const int32_t *edges, const
     *out = end;
     return i;
 }
+
+FT_AVX2 size_t ft_list_ends(const uint64_t *mask, size_t n_mask_words, const uint8_t *places, int32_t *ends) {
+    int32_t *end = ends;
+    __m256i base = _mm256_setzero_si256();
+    for (size_t i = 0; i < n_mask_words; i++) {
+        uint64_t bits = mask[i] >> 1 | mask[i + 1] << 63;
+#if defined(__GNUC__)
+#pragma GCC unroll 8
+#endif
+        for (int shift = 0; shift < 64; shift += 8) {
+            size_t byte = bits >> shift & 0xFF;
+            __m256i eight = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(places + 8 * byte)));
+            _mm256_storeu_si256((__m256i *)end, _mm256_add_epi32(eight, base));
+            end += _mm_popcnt_u32((unsigned)byte);
+            base = _mm256_add_epi32(base, _mm256_set1_epi32(8));
+        }
+    }
+    return (size_t)(end - ends);
+}
 #else
 #define ft_has_aes() 0
+#define ft_list_ends(...) 0
 #define ft_hash_quick(...) 0
 #define ft_guess_records(...) ((void)0)
 #define ft_copy_hits(...) 0

@@ -51,7 +51,7 @@ cdef struct Block:  # word i is text[edges[i]:edges[i + 1]]
 @cython.final
 cdef class Table:
     cdef TableView view
-    cdef Buffer slots, records
+    cdef Buffer memory
 
 
 @cython.final
@@ -79,6 +79,8 @@ cdef void fetch_older(const Cache* cache, const uint32_t* hashes, size_t n_words
 cdef void remember(Cache* cache, uint32_t hash, const uint8_t* word, size_t n_bytes, const void* ids,
                    size_t n_ids) noexcept nogil
 
+# List a mask's set bits from 1 to n_bytes, which is BLOCK_BYTES or else its last, and return their count.
+cdef size_t list_ends(const uint64_t* mask, size_t n_bytes, int32_t* ends) noexcept nogil
 # Fill in a block's hashes and guesses.
 cdef void guess_records(const Cache* cache, Block* block) noexcept nogil
 # Append the ids of a block's words from number i on, and return the number of the first that the cache

@@ -34,6 +34,7 @@ cdef extern from "simd_cache.h" nogil:
     void ft_guess_records(const uint32_t* slots, size_t slot_mask, const uint8_t* records,
                           const uint8_t* text, const int32_t* edges, size_t n_words, uint32_t* hashes,
                           const uint8_t** guesses) noexcept
+    size_t ft_list_ends(const uint64_t* mask, size_t n_words, const uint8_t* places, int32_t* ends) noexcept
     size_t ft_copy_hits(const uint8_t* text, const int32_t* edges, const uint8_t** guesses, size_t i,
                         size_t n_words, uint8_t** out) noexcept
 
@@ -43,6 +44,7 @@ cdef enum:
     MAX_SLOTS = 1 << 21
     MAX_RECORD_BYTES = 32 << 20
     PAGE_BYTES = 1 << 13
+    HUGE_PAGE = 2 << 20
     MAX_SEEDS = 1 << 18
     MAX_PROBES = 32        # so that words made to collide cost no more than a miss
     STRAYS_PER_MOVE = 8
@@ -51,6 +53,15 @@ cdef bint USES_VECTORS = choose_simd() and ft_has_aes()
 cdef uint8_t FIRST_BYTES[2 * QUICK_BYTES]  # the bytes that start n before the middle keep a word's first n
 memset(FIRST_BYTES, 0xFF, QUICK_BYTES)
 
+# For each byte of a mask, the places of its set bits, counted from 1, and their count.
+cdef uint8_t BIT_POSITIONS[256][8]
+cdef uint8_t BIT_COUNTS[256]
+for _byte in range(256):
+    for _bit in range(8):
+        if _byte >> _bit & 1:
+            BIT_POSITIONS[_byte][BIT_COUNTS[_byte]] = _bit + 1
+            BIT_COUNTS[_byte] += 1
+
 
 @cython.final
 cdef class Table:
@@ -58,15 +69,17 @@ cdef class Table:
 
     def __cinit__(self, size_t n_slots):
         cdef size_t n_bytes = min(32 * n_slots, <size_t>MAX_RECORD_BYTES)
-        self.view.slots = <uint32_t*>memset(reuse(&self.slots, 4 * n_slots), 0, 4 * n_slots)
+        # Slots are read at random, so a large table starts at the edge of a huge page.
+        cdef size_t edge = HUGE_PAGE if 4 * n_slots >= HUGE_PAGE else 64
+        cdef size_t start = <size_t>reuse(&self.memory, edge + 4 * n_slots + n_bytes)
+        self.view.slots = <uint32_t*>memset(<void*>(start + -start % edge), 0, 4 * n_slots + sizeof(Record))
         self.view.slot_mask = n_slots - 1
-        self.view.records = <uint8_t*>memset(reuse(&self.records, n_bytes), 0, sizeof(Record))
+        self.view.records = <uint8_t*>(self.view.slots + n_slots)
         self.view.n_pages = n_bytes // PAGE_BYTES
         self.view.n_taken = 1
 
     def __dealloc__(self):
-        release(&self.slots)
-        release(&self.records)
+        release(&self.memory)
 
 
 @cython.final
@@ -261,6 +274,28 @@ cdef bint take_page(Cache* cache) noexcept nogil:
         return False
     cache.page, cache.n_free, cache.n_added = table.records + page * PAGE_BYTES, PAGE_BYTES, 0
     return True
+
+
+cdef size_t list_ends(const uint64_t* mask, size_t n_bytes, int32_t* ends) noexcept nogil:
+    # Eight places are written for each byte of the mask, and the end of
+    # the list moves on by their count: a loop over set bits would be mispredicted once in every 64.
+    cdef int32_t* end = ends
+    cdef int32_t places[8]
+    cdef int32_t base = 0
+    cdef uint64_t bits
+    cdef size_t i, j, _
+    if USES_VECTORS:
+        return ft_list_ends(mask, (n_bytes + 63) // 64, &BIT_POSITIONS[0][0], ends)
+    for i in range((n_bytes + 63) // 64):
+        bits = mask[i] >> 1 | mask[i + 1] << 63
+        for _ in range(8):
+            for j in range(8):
+                places[j] = BIT_POSITIONS[bits & 0xFF][j] + base
+            memcpy(end, places, sizeof(places))
+            end += BIT_COUNTS[bits & 0xFF]
+            bits >>= 8
+            base += 8
+    return end - ends
 
 
 cdef void guess_records(const Cache* cache, Block* block) noexcept nogil:

@@ -22,8 +22,9 @@ bpe/words.pyx, wordpiece/longest_match.pyx or unigram/lattice.pyx.
 """
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.list cimport PyList_New, PyList_SET_ITEM
-from cpython.ref cimport Py_INCREF
+from cpython.list cimport PyList_New
+from cpython.ref cimport Py_XINCREF, PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
@@ -40,9 +41,14 @@ from fasttok._core.common.stage cimport (
 )
 from fasttok._core.common.utf8 cimport append_str
 from fasttok._core.run.cache cimport (
-    BLOCK_BYTES, LONGEST_WORD, enter_cache, guess_records, hash_word, leave_cache, recall, recall_block, tidy,
+    BLOCK_BYTES, LONGEST_WORD, enter_cache, guess_records, hash_word, leave_cache, list_ends, recall,
+    recall_block, tidy,
 )
 from fasttok._core.run.misses cimport put_off
+
+
+cdef extern from "Python.h":
+    PyObject* new_int "PyLong_FromLong"(long number) except NULL
 
 cdef enum:
     KEEP_GIL_BYTES = 2048       # below this, handing the GIL over costs more than it frees
@@ -51,15 +57,6 @@ cdef enum:
     KEPT_SCRATCH = 32 << 20     # a workspace that one long text grew past this is given back
 
 cdef tuple NUMBERS = tuple(range(N_NUMBERS))
-
-# For each byte of a mask, the places of its set bits, counted from 1, and their count.
-cdef int32_t BIT_POSITIONS[256][8]
-cdef uint8_t BIT_COUNTS[256]
-for _byte in range(256):
-    for _bit in range(8):
-        if _byte >> _bit & 1:
-            BIT_POSITIONS[_byte][BIT_COUNTS[_byte]] = _bit + 1
-            BIT_COUNTS[_byte] += 1
 
 
 @cython.final
@@ -313,11 +310,15 @@ cdef class Encoder:
 
 cdef list to_list(const uint32_t* ids, size_t n_ids):
     cdef list result = PyList_New(n_ids)
+    cdef PyObject** numbers = PySequence_Fast_ITEMS(NUMBERS)
+    cdef PyObject** items = PySequence_Fast_ITEMS(result)
     cdef size_t i
     for i in range(n_ids):
-        number = NUMBERS[ids[i]] if ids[i] < N_NUMBERS else <object>ids[i]
-        Py_INCREF(number)
-        PyList_SET_ITEM(result, i, number)
+        if ids[i] < N_NUMBERS:
+            items[i] = numbers[ids[i]]
+            Py_XINCREF(items[i])
+        else:
+            items[i] = new_int(ids[i])
     return result
 
 
@@ -326,23 +327,3 @@ cdef object copy_ids(const Tokens* tokens):
     with nogil:
         memcpy(ids.data, tokens.ids.data, tokens.ids.size)
     return ids.array
-
-
-cdef inline size_t list_ends(const uint64_t* mask, size_t n_bytes, int32_t* ends) noexcept nogil:
-    # List the set bits from 1 to n_bytes. Eight places are written for each byte of the mask, and the end of
-    # the list moves on by their count: a loop over set bits would be mispredicted once in every 64.
-    cdef int32_t* end = ends
-    cdef int32_t places[8]
-    cdef int32_t base = 0
-    cdef uint64_t bits
-    cdef size_t i, j, _
-    for i in range((n_bytes + 63) // 64):
-        bits = mask[i] >> 1 | mask[i + 1] << 63
-        for _ in range(8):
-            for j in range(8):
-                places[j] = BIT_POSITIONS[bits & 0xFF][j] + base
-            memcpy(end, places, sizeof(places))
-            end += BIT_COUNTS[bits & 0xFF]
-            bits >>= 8
-            base += 8
-    return end - ends

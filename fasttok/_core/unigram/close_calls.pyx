@@ -18,9 +18,8 @@ from libc.string cimport memcpy
 import numpy as np
 
 from fasttok._core.common.bits cimport lowest_bit, test_bit, unlikely
-from fasttok._core.common.buffer cimport Array, append, append_u32, as_array, reuse
-from fasttok._core.common.char_trie cimport Letter, first_step, step
-from fasttok._core.common.double_array cimport Slot
+from fasttok._core.common.buffer cimport Array, append, append_u32, as_array, reserve, reuse
+from fasttok._core.common.char_trie cimport Letter
 from fasttok._core.common.segmenter cimport MAX_REQUESTS, Request, Segmenter, Tokens, count_tokens
 from fasttok._core.unigram.lattice cimport (
     GAP, RESCALE_ABOVE, Cell, UnigramSegmenter, id_of, start_of,
@@ -28,6 +27,10 @@ from fasttok._core.unigram.lattice cimport (
 
 cdef enum:
     REACH = 4096  # the most that a cached word may move the sum
+    # A run of unknown characters stands in the cache as this bit, their count above RUN_BITS, and their
+    # bytes.
+    UNKNOWN_RUN = 1 << 30
+    RUN_BITS = 13
 
 # Each letter adds at most one rounding to each of two paths: 2**-8 in the text, and 2**-12 in our own search.
 cdef double DOUBT_PER_LETTER = 2 * (1 / 256.0 + 1 / 4096.0)
@@ -57,7 +60,7 @@ cdef class CachedUnigram(Segmenter):
     cdef int segment_all(self, Request* requests, size_t n_requests, Tokens* out) except -1 nogil:
         cdef Request searched[MAX_REQUESTS]
         cdef size_t starts[MAX_REQUESTS + 1]
-        cdef size_t i, origin, end
+        cdef size_t i
         if n_requests == 0:
             return 0
         for i in range(n_requests):  # A word that is too long is searched as an empty one.
@@ -67,66 +70,72 @@ cdef class CachedUnigram(Segmenter):
         cdef const Letter* letters = <const Letter*>out.scratch[0].data
         cdef const Cell* cells = <const Cell*>out.scratch[1].data
         for i in range(n_requests):
-            requests[i].first, origin, end = count_tokens(out), starts[i], starts[i + 1] - 1
-            if end > origin and self.wins_clearly(letters, cells, origin, end):
-                self.lattice.emit(requests[i].word, letters, cells, origin, end, out)
-            else:
+            requests[i].first = count_tokens(out)
+            if not self.emit_if_clear(letters, cells, starts[i], starts[i + 1] - 1, out):
                 append_u32(&out.ids, self.close_call)
             requests[i].n_tokens = count_tokens(out) - requests[i].first
         return 0
 
-    cdef bint wins_clearly(self, const Letter* letters, const Cell* cells, size_t origin,
-                           size_t end) noexcept nogil:
-        # Whether the best path has no gap, and into each of its cells every other edge is clearly worse.
-        cdef double bars[REACH + 1]  # by cell: what only the winning edge may reach
-        cdef const Slot* slots = self.lattice.trie.slots
-        cdef const double* scores = self.lattice.scores
-        cdef const Slot* slot
-        cdef size_t start, at, n_winners = 0, n_above = 0
-        cdef double so_far, score
-        for at in range(end - origin + 1):
-            bars[at] = 2 * REACH
-        at = end
-        while at > origin:
-            if id_of(cells[at].link) == GAP:
-                return False
-            bars[at - origin] = cells[at].score - (at - origin) * DOUBT_PER_LETTER
-            n_winners += 1
-            at = start_of(cells[at].link)
-        for start in range(origin, end):
-            so_far, at = cells[start].score if start > origin else 0, start + 1
-            slot = first_step(slots, letters[start].label)
-            score = scores[slot.value] if slot.value >= 0 else self.lattice.gap_score
-            n_above += so_far + score >= bars[at - origin]
-            while step(slots, &slot, letters[at].label):
-                at += 1
-                n_above += so_far + scores[slot.value] >= bars[at - origin]
-        return n_above == n_winners
+    cdef int emit_if_clear(self, const Letter* letters, const Cell* cells, size_t origin, size_t end,
+                           Tokens* out) except -1 nogil:
+        # Append the best path and return 1, if into each of its cells every other edge is clearly worse.
+        reserve(&out.ids, 4 * (end - origin))
+        cdef uint32_t* ids = <uint32_t*>out.ids.data + count_tokens(out)
+        cdef size_t n_ids = 0, start, i
+        while end > origin:
+            # After a letter that no piece holds, both scores are still minus infinity, and this is false.
+            if cells[end].score - cells[end].second <= (end - origin) * DOUBT_PER_LETTER:
+                return 0
+            start = start_of(cells[end].link)
+            if id_of(cells[end].link) != GAP:
+                ids[n_ids] = id_of(cells[end].link)
+                n_ids += 1
+            elif self.lattice.byte_fallback:
+                return 0
+            else:
+                if n_ids == 0 or ids[n_ids - 1] < UNKNOWN_RUN:
+                    ids[n_ids] = UNKNOWN_RUN
+                    n_ids += 1
+                ids[n_ids - 1] += (1 << RUN_BITS) + letters[end].offset - letters[start].offset
+            end = start
+        for i in range(n_ids // 2):
+            ids[i], ids[n_ids - 1 - i] = ids[n_ids - 1 - i], ids[i]
+        out.ids.size += 4 * n_ids
+        return n_ids > 0
 
     cdef int settle(self, const uint8_t* text, const uint64_t* starts, size_t first,
                     Tokens* out) except -1 nogil:
         cdef const Piece* pieces = <const Piece*>self.pieces.data
-        cdef size_t n_ids = count_tokens(out) - first, i = 0, copied = 0, at = 0, end
-        cdef const uint32_t* ids = <uint32_t*>memcpy(
+        cdef size_t n_ids = count_tokens(out) - first, i = 0, copied = 0, at = 0, end, _
+        cdef uint32_t* ids = <uint32_t*>memcpy(
             reuse(&out.scratch[2], 4 * n_ids), out.ids.data + 4 * first, 4 * n_ids)
-        cdef float total = 0
+        cdef float total = 0, gap_score = self.lattice.gap_score
         out.ids.size = 4 * first
         while i < n_ids:
             # Near its limit, the reference may move the sum back to zero in the middle of a word.
-            if not unlikely(ids[i] == self.close_call
-                            or fabs(total) > RESCALE_ABOVE - 2 * REACH and test_bit(starts, at)):
-                total += pieces[ids[i]].score
-                at += pieces[ids[i]].n_bytes
-                i += 1
+            if unlikely(ids[i] == self.close_call
+                        or fabs(total) > RESCALE_ABOVE - 2 * REACH and test_bit(starts, at)):
+                append(&out.ids, ids + copied, 4 * (i - copied))
+                end = next_start(starts, at)
+                total = self.lattice.segment_from(total, text + at, end - at, out)
+                while at < end:
+                    at = end if ids[i] == self.close_call else at + count_bytes(pieces, ids[i])
+                    i += 1
+                copied = i
                 continue
-            append(&out.ids, ids + copied, 4 * (i - copied))
-            end = next_start(starts, at)
-            total = self.lattice.segment_from(total, text + at, end - at, out)
-            while at < end:
-                at = end if ids[i] == self.close_call else at + pieces[ids[i]].n_bytes
-                i += 1
-            copied = i
+            at += count_bytes(pieces, ids[i])
+            if ids[i] < UNKNOWN_RUN:
+                total += pieces[ids[i]].score
+            else:
+                for _ in range((ids[i] - UNKNOWN_RUN) >> RUN_BITS):
+                    total += gap_score
+                ids[i] = self.lattice.unk_id
+            i += 1
         return append(&out.ids, ids + copied, 4 * (n_ids - copied))
+
+
+cdef inline size_t count_bytes(const Piece* pieces, uint32_t id) noexcept nogil:
+    return pieces[id].n_bytes if id < UNKNOWN_RUN else id & ((1 << RUN_BITS) - 1)
 
 
 cdef inline size_t next_start(const uint64_t* starts, size_t at) noexcept nogil:

@@ -8,6 +8,7 @@ from fasttok._core.common.vocabulary cimport Vocabulary
 
 cdef struct Cell:  # one before each letter of a word, and one after the last: the chosen way to get there
     double score
+    double second  # the best score that lost; kept only for SentencePiece's models
     uint64_t link  # the last piece of that way: the cell where it starts, above its id
 
 cdef enum:

@@ -148,10 +148,11 @@ cdef class UnigramSegmenter(Segmenter):
             if unlikely(lacks_unknown) and slot.value < 0 and score > cells[start + 1].score:
                 self.refuse_unknown()
             at = start + 1
-            next_so_far = offer(cells + at, score, make_link(start, slot.value))
+            next_so_far = offer(cells + at, score, make_link(start, slot.value), in_float32)
             while step(slots, &slot, letters[at].label):
                 at += 1
-                offer(cells + at, add(so_far, scores[slot.value], in_float32), make_link(start, slot.value))
+                score = add(so_far, scores[slot.value], in_float32)
+                offer(cells + at, score, make_link(start, slot.value), in_float32)
             so_far = next_so_far
         return so_far
 
@@ -203,9 +204,9 @@ cdef Cell* open_cells(Buffer* buffer, size_t n_letters) except NULL nogil:
     # The links lead back to 0 even where sums overflow and no piece ever wins.
     cdef Cell* cells = <Cell*>reuse(buffer, (n_letters + 1) * sizeof(Cell))
     cdef size_t i
-    cells[0] = Cell(0, 0)
+    cells[0] = Cell(0, -INFINITY, 0)
     for i in range(n_letters):
-        cells[i + 1] = Cell(-INFINITY, make_link(i, GAP))
+        cells[i + 1] = Cell(-INFINITY, -INFINITY, make_link(i, GAP))
     return cells
 
 
@@ -214,10 +215,12 @@ cdef inline double add(double a, double b, bint in_float32) noexcept nogil:
     return <float>(a + b) if unlikely(in_float32) else a + b
 
 
-cdef inline double offer(Cell* cell, double score, uint64_t link) noexcept nogil:
+cdef inline double offer(Cell* cell, double score, uint64_t link, bint keeps_second) noexcept nogil:
     # Return the cell's new score. A tie keeps the earlier offer, which is the longer piece. A mask, since
     # a branch would mispredict.
     cdef uint64_t is_better = -<uint64_t>(score > cell.score)
+    if unlikely(keeps_second):
+        cell.second = max(cell.second, min(score, cell.score))
     cell.link ^= (cell.link ^ link) & is_better
     cell.score = score if score > cell.score else cell.score
     return cell.score

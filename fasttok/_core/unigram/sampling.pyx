@@ -156,7 +156,7 @@ cdef class UnigramSampler(Segmenter):
             if not is_usable(self.lattice, edges[i].link):
                 continue
             if cell.score == -INFINITY:
-                cell[0] = Cell(score, edges[i].link)
+                cell.score, cell.link = score, edges[i].link
             else:
                 cell.score = max(cell.score, score) + log1p(exp(-fabs(cell.score - score)))
                 if next_uniform(random) < exp(score - cell.score):
