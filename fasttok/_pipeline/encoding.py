@@ -45,7 +45,7 @@ TASK_CHARS = 1 << 18
 # A longer text is cut into tasks, which bounds scratch space and lets threads share it.
 LONG_TEXT_CHARS = 4 * TASK_CHARS
 # Up to here, copying ids out of the workspace costs less than fresh pages for a result of their own.
-COPIED_CHARS = 8 * TASK_CHARS
+COPIED_CHARS = 20 * TASK_CHARS
 # A batch's result is reserved at one id per byte, which few texts exceed. Pages that are never written cost
 # nothing, but a system may refuse to promise them, so there is a ceiling.
 MAX_RESERVED_IDS = 1 << 28
@@ -201,7 +201,8 @@ class Pipeline:
         """Count each text's tokens, without keeping them."""
         slices, gatherer = _slices_of(texts), Gatherer(0, keeps_ids=False)
         options = False, split_special, *self._draw(self.plan.segmenter, slices.n_rows, None)
-        self._run_tasks(slices, options, self._tasks(slices), count_threads(threads), gatherer)
+        self._cut_long_texts(slices)
+        self._run_tasks(slices, options, count_threads(threads), gatherer)
         counts = np.diff(gatherer.bounds())
         counts *= len(self.frame) - 1
         counts += sum(map(len, self.frame)) if add_special_tokens else 0
@@ -270,32 +271,26 @@ class Pipeline:
     ) -> tuple[RaggedIds, NDArray[np.int64]]:
         options = framed, split_special, *self._draw(self.plan.segmenter, slices.n_rows, first_row)
         n_expected = min(slices.max_bytes + slices.n_rows * sum(map(len, self.frame)), MAX_RESERVED_IDS)
-        edges, n_threads = self._tasks(slices), count_threads(threads)
-        if n_threads == 1 or len(edges) == 2:
-            gathered = self._run_whole(slices, options, n_expected)
+        self._cut_long_texts(slices)
+        is_one_task = slices.length + slices.n_rows <= TASK_CHARS
+        n_threads = 1 if is_one_task and threads is None else count_threads(threads)
+        if is_one_task or n_threads == 1:
+            n_reserved = n_expected if slices.length > COPIED_CHARS else 0
+            ids, bounds, held = self._encoder.encode_slices(slices, 0, len(slices), *options, n_reserved)
         else:
-            gathered = self._run_tasks(slices, options, edges, n_threads, Gatherer(n_expected))
-        rows = RaggedIds(gathered.ids(), gathered.bounds())
+            gathered = self._run_tasks(slices, options, n_threads, Gatherer(n_expected))
+            ids, bounds, held = gathered.ids(), gathered.bounds(), gathered.held_rows()
+        rows = RaggedIds(ids, bounds)
         if len(self.frame) != 2:
             rows = _repeat_in_frame(rows, self.frame if framed else ((),) * len(self.frame))
-        return rows, gathered.held_rows()
+        return rows, held
 
-    def _tasks(self, slices: Slices) -> list[int]:
-        """Cut long texts at seams, and return the edges of the runs of slices that make a task each."""
+    def _cut_long_texts(self, slices: Slices) -> None:
         if slices.longest > LONG_TEXT_CHARS and self._cuts:
             slices.cut(self._cuts, TASK_CHARS)
-        return slices.tasks(TASK_CHARS)
 
-    def _run_whole(self, slices: Slices, options: Options, n_expected: int) -> Gatherer:
-        """Encode on this thread, in one task whose ids are the result."""
-        gatherer, n_reserved = Gatherer(0), n_expected if slices.length > COPIED_CHARS else 0
-        gatherer.add(0, *self._encoder.encode_slices(slices, 0, len(slices), *options, n_reserved))
-        return gatherer
-
-    def _run_tasks(
-        self, slices: Slices, options: Options, edges: list[int], n_threads: int, gatherer: Gatherer
-    ) -> Gatherer:
-        encoder = self._encoder
+    def _run_tasks(self, slices: Slices, options: Options, n_threads: int, gatherer: Gatherer) -> Gatherer:
+        encoder, edges = self._encoder, slices.tasks(TASK_CHARS)
 
         def run(task: int, _: int) -> None:
             gatherer.add(task, *encoder.encode_slices(slices, edges[task], edges[task + 1], *options))

@@ -22,11 +22,11 @@ class Gatherer:
         self._held: list[NDArray[np.int64]] = []
 
     def add(
-        self, task: int, ids: NDArray[np.uint32], ends: NDArray[np.int64], held: NDArray[np.int64]
+        self, task: int, ids: NDArray[np.uint32], bounds: NDArray[np.int64], held: NDArray[np.int64]
     ) -> None:
         copies = []
         with self._lock:
-            self._early[task] = ids, ends, held
+            self._early[task] = ids, bounds[1:], held
             while len(self._ends) in self._early:
                 ids, ends, held = self._early.pop(len(self._ends))
                 self._ends.append(ends + self._n_ids)
@@ -41,8 +41,6 @@ class Gatherer:
             self._ids[start : start + len(ids)] = ids
 
     def ids(self) -> NDArray[np.uint32]:
-        if self._n_copied == 0 and len(self._overflow) == 1:
-            return self._overflow[0]
         self._ids.resize(self._n_ids, refcheck=False)
         if self._overflow:
             np.concatenate(self._overflow, out=self._ids[self._n_copied :])

@@ -130,26 +130,28 @@ cdef class Encoder:
 
         With `n_reserved`, the ids are written straight into a result of that first size, and not copied.
 
-        Returns the ids; for each row that ends in the run, the count of ids up to its end; and the rows
-        that held special-token text.
+        Returns the ids, the bounds of the rows that end in the run, and the rows with special-token text.
         """
         slices.check_range(start, stop)
         cdef Workspace space = self.borrow(split_special)
         cdef Work* work = &space.work
-        cdef Array ends = new_array(stop - start, np.int64), held = new_array(stop - start, np.int64)
-        cdef size_t index, n_ends = 0, n_held = 0, n_unheard = 0
+        cdef Array bounds = new_array(stop - start + 1, np.int64), held = new_array(stop - start, np.int64)
+        cdef size_t index, n_bounds = 1, n_held = 0, n_unheard = 0
+        cdef int64_t last_held = -1
         cdef const Slice* slice
         work.has_grown = True
+        (<int64_t*>bounds.data)[0] = 0
         with nogil:
             reserve(&work.tokens.ids, n_reserved * sizeof(uint32_t))
             for index in range(start, stop):
                 slice = slices.at(index)
                 work.tokens.random = mix(seed, first_row + slice.row)
                 self.encode_slice(work, slices, slice, framed)
-                (<int64_t*>ends.data)[n_ends] = count_tokens(&work.tokens)
-                (<int64_t*>held.data)[n_held] = slice.row
-                n_ends += slice.is_last
-                n_held += work.sheet.saw_special
+                (<int64_t*>bounds.data)[n_bounds] = count_tokens(&work.tokens)
+                n_bounds += slice.is_last
+                if work.sheet.saw_special and <int64_t>slice.row != last_held:
+                    (<int64_t*>held.data)[n_held] = last_held = slice.row
+                    n_held += 1
                 n_unheard += slice.view.n_units + 1
                 if n_unheard > SIGNAL_UNITS:
                     n_unheard = 0
@@ -157,7 +159,7 @@ cdef class Encoder:
                         PyErr_CheckSignals()
         ids = take_array(&work.tokens.ids, np.uint32) if n_reserved else copy_ids(&work.tokens)
         self.give_back(space)
-        return ids, ends.array[:n_ends], held.array[:n_held]
+        return ids, bounds.array[:n_bounds], held.array[:n_held]
 
     cdef Workspace borrow(self, bint split_special):
         # A call that raises does not give its workspace back, so none is ever seen half-updated.
