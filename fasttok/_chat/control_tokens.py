@@ -54,9 +54,7 @@ class ControlTokens:
             for id, token in spec.added_tokens
             if (token.special or _can_write(literals, token.content)) and not token.content.isspace()
         }
-        choices = _any_of(self._ids)
-        self._token = re.compile(choices)
-        self._token_start = re.compile(f"(?=(?:{choices})).", re.DOTALL)
+        self._token = re.compile(_any_of(self._ids))
         self._edges = "".join(sorted({edge for text in self._ids for edge in (text[0], text[-1])}))
         # Any text can become the unknown token, which marks nothing.
         self._is_control = np.zeros(spec.n_ids, bool)
@@ -69,19 +67,18 @@ class ControlTokens:
         self._replaces_text = template.replaces_text
 
     @cached_property
+    def _token_start(self) -> re.Pattern[str]:
+        return re.compile(f"(?=(?:{self._token.pattern})).", re.DOTALL)
+
+    @cached_property
     def _in_json(self) -> tuple[set[bytes], re.Pattern[str]]:
         """The tokens' first characters; and a pattern for a token in JSON, whole or ended by a quote."""
         spelled = [json.dumps(text, ensure_ascii=False)[1:-1] for text in self._ids]
         firsts = {text[0] for text in spelled}
-        inner = re.escape(
-            "".join({char for text in spelled for char in text[1:-1]} - firsts - set('"\\')) or " "
-        )
+        inner = "".join({char for text in spelled for char in text[1:-1]} - firsts - set('"\\')) or " "
+        longest = max(map(len, spelled), default=0)
         # A template may trim a message and join it to the next. One that replaces text may join any two bits.
-        cut_off = (
-            ""
-            if self._replaces_text
-            else rf'[{inner}]{{0,{max(map(len, spelled), default=0)}}}(?:\s|\\\w+)*"'
-        )
+        cut_off = "" if self._replaces_text else rf'[{re.escape(inner)}]{{0,{longest}}}(?:\s|\\\w+)*"'
         pattern = f"{_any_of(spelled)}|(?:{_any_of(firsts)}){cut_off}"
         return {first.encode() for first in firsts}, re.compile(pattern)
 

@@ -61,7 +61,7 @@ class Fit(NamedTuple):
 class _Trial(NamedTuple):
     fit: Fit
     text: str
-    lost: list[Mark]
+    lost: set[Mark]
     faults: list[Mark]  # those of `lost` that no template drops on purpose
 
 
@@ -126,11 +126,11 @@ class Fitter:
         except ValueError:
             return None
         whole = set(Probe.MARK.findall(text)) - set(_GARBLED.findall(text))
-        lost = [mark for mark in probe.marks if mark.text not in whole]
+        lost = {mark for mark in probe.marks if mark.text not in whole}
         with_calls = {mark.message for mark in probe.marks if mark.kind == "tool call" and mark.text in whole}
         faults = [
             mark
-            for mark in lost
+            for mark in sorted(lost)
             if mark.kind not in ("reasoning", "name", "tools")
             and not (mark.kind == "content" and mark.message in with_calls and _is_text(fit, probe, mark))
         ]

@@ -29,6 +29,7 @@ from fasttok._chat.records import Example, parse_json, read_record
 from fasttok._chat.renderer import Renderer
 from fasttok._chat.turns import ASSISTANT_ROLES
 from fasttok._pipeline.encoding import Pipeline
+from fasttok._sources.blocks import pack
 from fasttok._sources.fields import encode_text
 from fasttok._spec.config import Config
 from fasttok._spec.spec import Spec
@@ -53,7 +54,7 @@ class Prepared(NamedTuple):
     mask: NDArray[np.uint8]
     lengths: NDArray[np.int64]  # of each document
     rows: list[int]  # the record that each document came from
-    identities: list[bytes]  # for each document: its record's messages, in one spelling
+    identities: PackedTexts  # for each document: its record's messages, in one spelling
     causes: dict[int, str]  # by row, for each bad record
     counts: Counter[str]
 
@@ -102,7 +103,7 @@ class Preparer:
         ids = np.concatenate([np.empty(0, np.uint32), *(document.ids for document in documents)])
         mask = np.concatenate([np.empty(0, np.uint8), *(document.mask for document in documents)])
         lengths = np.array([len(document.ids) for document in documents], np.int64)
-        return Prepared(ids, mask, lengths, rows, identities, causes, counts)
+        return Prepared(ids, mask, lengths, rows, pack(identities), causes, counts)
 
     def _draft_batches(self, records: PackedTexts, causes: dict[int, str]) -> Iterator[list[_Work]]:
         data, batch = records.data.data, []

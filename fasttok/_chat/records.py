@@ -83,8 +83,12 @@ def _find_shape(record: Record, asked: str | None) -> str:
     found = [name for name, shape in _SHAPES.items() if all(record.keys() & names for names in shape.needs)]
     if asked in found or (asked is None and "messages" in found):
         return asked or "messages"
-    if asked is None and "preference" in found:  # The other shapes' questions can be a pair's prompt.
-        found = [name for name in found if name != "sharegpt"]
+    if (
+        asked is None
+        and found == ["sharegpt", "preference"]
+        and _prompt_of(record)[-1]["role"] != "assistant"
+    ):
+        return "preference"  # The conversation is the pair's prompt.
     if asked is None and len(found) == 1:
         return found[0]
     fields = f"its fields are {list_names(list(record))}"

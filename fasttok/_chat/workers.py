@@ -96,7 +96,7 @@ def serve(function: Callable[[Any], Any], tasks: IO[bytes], results: IO[bytes]) 
 
 @contextmanager
 def _forked(function: Callable[[Any], Any]) -> Iterator[Pipes]:
-    (task_reader, task_writer), (result_reader, result_writer) = os.pipe(), os.pipe()
+    (task_reader, task_writer), (result_reader, result_writer) = _wide_pipe(), _wide_pipe()
     with _closed_at_end(open(task_writer, "wb"), open(result_reader, "rb")) as pipes:
         with (
             open(task_reader, "rb") as tasks,
@@ -118,6 +118,16 @@ def _forked(function: Callable[[Any], Any]) -> Iterator[Pipes]:
             ):  # if the program lets its children be reaped
                 os.kill(pid, signal.SIGKILL)
                 os.waitpid(pid, 0)
+
+
+def _wide_pipe() -> tuple[int, int]:
+    """Through the usual 64 kB, a block takes so many turns that the worker waits for a core in between."""
+    import fcntl
+
+    reader, writer = os.pipe()
+    with suppress(OSError):
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 1 << 20)
+    return reader, writer
 
 
 def _let_go_of_the_job(keep: tuple[int, int]) -> None:

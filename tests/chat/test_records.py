@@ -92,7 +92,7 @@ def test_pairs_stay_whole_when_shuffled_and_never_mix_with_conversations():
     got, plain = store(TOK, pairs, shuffle=True), store(TOK, pairs)
     assert got.learned != plain.learned and sorted(got.learned) == sorted(plain.learned)
     with pytest.raises(InputError, match="mixes preference pairs"):
-        store(TOK, [*pairs, [Q, A]])
+        store(TOK, [*pairs, *pairs, [Q, A]], dedup=True)
 
 
 def test_an_answer_in_the_prompt_is_not_learned():
@@ -116,6 +116,7 @@ def test_a_named_field_keeps_the_prompt_beside_it(chosen):
         ({"instruction": "Q", "output": "A", "response": "B"}, {}, "ambiguous.*'output' and 'response'"),
         ({"system": "Other", "messages": [S, Q, A]}, {}, "ambiguous.*'system'"),
         ({"messages": [Q, A, Q], "chosen": A, "rejected": B}, {}, "ambiguous.*pair's prompt"),
+        ({"conversations": [Q, A], "chosen": A, "rejected": B}, {}, "ambiguous.*sharegpt or preference"),
         ({"text": "Q"}, {}, "no field 'messages'.*'text'"),
         ({"messages": [Q, A]}, {"chat_format": "alpaca"}, "needs 'instruction' and 'output'"),
         ({"chosen": "A", "rejected": "B"}, {}, "no 'prompt'"),

@@ -12,11 +12,12 @@ import numpy as np
 from fasttok._base.ragged import PackedTexts
 from fasttok._chat import notes
 from fasttok._chat.documents import Framing
+from fasttok._chat.options import CHAT_FORMATS
 from fasttok._chat.preparer import Prepared, Preparer, Recipe
 from fasttok._chat.template_files import with_template_source
 from fasttok._chat.workers import in_workers
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.summary import Tally
+from fasttok._corpus.summary import NOTE, Tally
 from fasttok._corpus.write.encoder import DocumentEncoder, Encoded, with_rows, without_rows
 from fasttok._sources.blocks import Block, pack
 from fasttok.errors import InputError
@@ -70,7 +71,7 @@ class ChatEncoder(DocumentEncoder):
         filtered = Counter(block.filtered) + Counter({notes.DROPPED: counts.pop(notes.DROPPED, 0)})
         rejects = without_rows(block, made.causes).rejects if made.causes else block.rejects
         block = with_rows(block._replace(texts=pack([])), np.array(made.rows, np.int64))
-        block = block._replace(texts=pack(made.identities), rejects=rejects, filtered=dict(filtered))
+        block = block._replace(texts=made.identities, rejects=rejects, filtered=dict(filtered))
         if self._unknown_id is not None:
             counts["n_unknown"] = int(np.count_nonzero(made.ids == self._unknown_id))
         if self.options.seq_len and self.options.pack == "concat":
@@ -78,23 +79,21 @@ class ChatEncoder(DocumentEncoder):
         return self._result(block, made.ids.astype(self.dtype, copy=False), made.lengths, made.mask, +counts)
 
     def warnings(self, tally: Tally) -> list[str]:
-        if 0 < tally[notes.PAIRS] < tally["n_documents"] + tally["n_duplicates"]:
+        n_by_shape = {shape: tally[notes.shape(shape)] for shape in CHAT_FORMATS}
+        if 0 < (n_pairs := n_by_shape["preference"]) < sum(n_by_shape.values()):
             raise InputError(
-                f"the input mixes preference pairs ({tally[notes.PAIRS]:,}) with conversations; "
+                f"the input mixes preference pairs ({n_pairs:,}) with conversations; "
                 "encode them apart, or choose with --chat-format and --on-error skip"
             )
-        found = [f"{key.removeprefix('note:')}: {tally[key]:,}" for key in notes.ALARMING if tally[key]]
+        found = [f"{key.removeprefix(NOTE)}: {tally[key]:,}" for key in notes.ALARMING if tally[key]]
         if idle := self._preparer.drafter.idle_variables:
             found.append(f"the chat template does not use {', '.join(idle)}")
+        seq_len = self.options.seq_len or 0
         if tally[notes.TOO_LONG]:
             found.append(
-                f"conversations longer than --seq-len {self.options.seq_len:,} are cut where rows end, "
+                f"conversations longer than --seq-len {seq_len:,} are cut where rows end, "
                 f"{tally[notes.TOO_LONG]:,} in all; choose what becomes of them with --too-long"
             )
-        elif (
-            tally[notes.END_TO_END]
-            and not self.options.too_long
-            and tally["n_tokens"] > (self.options.seq_len or 0)
-        ):
+        elif tally[notes.END_TO_END] and not self.options.too_long and tally["n_tokens"] > seq_len:
             found.append("conversations are cut where rows end; --pack best-fit keeps each within a row")
         return found
