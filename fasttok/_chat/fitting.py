@@ -34,6 +34,8 @@ _OTHER_ROLES = {"developer": "system", "model": "assistant"} | dict.fromkeys(
 _KNOWN_FIELDS = frozenset(
     ["content", "tool_calls", "tool_call_id", "id", "name", "weight", *REASONING_FIELDS]
 )
+_QUOTED_TWICE = re.compile(rf'\\"key\\": \\"({Probe.MARK.pattern})')  # a probe's arguments
+_PRINTED_PART = re.compile(rf"""['"]text['"]: ?['"](?:<[^<>]*>)*({Probe.MARK.pattern})""")
 
 Repair = Callable[[Message], Message]  # returns a new message, or the same if it has nothing to mend
 
@@ -122,10 +124,12 @@ class Fitter:
 
     def _try(self, probe: Probe, fit: Fit) -> _Trial | None:
         try:
-            text = self.renderer.write(self._given(probe, fit), learned=()).text
+            text = self.renderer.write(given := self._given(probe, fit), learned=()).text
         except ValueError:
             return None
-        whole = set(Probe.MARK.findall(text)) - set(_GARBLED.findall(text))
+        whole = set(Probe.MARK.findall(text)).difference(_QUOTED_TWICE.findall(text))
+        if any(is_parts(message.get("content")) for message in given.messages):
+            whole.difference_update(_PRINTED_PART.findall(text))
         lost = {mark for mark in probe.marks if mark.text not in whole}
         with_calls = {mark.message for mark in probe.marks if mark.kind == "tool call" and mark.text in whole}
         faults = [
@@ -176,10 +180,6 @@ class Fitter:
         return None
 
 
-# A text part that was printed as a dict, and arguments that were quoted a second time.
-_GARBLED = re.compile(rf"""(?:['"]text['"]: ?['"](?:<[^<>]*>)*|\\"key\\": \\")({Probe.MARK.pattern})""")
-
-
 def _is_text(fit: Fit, probe: Probe, mark: Mark) -> bool:
     return isinstance(probe.messages[mark.message]["content"], str) or _join_parts in fit.repairs
 
@@ -191,11 +191,9 @@ def _can_fold(trial: _Trial, probe: Probe) -> bool:
 
 def _explain(mark: Mark, probe: Probe) -> str:
     message = probe.messages[mark.message]
-    what = {"tool call": "the tool calls", "arguments": "the arguments of the tool calls"}.get(
-        mark.kind, "the content"
-    )
+    what = {"tool call": "tool calls", "arguments": "tool calls' arguments"}.get(mark.kind, "content")
     return (
-        f"the template does not write {what} of message {mark.message}, "
+        f"the template does not write the {what} of message {mark.message}, "
         f"whose role is {message['role']!r:.40}; choose one that does with --chat-template"
     )
 

@@ -66,7 +66,7 @@ def read_record(record: Any, shape: str | None, field: str | None) -> Example:
     prompt, answers, as_given = turns
     if shape == "messages" and as_given and isinstance(as_given[0], dict) and "from" in as_given[0]:
         shape = "sharegpt"
-    if asked is None and as_given and answers[0][-1]["role"] == "user" and record.get("rejected"):
+    if asked is None and as_given and answers[0][-1]["role"] == "user" and _has_pair(record):
         raise BadRecord(
             "the record is ambiguous: its messages may be a pair's prompt; choose with --chat-format"
         )
@@ -79,16 +79,16 @@ def read_record(record: Any, shape: str | None, field: str | None) -> Example:
     return Example(shape, prompt, answers, tools, variables, identity)
 
 
+def _has_pair(record: Record) -> bool:
+    return bool(record.get("chosen") and record.get("rejected"))
+
+
 def _find_shape(record: Record, asked: str | None) -> str:
     found = [name for name, shape in _SHAPES.items() if all(record.keys() & names for names in shape.needs)]
     if asked in found or (asked is None and "messages" in found):
         return asked or "messages"
-    if (
-        asked is None
-        and found == ["sharegpt", "preference"]
-        and _prompt_of(record)[-1]["role"] != "assistant"
-    ):
-        return "preference"  # The conversation is the pair's prompt.
+    if found == ["sharegpt", "preference"] and _prompt_of(record)[-1]["role"] != "assistant":
+        found = ["preference"]  # The conversation is the pair's prompt.
     if asked is None and len(found) == 1:
         return found[0]
     fields = f"its fields are {list_names(list(record))}"

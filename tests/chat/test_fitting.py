@@ -48,6 +48,12 @@ def test_parts_are_not_learned_as_python_prints_them():
     assert store(tok, [[in_parts(Q), in_parts(A)]]).ids == [ids_of(tok, [Q, A])]
 
 
+def test_a_template_may_write_text_as_json_on_purpose():
+    tok = tokenizer_for(VERBATIM.replace("m.content", "{'text': m.content} | tojson"))
+    got = store(tok, [[said("user", '"2+2"?'), A]])
+    assert got.texts[0].endswith('assistant:{"text": "Four."}<|end|>') and not got.warnings
+
+
 @pytest.mark.parametrize(
     ("template", "messages"),
     [("smollm2", [said("developer", "Be brief."), Q, A]), ("qwen3", [Q, calling('{"city":"Paris"}')])],
