@@ -6,11 +6,13 @@ from fasttok._compile.patterns.pattern import GPT2_PATTERN
 
 from .common import HUB, SCRIPTS, documents
 
-# The same words for ordinary text: a mask kernel, the two tables, and the DFA that may drop text.
+# The same words for ordinary text: a mask kernel, the two tables, the DFA that may drop text, and the
+# backtracker, which an atomic group calls for.
 SPLITS = {
     "masks": (GPT2_PATTERN, "isolated", False),
     "tables": (GPT2_PATTERN.replace("'d", "'d|'em"), "isolated", False),
     "dfa": (GPT2_PATTERN.replace(r"[^\s", r"[^\x00\s"), "removed", True),
+    "search": (f"(?>{GPT2_PATTERN})", "isolated", False),
 }
 
 
