@@ -40,12 +40,12 @@ class Derived(Generic[T]):
             return self
         version = tok._version
         value = self._make(tok)
-        with CHANGING:  # What was made while the spec changed may be stale, and serves this call only.
+        with CHANGING:  # What was made during a change may be stale, and serves this call only.
             return vars(tok).setdefault(self._name, value) if tok._version is version else value
 
 
-def forget_derived(tok: Any) -> None:
-    """Call this with `CHANGING` held, after each change of the spec."""
-    for name in tok._derived:
+def forget_derived(tok: Any, *names: str) -> None:
+    """Drop the named attributes, or all. Call this after a change, with `CHANGING` held."""
+    for name in names or tok._derived:
         vars(tok).pop(name, None)
     tok._version = object()

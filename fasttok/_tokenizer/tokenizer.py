@@ -265,7 +265,7 @@ class Tokenizer:
         [107, 104, 1]
         """
         if text_pair is None and not options:
-            return self._pipeline.encode(text, add_special_tokens, self._splits_special)
+            return self._pipeline.encode(text, add_special_tokens, self._config.split_special_tokens)
         ids: list[int] = self._inputs.ids(self._config, text, text_pair, add_special_tokens, options)
         return ids
 
@@ -292,7 +292,7 @@ class Tokenizer:
         return self._encode_rows([text], add_special_tokens, threads).ids
 
     def _encode_rows(self, texts: Texts, add_special_tokens: bool, threads: int | None) -> RaggedIds:
-        split_special = self._splits_special
+        split_special = self._config.split_special_tokens
         return self._pipeline.encode_rows(
             texts, add_special_tokens=add_special_tokens, split_special=split_special, threads=threads
         )
@@ -309,8 +309,11 @@ class Tokenizer:
         [2, 3]
         """
         if isinstance(texts, str):
-            return self._pipeline.count(texts, add_special_tokens, self._splits_special, threads)
-        options = {"add_special_tokens": add_special_tokens, "split_special": self._splits_special}
+            return self._pipeline.count(texts, add_special_tokens, self._config.split_special_tokens, threads)
+        options = {
+            "add_special_tokens": add_special_tokens,
+            "split_special": self._config.split_special_tokens,
+        }
         return self._pipeline.count_rows(as_texts(texts), threads=threads, **options)
 
     def encode_detailed(
@@ -333,7 +336,7 @@ class Tokenizer:
 
     def encode_nbest(self, text: str, n: int, *, add_special_tokens: bool = True) -> list[list[int]]:
         """Return the ids of a text's `n` most probable Unigram segmentations, best first."""
-        return self._pipeline.encode_nbest(text, n, add_special_tokens, self._splits_special)
+        return self._pipeline.encode_nbest(text, n, add_special_tokens, self._config.split_special_tokens)
 
     # Text by token budget
 
@@ -349,7 +352,7 @@ class Tokenizer:
         'It rained.'
         """
         limit = whole_number("max_tokens", max_tokens, 0, None)
-        return self._pipeline.budget(text, limit, self._splits_special).truncate()
+        return self._pipeline.budget(text, limit, self._config.split_special_tokens).truncate()
 
     def chunk(self, text: str, max_tokens: int, *, overlap: int = 0) -> list[str]:
         """Cut a text into stretches that each encode to at most `max_tokens`.
@@ -375,7 +378,7 @@ class Tokenizer:
         """
         limit = whole_number("max_tokens", max_tokens, 1, None)
         overlap = whole_number("overlap", overlap, 0, limit - 1)
-        return self._pipeline.budget(text, limit, self._splits_special).chunk(overlap)
+        return self._pipeline.budget(text, limit, self._config.split_special_tokens).chunk(overlap)
 
     # A model's inputs
 
@@ -854,9 +857,10 @@ class Tokenizer:
         return Pipeline(self._spec)
 
     @Derived
-    def _direct(self) -> Encoder | None:
-        """The kernel that the compiled fronts of `encode` and `count_tokens` call, if they may."""
-        return self._pipeline.compile()
+    def _direct(self) -> tuple[Encoder, bool] | None:
+        """What the compiled fronts of `encode` and `count_tokens` need; see `_core.run.shortcut`."""
+        encoder = self._pipeline.compile()
+        return (encoder, self._config.split_special_tokens) if encoder else None
 
     @Derived
     def _decoder(self) -> TextDecoder:
@@ -870,7 +874,7 @@ class Tokenizer:
 
     def _start(self, spec: Spec, config: Config) -> None:
         self._own_roles: dict[str, Any] = {}
-        self._config, self._splits_special = config, config.split_special_tokens
+        self._config = config
         self._set_spec(spec)
 
     def _set_spec(self, spec: Spec) -> None:
@@ -887,7 +891,8 @@ class Tokenizer:
             self._set_config(replace(self._config, **changes))
 
     def _set_config(self, config: Config) -> None:
-        self._config, self._splits_special = config, config.split_special_tokens
+        self._config = config
+        forget_derived(self, "_direct")
         self._show_own_roles()
 
     def _show_own_roles(self) -> None:

@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
@@ -140,5 +141,11 @@ def test_the_quick_calls_look_like_any_method(tok):
         "options",
     ]
     assert inspect.getdoc(tok.count_tokens).startswith("Count the tokens")
+    assert tok.encode("a", **{"".join(["add_", "special_tokens"]): False}) == [100]
+    with pytest.raises(TypeError, match="split_special_tokens"):
+        tok.count_tokens("a", split_special_tokens=True)
+    with mock.patch.object(Tokenizer, "encode", autospec=True) as fake:
+        tok.encode("a")
+    fake.assert_called_once_with(tok, "a")
     assert pickle.loads(pickle.dumps(tok.count_tokens))(texts="ab") == 3
     assert pickle.loads(pickle.dumps(Tokenizer.encode))(tok, text="a") == [100, 1]

@@ -23,7 +23,10 @@ cdef enum:
 
 @cython.final
 cdef class Row:
-    """Lays out one text or one pair in an assembly. A `padding` is None, or an options.Padding."""
+    """Lays out one text or one pair in an assembly. A `padding` is None, or an options.Padding.
+
+    A text's own lists may become part of the result.
+    """
 
     cdef list sources  # for each slot: 0 or 1 for a text, and less for a special token
     cdef list constants
@@ -63,10 +66,12 @@ cdef class Row:
             source, constant = self.sources[slot], (<tuple>self.constants[slot])[column]
             if source < 0:
                 row.append(constant)
-            elif column < N_OWN_COLUMNS:
-                row.extend(texts[source])
+                continue
+            values = texts[source] if column < N_OWN_COLUMNS else [constant] * len(texts[source])
+            if len(self.sources) == 1:
+                row = values
             else:
-                row.extend([constant] * len(texts[source]))
+                row.extend(values)
         if padding is None:
             return row
         filler = (padding.id, padding.token, (0, 0), None, 0, 0, 1)[column]

@@ -1,48 +1,102 @@
 """Compiled fronts for a tokenizer's methods, since a Python frame costs as much as encoding ten words.
 
-Each decorator answers the plain call on one short text itself, and hands any other to the method. The
-tokenizer keeps two attributes for them: `_direct` is its encoder while that alone gives the right ids, or
-else None, and `_splits_special` is its default for `split_special_tokens`.
+A front answers the plain call on one short text itself, and hands any other to the method. It reads the
+caller's arguments where they lie (PEP 590): a function with ``**options``, compiled or not, would first
+build a dict for them, and that is a tenth of the time for a line of code.
+
+The tokenizer keeps one attribute for the fronts. `_direct` is its encoder and its default for
+`split_special_tokens`, or None if the encoder alone does not give the right ids.
 """
+cimport cython
+from cpython.object cimport PyObject
+
 import functools
+import sys
+from types import FunctionType, MethodType
 
 from fasttok._core.run.encoder cimport Encoder
+
+
+cdef extern from "Python.h":
+    """
+    static void ft_call_like_a_method(PyObject* instance, vectorcallfunc* field) {
+        Py_TYPE(instance)->tp_vectorcall_offset = (char*)field - (char*)instance;
+        Py_TYPE(instance)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
+    }
+    """
+    ctypedef void* vectorcallfunc
+    # Have Python call instances of this one's type through `field`, and pass `self` without binding it.
+    void call_like_a_method "ft_call_like_a_method"(object instance, vectorcallfunc* field)
+    Py_ssize_t PyVectorcall_NARGS(size_t n_flagged)
+    object PyObject_Vectorcall(object function, PyObject** arguments, size_t n_flagged, PyObject* names)
 
 cdef enum:
     LONGEST_TEXT = 1 << 20  # characters; a longer text is worth cutting into slices
 
+cdef str ADD_KEYWORD = sys.intern("add_special_tokens"), SPLIT_KEYWORD = sys.intern("split_special_tokens")
 
-cdef inline Encoder encoder_for(tokenizer, text, add_special_tokens):
-    if type(text) is str and len(<str>text) <= LONGEST_TEXT and type(add_special_tokens) is bool:
-        return tokenizer._direct
-    return None
+
+@cython.final
+cdef class Front:
+    """Stands in a class where its method stood, with that method's name, signature and docstring."""
+
+    cdef vectorcallfunc vectorcall
+    cdef object method
+    cdef bint counts
+    cdef dict __dict__
+
+    def __cinit__(self, method, bint counts):
+        self.method, self.counts, self.vectorcall = method, counts, <vectorcallfunc>answer
+        call_like_a_method(self, &self.vectorcall)
+        functools.update_wrapper(self, method)
+
+    def __call__(self, /, *arguments, **options):
+        return self.method(*arguments, **options)
+
+    def __get__(self, tokenizer, owner):
+        return self if tokenizer is None else MethodType(self, tokenizer)
+
+    @property
+    def __class__(self):  # `inspect` and `mock` then treat it as the function that it stands for.
+        return FunctionType
+
+    def __getattr__(self, name):
+        return getattr(self.method, name)
+
+    def __reduce__(self):
+        return self.__qualname__
 
 
 def quick_encode(method):
     """Decorate ``encode(text, text_pair=None, *, add_special_tokens=True, **options)``."""
-
-    @functools.wraps(method)
-    def encode(self, text, text_pair=None, *, add_special_tokens=True, split_special_tokens=None, **options):
-        cdef Encoder encoder = encoder_for(self, text, add_special_tokens)
-        if encoder is not None and text_pair is None and not options:
-            splits = self._splits_special if split_special_tokens is None else split_special_tokens
-            if type(splits) is bool:
-                return encoder.encode(text, add_special_tokens, splits)
-        if split_special_tokens is not None:
-            options["split_special_tokens"] = split_special_tokens
-        return method(self, text, text_pair, add_special_tokens=add_special_tokens, **options)
-
-    return encode
+    return Front(method, counts=False)
 
 
 def quick_count(method):
     """Decorate ``count_tokens(texts, *, add_special_tokens=True, threads=None)``."""
+    return Front(method, counts=True)
 
-    @functools.wraps(method)
-    def count_tokens(self, texts, *, add_special_tokens=True, threads=None):
-        cdef Encoder encoder = encoder_for(self, texts, add_special_tokens)
-        if encoder is not None and threads is None:
-            return encoder.count(texts, add_special_tokens, self._splits_special)
-        return method(self, texts, add_special_tokens=add_special_tokens, threads=threads)
 
-    return count_tokens
+cdef object answer(Front front, PyObject** arguments, size_t n_flagged, PyObject* names):
+    # `arguments` has the tokenizer, the text, and then the value of each keyword in the tuple `names`.
+    cdef bint is_plain = PyVectorcall_NARGS(n_flagged) == 2 and type(<object>arguments[1]) is str
+    cdef int framed = True, splits = -1
+    cdef Py_ssize_t i
+    for i in range(len(<tuple>names) if is_plain and names != NULL else 0):
+        name, value = (<tuple>names)[i], <object>arguments[2 + i]
+        # Keywords in source code are interned. Any other spelling only takes the longer way.
+        if name is ADD_KEYWORD and type(value) is bool:
+            framed = value is True
+        elif name is SPLIT_KEYWORD and type(value) is bool and not front.counts:
+            splits = value is True
+        else:
+            is_plain = False
+    direct = (<object>arguments[0])._direct if is_plain and len(<str>arguments[1]) <= LONGEST_TEXT else None
+    if direct is None:
+        return PyObject_Vectorcall(front.method, arguments, n_flagged, names)
+    cdef Encoder encoder = <Encoder?>direct[0]
+    if splits < 0:
+        splits = direct[1] is True
+    if front.counts:
+        return encoder.count(<object>arguments[1], framed, splits)
+    return encoder.encode(<object>arguments[1], framed, splits)
