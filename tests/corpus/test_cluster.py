@@ -1,6 +1,9 @@
 import gzip
+import json
 import os
 import signal
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,11 +11,17 @@ import pytest
 import fasttok
 import support
 from fasttok._cli import main
-from fasttok._corpus.write.work_folder import WorkFolder
+from fasttok._corpus.write import encoding, work_folder
+from fasttok._corpus.write.crews import ranks
+from fasttok._corpus.write.second_pass.copy import Copier
+from fasttok._corpus.write.work_folder import Ledger, WorkFolder
 from fasttok.errors import InputError
-from support.corpus import BLOCK, contents, documents, small_blocks, write_jsonl  # noqa: F401
+from support.corpus import BLOCK, contents, documents, shrink_tasks, small_blocks, write_jsonl  # noqa: F401
 
-pytestmark = pytest.mark.usefixtures("small_blocks", "small_tasks")
+pytestmark = [
+    pytest.mark.usefixtures("small_blocks", "small_tasks"),
+    pytest.mark.filterwarnings("ignore:over 1%"),
+]
 OPTIONS = {"on_error": "skip", "eos": True, "val_fraction": 0.1, "shuffle": True, "shard_tokens": 9000}
 
 
@@ -61,19 +70,6 @@ def test_one_machine_can_finish_what_ranks_began(tmp_path, inputs):
         encode(inputs, "ranks", rank=1, world_size=2)
     encode(inputs, "ranks", resume=True, **OPTIONS)
     assert contents(tmp_path / "ranks") == contents(tmp_path / "alone")
-
-
-@pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    distributed = support.require("distributed")
-    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    workers = {"n_workers": 2, "threads_per_worker": 1, "worker_dashboard_address": "127.0.0.1:0"}
-    scratch = str(tmp_path_factory.mktemp("dask"))
-    with (
-        distributed.LocalCluster(processes=True, local_directory=scratch, **loopback, **workers) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 def prepare_workers(client, last_words=None):
@@ -131,3 +127,85 @@ def test_a_killed_worker_costs_only_its_task(tmp_path, inputs, client):
     encode(inputs, "dask", client=client, **OPTIONS)
     assert (tmp_path / "killed").exists()
     assert contents(tmp_path / "dask") == contents(tmp_path / "alone")
+
+
+def test_a_mix_on_dask_gives_the_one_machine_result(tmp_path, inputs, client):
+    encode(inputs, "corpus", **OPTIONS)
+    job = {"corpora": tmp_path / "corpus/out.npy", "tokens": 60_000, "shuffle": True, "dedup": True}
+    client.run(shrink_tasks, setattr)
+    fasttok.mix_corpora(**job, output=tmp_path / "alone/out.npy")
+    fasttok.mix_corpora(**job, output=tmp_path / "dask/out.npy", client=client)
+    assert contents(tmp_path / "dask") == contents(tmp_path / "alone")
+
+
+def test_a_transform_reaches_the_workers(tmp_path, inputs, client):
+    prepare_workers(client)
+    options = {"transform": lambda record: record["text"].upper() or None, "on_error": "skip"}
+    encode(inputs / "*.jsonl", tmp_path / "alone", **options)
+    assert encode(inputs / "*.jsonl", tmp_path / "dask", client=client, **options).filters["transform"]
+    assert contents(tmp_path / "dask") == contents(tmp_path / "alone")
+
+
+def test_ranks_that_run_together_share_the_second_pass(tmp_path, inputs, monkeypatch):
+    encode(inputs, "alone", **OPTIONS)
+    start, gatherers, encode_units, gather = threading.Barrier(3), set(), encoding.encode_units, Copier.gather
+    monkeypatch.setattr(encoding, "encode_units", lambda *given: (start.wait(), encode_units(*given)))
+    monkeypatch.setattr(
+        Copier, "gather", lambda *given: gatherers.add(threading.get_ident()) or gather(*given)
+    )
+    with ThreadPoolExecutor(3) as pool:
+        shares = pool.map(
+            lambda rank: encode(inputs, "ranks", rank=rank, world_size=3, threads=1, **OPTIONS), range(3)
+        )
+    assert sum(share.is_complete for share in shares) == 1 and len(gatherers) == 3
+    assert contents(tmp_path / "ranks") == contents(tmp_path / "alone")
+
+
+def test_ranks_take_over_from_one_that_falls_silent(tmp_path, inputs, monkeypatch):
+    encode(inputs, "alone", **OPTIONS)
+    encode(inputs, "ranks", rank=0, world_size=2, **OPTIONS)
+    monkeypatch.setattr(ranks, "SILENCE_SECONDS", 0.5)
+    (tmp_path / f"ranks/.out.partial/presence/0-ready-{time.time_ns() + 10**9}").touch()
+    assert encode(inputs, "ranks", rank=1, world_size=2, **OPTIONS).is_complete
+    assert contents(tmp_path / "ranks") == contents(tmp_path / "alone")
+
+
+def test_a_rank_that_is_run_again_finds_that_another_has_ended_the_job(tmp_path, inputs, monkeypatch):
+    job, encode_units = {"world_size": 2, "resume": True, **OPTIONS}, encoding.encode_units
+    encode(inputs, "ranks", rank=0, **job)
+
+    def let_the_other_finish(*given):
+        monkeypatch.setattr(encoding, "encode_units", encode_units)
+        encode(inputs, "ranks", rank=1, **job)
+
+    monkeypatch.setattr(encoding, "encode_units", let_the_other_finish)
+    encode(inputs, "ranks", rank=0, **job)
+    encode(inputs, "alone", **OPTIONS)
+    assert contents(tmp_path / "ranks") == contents(tmp_path / "alone")
+
+
+def test_compressed_files_are_read_side_by_side_with_the_same_bytes(tmp_path, monkeypatch):
+    (inputs := tmp_path / "in").mkdir()
+    for number in range(4):
+        lines = write_jsonl(inputs / f"{number}.jsonl.gz", documents(150, number)).read_bytes()
+        (inputs / f"{number}.jsonl.gz").write_bytes(gzip.compress(lines + b"broken" * (number == 2)))
+    monkeypatch.setattr(work_folder, "MIN_KEPT_BYTES", 0)
+    with pytest.raises(InputError, match=r"2\.jsonl\.gz, line 151"):
+        encode(inputs, "many", threads=8)
+    assert len(json.loads((tmp_path / "many/.out.partial/plan.json").read_text())["units"]) == 4
+    (inputs / "2.jsonl.gz").write_bytes(gzip.compress(b'{"text": "mended"}'))
+    encode(inputs, "many", threads=8, resume=True)
+    encode(inputs, "one", threads=1)
+    assert contents(tmp_path / "many") == contents(tmp_path / "one")
+
+
+def test_the_second_pass_frees_what_it_has_used(tmp_path, monkeypatch):
+    source, sizes, note = write_jsonl(tmp_path / "in.jsonl", ["word " * 2000] * 160), [], Ledger.note
+
+    def size():
+        return sum(path.stat().st_size for path in (tmp_path / "out").rglob("*") if path.is_file())
+
+    monkeypatch.setattr(Ledger, "note", lambda *given: (sizes.append(size()), note(*given)))
+    monkeypatch.setattr(encoding, "MIN_PART_SHARD_TOKENS", 10_000)
+    encode(source, "out", shuffle=True, shard_tokens=10_000, threads=1)
+    assert len(sizes) > 60 and max(sizes) < 1.3 * size()

@@ -20,12 +20,14 @@ pytestmark = [
     pytest.mark.usefixtures("small_blocks", "small_tasks"),
     pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL"),
     pytest.mark.filterwarnings("ignore:.*use of fork"),
+    pytest.mark.filterwarnings("ignore:over 1%"),
 ]
 DISK_CALLS = {"write", "flush", "truncate", "fsync", "replace", "rename", "unlink", "mkdir", "rmdir"}
 LAYOUTS = {
     "plain": {},
     "packed": {"shuffle": True, "val_fraction": 0.2, "seq_len": 64, "pack": "best-fit", "shard_tokens": 4000},
     "units": {"format": "megatron", "rank": 0, "world_size": 1},
+    "direct": {"val_fraction": 0.2, "seq_len": 64, "shard_tokens": 1000, "format": "llmc"},
 }
 
 
@@ -245,3 +247,48 @@ def test_two_jobs_cannot_write_one_output(tmp_path):
 
     fasttok.encode_corpus(tok, texts=texts(), output=output)
     assert fasttok.open_corpus(output).ids.tolist() == [64]
+
+
+@pytest.mark.parametrize("layout", ["plain", "units"])
+def test_sigterm_saves_a_checkpoint_from_which_the_same_attempt_goes_on(tmp_path, job, monkeypatch, layout):
+    monkeypatch.setattr(lane, "CHECKPOINT_SECONDS", 1000)
+    log, encode, calls = tmp_path / "blocks", DocumentEncoder.encode, itertools.count(1)
+
+    def spy(self, block, first_row):
+        if next(calls) == 5:
+            os.kill(os.getpid(), signal.SIGTERM)
+        with log.open("a") as file:
+            print(first_row, file=file)
+        return encode(self, block, first_row)
+
+    job("unbroken", **LAYOUTS[layout])
+    monkeypatch.setattr(DocumentEncoder, "encode", spy)
+    while status := in_child(lambda: job("out", resume=True, **LAYOUTS[layout])):
+        assert status == -signal.SIGTERM
+        assert len(list((tmp_path / "out").glob("*/part-*.rank-*"))) <= 1
+    blocks = log.read_text().split()
+    assert len(blocks) == len(set(blocks)) > 25 and contents(tmp_path / "out") == contents(
+        tmp_path / "unbroken"
+    )
+
+
+@pytest.mark.parametrize("how", [{"resume": True}, {"rank": 0, "world_size": 1}, {}])
+def test_a_checkpoint_of_the_first_release_is_refused_and_left_as_it_is(tmp_path, job, how):
+    (work := tmp_path / "out/.out.partial/part-00000").mkdir(parents=True)
+    (work / "checkpoint.json").write_text("[]")
+    (work.parent / "plan.json").write_text('{"version": 1, "is_shared": false, "output": "out.npy"}')
+    with pytest.raises(
+        (ValueError, FileExistsError), match=r"another release of fasttok began it|is unfinished"
+    ):
+        job("out", **how)
+    assert (work / "checkpoint.json").read_text() == "[]" and (work.parent / "plan.json").exists()
+
+
+def test_a_mix_resumes_after_a_kill(tmp_path, job):
+    job("corpus", val_fraction=0.2)
+
+    def mix(folder, **options):
+        fasttok.mix_corpora(tmp_path / "corpus/out", tmp_path / folder / "out", **{"threads": 1, **options})
+
+    options = {"tokens": 15_000, "shuffle": True, "dedup": True}
+    check_kills(tmp_path, mix, options, lambda n: random.Random(0).sample(range(n), 8))

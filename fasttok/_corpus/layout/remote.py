@@ -145,7 +145,7 @@ class RemoteLocation(Location):
 
     def remove(self) -> None:
         with suppress(FileNotFoundError), self._connected() as (system, path):
-            if not self.is_folder():
+            if system.info(path)["type"] != "directory":
                 system.rm_file(path)
             elif not any(char in path for char in "*?["):
                 system.rm(path, recursive=True)

@@ -82,12 +82,16 @@ class Copier:
         return True
 
     def _wave_file(self, run: int, wave: int) -> Location:
-        return self.runs_folder / f"{wave}-{run}"
+        return self.runs_folder / str(wave) / str(run)
+
+    def make_folders(self) -> None:
+        self.runs_folder.make_folder()
+        for wave in range(_N_WAVES):
+            (self.runs_folder / str(wave)).make_folder()
 
     def free_waves(self, n_freed_shares: int, n_done_shares: int) -> None:
         for wave in range(n_freed_shares // self._wave_shares, n_done_shares // self._wave_shares):
-            for run in range(len(self.runs)):
-                self._wave_file(run, wave).remove()
+            (self.runs_folder / str(wave)).remove()
 
     def _blank(self, n_ids: int) -> list[NDArray[Any]]:
         if self._job.layout.seq_len:

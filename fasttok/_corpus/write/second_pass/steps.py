@@ -52,7 +52,7 @@ def _fill_shards(crew: Crew, job: Pass, route: Route, copier: Copier) -> list[Wr
     if not job.options.moves_documents:
         return crew.run(gather._replace(free=_freeing_pool(job, route, copier.edges[1:].tolist())))
     # Few tasks are ahead, so that little is on disk twice.
-    copier.runs_folder.make_folder()
+    copier.make_folders()
     n_runs, free = (
         len(copier.runs),
         _freeing_pool(job, route, [(cell + 1) * route.cell_ids for cell in copier.runs]),
