@@ -64,7 +64,7 @@ def test_a_dry_run_writes_nothing(tmp_path, capfd):
     assert (
         main(["encode", "data/b.jsonl", "data/d.jsonl", "-t", "bytes", "--dry-run", "-o", "new/out.npy"]) == 0
     )
-    assert "b.jsonl" in capfd.readouterr().out and list(contents(tmp_path)) == ["data"]
+    assert "d.jsonl" in capfd.readouterr().out and list(contents(tmp_path)) == ["data"]
 
 
 @pytest.mark.parametrize("dedup", [False, True])
