@@ -136,7 +136,7 @@ class DocumentEncoder:
             n_skipped=len(block.rejects),
             n_filtered=n_filtered,
             n_tokens=len(ids),
-            n_text_bytes=len(texts.data) - block.continues * _first_char_bytes(texts),
+            n_text_bytes=len(texts.data) - (_first_char_bytes(texts) if block.continues else 0),
         )
         is_val = None
         if self.options.val_fraction:

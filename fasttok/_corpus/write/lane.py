@@ -26,7 +26,7 @@ from fasttok._sources.reader import fatal_error, read_strands
 
 CHECKPOINT_SECONDS = 1.0
 _BLOCKS_AHEAD = 32  # per thread, encoded and waiting for their place
-# A job of so many blocks takes them four at a time, which leaves the interpreter less to do.
+# A job of so many blocks takes them six at a time, which leaves the interpreter less to do.
 _MANY_BLOCKS = 256
 Advance = Callable[[int], object]
 Placed = tuple[list[Write], tuple[PartState, PartState]]
@@ -57,7 +57,7 @@ class Run(NamedTuple):
         if self.encoder.is_random or options.chat:  # A chunk's end seeds its random stream.
             return reading
         is_large = self.n_job_bytes >= _MANY_BLOCKS * blocks.BLOCK_BYTES
-        return reading._replace(chunk_blocks=4 if is_large else 1, batches_files=not options.limits_length)
+        return reading._replace(chunk_blocks=6 if is_large else 1, batches_files=not options.limits_length)
 
 
 def encode_units(run: Run, tasks: Sequence[Task], on_done: Callable[[int, Part], object]) -> None:

@@ -60,7 +60,13 @@ def prepare(encoded: Encoded, options: JobOptions, *, with_digests: bool) -> Loa
     if is_val is not None and not block.continues:
         splits = {"train": documents.where(~is_val), "val": documents.where(is_val)}
     digests = digest_rows(documents.columns[0], edges_of(documents.lengths)) if with_digests else None
-    return Load(block, tally, {name: one.summed() for name, one in splits.items()}, _runs(block), digests)
+    return Load(
+        block,
+        tally,
+        {name: one.summed() for name, one in splits.items()},
+        _runs(block, tally["n_extra"] > 0),
+        digests,
+    )
 
 
 def breaches(lengths: Ints, options: JobOptions) -> dict[str, NDArray[np.bool_]]:
@@ -69,8 +75,10 @@ def breaches(lengths: Ints, options: JobOptions) -> dict[str, NDArray[np.bool_]]
     return {"min_tokens": lengths < (options.min_tokens or 0), "max_tokens": lengths > most}
 
 
-def _runs(block: Block) -> Ints:
+def _runs(block: Block, has_repeats: bool) -> Ints:
     lines, files = block.lines, block.files
+    if files is None and len(lines) and not has_repeats and lines[-1] - lines[0] == len(lines) - 1:
+        return np.array([[0, 0, lines[0]]], np.int64)
     begins = np.ones(len(lines), bool)
     np.not_equal(lines[1:], lines[:-1] + 1, out=begins[1:])
     if files is not None:
