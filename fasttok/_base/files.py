@@ -76,7 +76,7 @@ def _write_through(path: StrPath) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def replace_file(path: StrPath) -> Iterator[BinaryIO]:
+def replace_file(path: StrPath, *, syncs: bool = True) -> Iterator[BinaryIO]:
     """Open a hidden file beside `path`, and rename it to `path` if the block ends without an error.
 
     A symbolic link is itself replaced: in a folder, it may lead into a store that others share, such as
@@ -88,8 +88,9 @@ def replace_file(path: StrPath) -> Iterator[BinaryIO]:
         with naming(path, partial):
             with open(partial, "xb") as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+                if syncs:
+                    file.flush()
+                    os.fsync(file.fileno())
             os.replace(partial, path)
     finally:
         with suppress(OSError):  # It is gone, or could not be made; either way the first error is the news.

@@ -47,12 +47,15 @@ class Appender:
         if mark.size:
             require_size(location, n_header_bytes + mark.size)
         self._file = open(location.path, "r+b" if mark.size else "wb")  # noqa: SIM115
-        self.rewind(mark)
+        self._file.seek(n_header_bytes)
+        self.mark = mark  # of what follows the header
+        if mark.size:
+            self.rewind(mark)
 
     def rewind(self, mark: Mark) -> None:
         self._file.seek(self.n_header_bytes + mark.size)
         self._file.truncate()
-        self.mark = mark  # of what follows the header
+        self.mark = mark
 
     def write(self, data: Any) -> None:
         view = memoryview(data)
@@ -110,14 +113,20 @@ def npy_header(dtype: Any, shape: tuple[int, ...]) -> bytes:
     return b"\x93NUMPY\x01\x00" + n_text.to_bytes(2, "little") + fields.ljust(n_text - 1).encode() + b"\n"
 
 
-def save_json(location: Location, value: Any) -> None:
+def save_json(location: Location, value: Any, *, syncs: bool = True) -> None:
     # Not msgspec's encoder: a path may hold a lone surrogate.
-    location.write([json.dumps(value, indent=1, default=msgspec.structs.asdict).encode(), b"\n"])
+    location.write([json.dumps(value, indent=1, default=msgspec.structs.asdict).encode(), b"\n"], syncs=syncs)
 
 
 def load_json(location: Location, kind: Any = Any) -> Any:
-    """Return a file of our own work folder as a `kind`, or None if it is not there."""
+    """Return a file of our own work folder as a `kind`, or None if it is not there.
+
+    A loss of power may leave one empty that was not synced.
+    """
     try:
-        return msgspec.convert(json.loads(location.read()), kind, dec_hook=lambda name, text: name(text))
+        text = location.read()
+        return (
+            msgspec.convert(json.loads(text), kind, dec_hook=lambda name, text: name(text)) if text else None
+        )
     except FileNotFoundError:
         return None

@@ -83,9 +83,9 @@ class Location:
         with suppress(FileExistsError):
             os.mkdir(self.path)
 
-    def write(self, buffers: Buffers) -> None:
-        """Write a whole file, which appears at once and survives a crash."""
-        with replace_file(self.path) as file:
+    def write(self, buffers: Buffers, *, syncs: bool = True) -> None:
+        """Write a whole file, which appears at once. If it `syncs`, it also survives a loss of power."""
+        with replace_file(self.path, syncs=syncs) as file:
             for buffer in buffers:
                 file.write(buffer)
 

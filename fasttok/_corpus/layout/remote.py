@@ -16,7 +16,6 @@ from fasttok._base.files import StrPath
 from fasttok._base.urls import StorageOptions, file_system, is_url, without_secrets
 from fasttok._core.io.rows import copy_ranges
 from fasttok._corpus.layout.location import Buffers, Ints, Location, Status
-from fasttok._sources.remote import stamp_of
 
 # A request costs more than this many unwanted bytes between two ranges do.
 _MAX_GAP_BYTES = 1 << 20
@@ -74,6 +73,8 @@ class RemoteLocation(Location):
             return dict(system.info(path))
 
     def status(self) -> Status:
+        from fasttok._sources.remote import stamp_of
+
         details = self._details()
         return Status(details["size"], stamp_of(details))
 
@@ -115,7 +116,7 @@ class RemoteLocation(Location):
             if not _is_s3(system):  # It has no folders, and would make a bucket of a misspelled name.
                 system.makedirs(path, exist_ok=True)
 
-    def write(self, buffers: Buffers) -> None:
+    def write(self, buffers: Buffers, *, syncs: bool = True) -> None:
         data = b"".join(buffers)
         with self._connected() as (system, path):
             system.pipe_file(path, data)

@@ -188,7 +188,7 @@ class _EncodingJob(Maker):
         join = functools.partial(
             join_parts, parts, paths, self.names.stem, bool(self.options.keep) and not plan.is_direct
         )
-        draft = work.draft(work.folder / "records")
+        draft = work.draft(parts[0].folder if plan.is_lone else work.folder / "records")
         (records,) = crew.run(Step("tracing", [0], functools.partial(write_records, join, draft), Records))
         tally = _total(part.part for part in parts)
         result = Result(

@@ -34,6 +34,7 @@ from fasttok._corpus.write.units import Unit
 
 WORK_VERSION = 2
 MIN_KEPT_BYTES = 256 << 20  # fewer are made again in seconds
+_BRIEF_BYTES = 128 << 20
 ENCODE = "encode"  # the step whose tasks are the units
 Job = dict[str, Any]  # the manifest's "output", "tokenizer", "options" and "inputs", and for a mix "mix"
 
@@ -54,6 +55,11 @@ class Plan(Struct):
     @property
     def is_lone(self) -> bool:
         return self.is_direct and not self.is_shared
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether starting again after a loss of power costs less than syncing these notes would."""
+        return self.is_lone and 0 < self.units[0].size < _BRIEF_BYTES
 
 
 class Ledger:
@@ -239,7 +245,7 @@ class WorkFolder:
             else:
                 self.clear()
             self.folder.make_folder()
-            save_json(self._plan, self.plan)
+            save_json(self._plan, self.plan, syncs=not self.plan.is_brief)
 
     def _take_up(self, stored: dict[str, Any], make_plan: Callable[[], Plan], run: RunOptions) -> None:
         if stored.get("version") != WORK_VERSION:
@@ -303,7 +309,7 @@ class WorkFolder:
 
     @property
     def is_staged(self) -> bool:
-        return self._moves.exists()
+        return load_json(self._moves) is not None
 
     @property
     def is_over(self) -> bool:
@@ -320,9 +326,8 @@ class WorkFolder:
             for name, location in {**files, self.names.manifest.name: staged}.items()
             if location.path.startswith(inside)
         }
-        save_json(
-            self._moves, {"moves": moves, "stale": [name for name in self._old_files() if name not in files]}
-        )
+        stale = [name for name in self._old_files() if name not in files]
+        save_json(self._moves, {"moves": moves, "stale": stale}, syncs=not self.plan.is_brief)
 
     def _old_files(self) -> list[str]:
         """List the files of the output that is being replaced, and no other job's of a like name."""

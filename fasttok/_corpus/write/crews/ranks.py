@@ -61,7 +61,7 @@ class RankCrew(Crew):
     def _sign(self) -> None:
         with self._signing, suppress(OSError):
             name = f"{self._rank}-{self._state}-{time.time_ns()}"
-            (self._signs / name).write([])
+            (self._signs / name).write([], syncs=False)
             self._own.append(name)
             while len(self._own) > 1:
                 (self._signs / self._own.pop(0)).remove()
