@@ -29,12 +29,12 @@ def say(line: str) -> None:
         print(printable(line), file=sys.stderr)
 
 
-def write_line(text: str, *, is_safe: bool = False) -> None:
+def write_line(text: str, *, is_safe: bool = False, end: str = "\n") -> None:
     """Write to standard output: as it is, in UTF-8, except that a terminal gets no control characters."""
     if sys.stdout.isatty():
-        print(text if is_safe else printable(text, keep="\n\t"), flush=True)
+        print(text if is_safe else printable(text, keep="\n\t"), end=end, flush=True)
     else:
-        sys.stdout.buffer.write(text.encode() + b"\n")
+        sys.stdout.buffer.write((text + end).encode())
 
 
 def _raw_lines(may_hold_returns: bool) -> Iterator[bytes]:

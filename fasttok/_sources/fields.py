@@ -10,6 +10,7 @@ from fasttok._sources.blocks import BadRecord
 
 MAX_NAMES_LISTED = 30
 FIELD_REMEDY = "choose with --field"
+_CHAT_FIELDS = {"messages", "conversations", "instruction", "completion", "chosen"}
 
 
 def match_name(names: Iterable[object], wanted: str) -> str | None:
@@ -30,7 +31,9 @@ def list_names(names: Sequence[object]) -> str:
 
 class MissingField(BadRecord):
     def __init__(self, field: str, names: Sequence[object]) -> None:
-        remedy = FIELD_REMEDY + (", or encode conversations with --chat" if "messages" in names else "")
+        remedy = FIELD_REMEDY + (
+            ", or encode conversations with --chat" if _CHAT_FIELDS & set(map(str, names)) else ""
+        )
         super().__init__(f"there is no field {field!r}; the fields are {list_names(names)} ({remedy})")
         self.names = names
 

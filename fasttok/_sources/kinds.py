@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 from fasttok._base.compression import SUFFIXES
@@ -33,11 +32,11 @@ _SERIAL_SHARES |= {"json": 0.1, "csv": 0.15, "tsv": 0.15, "arrow": 0.05, "text":
 
 def by_name(path: str) -> tuple[str | None, str | None]:
     """Return the format and the compression that a file's name gives."""
-    stem, dot, suffix = path.rpartition(".")
-    if compression := SUFFIXES.get(dot + suffix.lower()):
-        stem, dot, suffix = stem.rpartition(".")
-    kind = _FORMATS.get(dot + suffix.lower())
-    return None if stem.endswith(("/", os.sep)) else kind, compression
+    dot = path.rfind(".")
+    suffix = path[dot:].lower()
+    if suffix in SUFFIXES:
+        return _FORMATS.get(path[path.rfind(".", 0, dot) : dot].lower()), SUFFIXES[suffix]
+    return _FORMATS.get(suffix), None
 
 
 def named_format(source: Source, options: ReadOptions) -> str | None:

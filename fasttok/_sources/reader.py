@@ -8,6 +8,8 @@ from copy import copy
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from fasttok._base.progress import progress_bar
 from fasttok._base.ragged import PackedTexts
 from fasttok._base.urls import StorageOptions
@@ -163,10 +165,10 @@ def read_texts(
 
 
 def read_blocks(sources: list[Source], options: ReadOptions, progress: bool | None) -> Iterator[Block]:
-    """Read sources in order, and deal with their bad records. No block is empty."""
+    """Read sources in order, and deal with their bad records. No block is empty; `files` are among all."""
     n_skipped, first_skipped = 0, None
     with progress_bar(progress, "reading", total_size(sources)) as advance:
-        for source in sources:
+        for number, source in enumerate(sources):
             line, place = 0, "line"
             for chunk in read_chunks(source, options):
                 try:
@@ -180,7 +182,7 @@ def read_blocks(sources: list[Source], options: ReadOptions, progress: bool | No
                 n_skipped += len(block.rejects)
                 line += block.n_lines
                 if len(block.texts):
-                    yield block
+                    yield block._replace(files=np.full(len(block.texts), number, np.int64))
                 advance(chunk.n_stored_bytes or len(block.texts.data) * (source.size is None))
     if n_skipped:
         warnings.warn(f"skipped {counted(n_skipped, 'bad record')}; the first: {first_skipped}", stacklevel=2)

@@ -125,7 +125,7 @@ class FileStream(Stream):
 
     def __init__(self, file: BinaryIO, origin: int = 0) -> None:
         # Each read takes some more than is wanted, and more again the next time, since a request is slow.
-        spare, most = getattr(file, "spare_bytes", (1 << 14, 1 << 16))
+        spare, most = getattr(file, "spare_bytes", (1 << 16, 1 << 18))
 
         def fetch(n_bytes: int) -> bytes:
             nonlocal spare
