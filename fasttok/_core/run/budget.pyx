@@ -122,8 +122,11 @@ cdef class Budget:
 
     cdef Bound end_of(self, Py_ssize_t start, Bound least, int64_t slack) except *:
         # Where a stretch ends: past `least` if it can, and giving up `slack` tokens for a better place.
-        cdef Search search = Search(start, self.max_tokens, least, self.beyond(start))
+        cdef Search search
         cdef int kind
+        search.anchor, search.limit = start, self.max_tokens
+        search.fits = least
+        search.fails = self.beyond(start)
         if search.fails.n_tokens <= self.max_tokens:
             return search.fails
         for kind in range(CHARACTER):
@@ -152,8 +155,10 @@ cdef class Budget:
                 return end
 
     cdef Bound start_of_overlap(self, Py_ssize_t start, Bound end, int64_t limit) except *:
-        cdef Search search = Search(
-            end.position, limit, Bound(end.position, 0), Bound(start, max(end.n_tokens, limit + 1)))
+        cdef Search search
+        search.anchor, search.limit = end.position, limit
+        search.fits = Bound(end.position, 0)
+        search.fails = Bound(start, max(end.n_tokens, limit + 1))
         if limit == 0:
             return search.fits
         self.narrow(&search, WORD)

@@ -1,6 +1,7 @@
 cimport cython
+from libc.stdint cimport int64_t
 
-from fasttok._core.common.buffer cimport Buffer
+from fasttok._core.common.buffer cimport Array, Buffer
 from fasttok._core.common.utf8 cimport StrView
 from fasttok._core.split.seams cimport SeamMarker
 
@@ -24,5 +25,6 @@ cdef class Slices:
     cdef int check_range(self, size_t start, size_t stop) except -1
     # Replace the content of `out` with the UTF-8 of the start of a slice, up to `length`.
     cdef int read(self, const Slice* stretch, size_t length, Buffer* out) except -1 nogil
-    cdef int _add(self, StrView view) except -1
+    cdef int _add_packed(self, Array text, const int64_t* edge, size_t n_edges) except -1 nogil
+    cdef int _add(self, StrView view) except -1 nogil
     cdef int _refuse(self, const Slice* stretch, size_t position) except -1

@@ -26,6 +26,7 @@ from fasttok._core.common.utf8 import describe_surrogate
 
 cdef enum:
     SLICE_COST = 32  # an empty text takes about as long as this many characters
+    KEEP_GIL_ROWS = 512  # for fewer, handing the GIL over costs more than it frees
 
 
 @cython.final
@@ -57,18 +58,29 @@ cdef class Slices:
         cdef Array text = as_array(data, np.uint8), edges = as_array(bounds, np.int64)
         cdef const int64_t* edge = <const int64_t*>edges.data
         cdef uint32_t code
-        cdef size_t i
         self._owner = text
-        reserve(&self._slices, edges.size * sizeof(Slice))
-        for i in range(1, edges.size):
-            if not 0 <= edge[i - 1] <= edge[i] <= <int64_t>text.size:
-                raise ValueError(f"the bounds of text {i - 1} lie outside the data")
-            self._add(StrView(<uint8_t*>text.data + edge[i - 1], edge[i] - edge[i - 1], 0))
+        if edges.size < KEEP_GIL_ROWS:
+            self._add_packed(text, edge, edges.size)
+        else:
+            with nogil:
+                self._add_packed(text, edge, edges.size)
         if continues and self.n_rows and edge[1] > edge[0]:
             (<Slice*>self._slices.data).n_context = read_char(<uint8_t*>text.data + edge[0], &code)
         return self
 
-    cdef int _add(self, StrView view) except -1:
+    cdef int _add_packed(self, Array text, const int64_t* edge, size_t n_edges) except -1 nogil:
+        cdef size_t i
+        cdef int64_t start, end
+        reserve(&self._slices, n_edges * sizeof(Slice))
+        for i in range(1, n_edges):
+            start, end = edge[i - 1], edge[i]
+            if not 0 <= start <= end <= <int64_t>text.size:
+                with gil:
+                    raise ValueError(f"the bounds of text {i - 1} lie outside the data")
+            self._add(StrView(<uint8_t*>text.data + start, end - start, 0))
+        return 0
+
+    cdef int _add(self, StrView view) except -1 nogil:
         (<Slice*>claim(&self._slices, sizeof(Slice)))[0] = Slice(view, self.n_rows, 0, 0, True)
         self.n_rows += 1
         self.length += view.n_units
