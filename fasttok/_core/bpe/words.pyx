@@ -8,7 +8,8 @@ vocabulary lacks becomes the tokens of its bytes, or the unknown token, or nothi
             without é, with byte fallback    n  <0xC3>  <0xA9>
 
 Many words are tokens themselves. Where merging is known to give that token (tables.pyx works it out at
-load time), one look-up in the vocabulary stands in for all the merges.
+load time), one look-up stands in for all the merges: the word cache starts with those tokens. Outside ASCII,
+characters.pyx spares the merges that would only rebuild each character.
 """
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t

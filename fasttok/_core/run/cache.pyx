@@ -12,6 +12,7 @@ taken, the word gets the next free one.
 - A block of words is looked up in two steps. `guess_records` starts to fetch the record in each word's home
   slot, so that the waits overlap. `copy_hits` compares 32 bytes and copies 32 bytes of ids whatever the
   word's length, and moves the output on by the true count: a hit takes no branch that depends on the word.
+- Only the home slot is guessed. A word that is often found further on changes places with the one there.
 - Threads need no lock. Each writes records to a page of its own, and only then stores the slot, and a record
   never changes. If two threads race for a slot, one word is forgotten, which costs a miss.
 - Nothing is ever removed. A full table becomes the older one, and an empty one takes over. A word that is met
@@ -47,7 +48,7 @@ cdef enum:
     HUGE_PAGE = 2 << 20
     MAX_SEEDS = 1 << 18
     MAX_PROBES = 32        # so that words made to collide cost no more than a miss
-    STRAYS_PER_MOVE = 8
+    STRAYS_PER_MOVE = 8    # a move is a write that other threads must fetch, so few hits make one
 
 cdef bint USES_VECTORS = choose_simd() and ft_has_aes()
 cdef uint8_t FIRST_BYTES[2 * QUICK_BYTES]  # the bytes that start n before the middle keep a word's first n
@@ -145,8 +146,10 @@ cdef inline uint64_t eight_of(const uint8_t* text, size_t at, size_t n_bytes) no
 
 
 cdef inline uint32_t hash_quick(const uint8_t* word, size_t n_bytes) noexcept nogil:
-    return mix(mix(eight_of(word, 0, n_bytes), eight_of(word, 8, n_bytes)) + eight_of(word, 16, n_bytes),
-               eight_of(word, 24, n_bytes))
+    cdef uint64_t hash = mix(eight_of(word, 0, n_bytes), eight_of(word, 8, n_bytes))
+    if unlikely(n_bytes > 16):
+        return mix(hash + eight_of(word, 16, n_bytes), eight_of(word, 24, n_bytes))
+    return hash
 
 
 cdef uint32_t hash_word(const uint8_t* word, size_t n_bytes) noexcept nogil:
@@ -155,12 +158,16 @@ cdef uint32_t hash_word(const uint8_t* word, size_t n_bytes) noexcept nogil:
     return ft_hash_quick(word, n_bytes) if USES_VECTORS else hash_quick(word, n_bytes)
 
 
+cdef inline uint64_t difference_at(const uint8_t* a, const uint8_t* b, size_t at,
+                                   size_t n_bytes) noexcept nogil:
+    return (load64(a + at) ^ load64(b + at)) & load64(FIRST_BYTES + QUICK_BYTES - n_bytes + at)
+
+
 cdef inline bint starts_alike(const uint8_t* a, const uint8_t* b, size_t n_bytes) noexcept nogil:
     # Compare up to QUICK_BYTES.
-    cdef uint64_t difference = 0
-    cdef size_t at
-    for at in range(QUICK_BYTES // 8):
-        difference |= eight_of(a, 8 * at, n_bytes) ^ eight_of(b, 8 * at, n_bytes)
+    cdef uint64_t difference = difference_at(a, b, 0, n_bytes) | difference_at(a, b, 8, n_bytes)
+    if unlikely(n_bytes > 16):
+        difference |= difference_at(a, b, 16, n_bytes) | difference_at(a, b, 24, n_bytes)
     return difference == 0
 
 
@@ -215,7 +222,6 @@ cdef int recall(Cache* cache, uint32_t hash, const uint8_t* word, size_t n_bytes
     if slot == 0:
         return 0
     append_ids(ids, record_in(cache.table, slot))
-    # Now and then a word changes places with the one in its home, which so goes to the more frequent.
     cache.n_strays += place != home
     if unlikely(cache.n_strays == STRAYS_PER_MOVE):
         cache.n_strays = 0
@@ -299,37 +305,41 @@ cdef size_t list_ends(const uint64_t* mask, size_t n_bytes, int32_t* ends) noexc
 
 
 cdef void guess_records(const Cache* cache, Block* block) noexcept nogil:
-    cdef const TableView* table = cache.table
-    cdef size_t i
+    cdef const uint32_t* slots = cache.table.slots
+    cdef const uint8_t* records = cache.table.records
+    cdef const uint8_t* text = block.text
+    cdef const uint8_t* record
+    cdef size_t slot_mask = cache.table.slot_mask, n_words = block.n_words, i
+    cdef uint32_t hash
     if USES_VECTORS:
-        ft_guess_records(table.slots, table.slot_mask, table.records, block.text, block.edges, block.n_words,
-                         block.hashes, block.guesses)
+        ft_guess_records(slots, slot_mask, records, text, block.edges, n_words, block.hashes, block.guesses)
         return
-    for i in range(block.n_words):
-        block.hashes[i] = hash_quick(block.text + block.edges[i],
-                                     min(block.edges[i + 1] - block.edges[i], <int32_t>QUICK_BYTES))
-        prefetch(table.slots + (block.hashes[i] & table.slot_mask))
-    for i in range(block.n_words):
-        block.guesses[i] = <const uint8_t*>record_in(
-            table, load_acquire(table.slots + (block.hashes[i] & table.slot_mask)))
-        prefetch(block.guesses[i])
+    for i in range(n_words):
+        hash = hash_quick(text + block.edges[i], min(block.edges[i + 1] - block.edges[i], <int>QUICK_BYTES))
+        block.hashes[i] = hash
+        prefetch(slots + (hash & slot_mask))
+    for i in range(n_words):
+        record = block.guesses[i] = records + 4 * (load_acquire(slots + (block.hashes[i] & slot_mask)) >> 8)
+        prefetch(record)
+        prefetch(record + sizeof(Record) + QUICK_BYTES - 1)  # It may reach into the next cache line.
 
 
 cdef inline size_t copy_hits(Block* block, size_t i, uint8_t** out) noexcept nogil:
     # Copy the ids of words from i on, up to the first whose guess is wrong or not quick.
+    cdef const uint8_t* text = block.text
+    cdef uint8_t* end = out[0]
     cdef const Record* record
-    cdef size_t n_bytes
+    cdef size_t n_words = block.n_words, n_bytes
     if USES_VECTORS:
-        return ft_copy_hits(block.text, block.edges, block.guesses, i, block.n_words, out)
-    while i < block.n_words:
+        return ft_copy_hits(text, block.edges, block.guesses, i, n_words, out)
+    while i < n_words:
         record, n_bytes = <const Record*>block.guesses[i], block.edges[i + 1] - block.edges[i]
-        if record.quick_bytes != n_bytes:
+        if record.quick_bytes != n_bytes or not starts_alike(word_of(record), text + block.edges[i], n_bytes):
             break
-        if not starts_alike(word_of(record), block.text + block.edges[i], n_bytes):
-            break
-        memcpy(out[0], word_of(record) + n_bytes, QUICK_BYTES)
-        out[0] += record.n_id_bytes
+        memcpy(end, word_of(record) + n_bytes, QUICK_BYTES)
+        end += record.n_id_bytes
         i += 1
+    out[0] = end
     return i
 
 

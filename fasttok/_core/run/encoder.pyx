@@ -25,19 +25,19 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_New
 from cpython.ref cimport Py_XINCREF, PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
 from fasttok._core.common.bits cimport mix, set_bit, test_bit
 from fasttok._core.common.buffer cimport (
-    Array, Buffer, append, append_u32, as_array, new_array, release, reserve, reuse, take_array,
+    append, append_u32, as_array, new_array, release, reserve, reuse, take_array,
 )
-from fasttok._core.common.segmenter cimport Segmenter, Tokens, count_tokens, release_tokens, tokens_capacity
+from fasttok._core.common.segmenter cimport count_tokens, release_tokens, tokens_capacity
 from fasttok._core.common.stage cimport (
-    NO_TOKEN, Fragment, Marker, StageList, count_fragments, fragment_at, mask_words, open_sheet,
-    refuse_growth, release_sheet, sheet_capacity,
+    NO_TOKEN, Fragment, count_fragments, fragment_at, mask_words, open_sheet, refuse_growth,
+    release_sheet, sheet_capacity,
 )
 from fasttok._core.common.utf8 cimport append_str
 from fasttok._core.run.cache cimport (

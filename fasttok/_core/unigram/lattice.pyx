@@ -20,7 +20,7 @@ becomes one unknown token, or the tokens of its bytes.
 - That trie outgrows the processor's cache, and each step of a walk needs the one before. So `fetch_walks`
   first takes the walks of many words side by side, only to have their nodes fetched.
 - Sums are rounded, and close paths are decided by the last bit. So the additions are those of the reference,
-  in its order and its precision.
+  in its order and its precision. close_calls.pyx keeps that so for a `.model` file's cached words.
 """
 cimport cython
 from libc.math cimport INFINITY, fabs
