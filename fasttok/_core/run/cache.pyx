@@ -23,7 +23,9 @@ cimport cython
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.string cimport memcpy, memset
 
-from fasttok._core.common.bits cimport choose_simd, hash_bytes, load64, mix, prefetch, unlikely
+from fasttok._core.common.bits cimport (
+    choose_simd, count_bits, hash_bytes, load64, lowest_bit, mix, prefetch, unlikely,
+)
 from fasttok._core.common.buffer cimport claim, release, reserve, reuse
 from fasttok._core.common.stage cimport refuse_growth
 from fasttok._core.common.vocabulary cimport find_id
@@ -54,14 +56,11 @@ cdef bint USES_VECTORS = choose_simd() and ft_has_aes()
 cdef uint8_t FIRST_BYTES[2 * QUICK_BYTES]  # the bytes that start n before the middle keep a word's first n
 memset(FIRST_BYTES, 0xFF, QUICK_BYTES)
 
-# For each byte of a mask, the places of its set bits, counted from 1, and their count.
-cdef uint8_t BIT_POSITIONS[256][8]
-cdef uint8_t BIT_COUNTS[256]
+cdef uint8_t BIT_PLACES[256][8]  # for each byte of a mask, the places of its set bits, counted from 1
 for _byte in range(256):
     for _bit in range(8):
         if _byte >> _bit & 1:
-            BIT_POSITIONS[_byte][BIT_COUNTS[_byte]] = _bit + 1
-            BIT_COUNTS[_byte] += 1
+            BIT_PLACES[_byte][count_bits(_byte & ((1 << _bit) - 1))] = _bit + 1
 
 
 @cython.final
@@ -283,25 +282,19 @@ cdef bint take_page(Cache* cache) noexcept nogil:
 
 
 cdef size_t list_ends(const uint64_t* mask, size_t n_bytes, int32_t* ends) noexcept nogil:
-    # Eight places are written for each byte of the mask, and the end of
-    # the list moves on by their count: a loop over set bits would be mispredicted once in every 64.
-    cdef int32_t* end = ends
-    cdef int32_t places[8]
-    cdef int32_t base = 0
+    cdef size_t n_ends = 0, i
     cdef uint64_t bits
-    cdef size_t i, j, _
     if USES_VECTORS:
-        return ft_list_ends(mask, (n_bytes + 63) // 64, &BIT_POSITIONS[0][0], ends)
+        # The loop below is mispredicted once in every 64 bits. This writes eight places for each byte of the
+        # mask, and moves on by the count of its bits.
+        return ft_list_ends(mask, (n_bytes + 63) // 64, &BIT_PLACES[0][0], ends)
     for i in range((n_bytes + 63) // 64):
         bits = mask[i] >> 1 | mask[i + 1] << 63
-        for _ in range(8):
-            for j in range(8):
-                places[j] = BIT_POSITIONS[bits & 0xFF][j] + base
-            memcpy(end, places, sizeof(places))
-            end += BIT_COUNTS[bits & 0xFF]
-            bits >>= 8
-            base += 8
-    return end - ends
+        while bits:
+            ends[n_ends] = 64 * i + lowest_bit(bits) + 1
+            n_ends += 1
+            bits &= bits - 1
+    return n_ends
 
 
 cdef void guess_records(const Cache* cache, Block* block) noexcept nogil:
