@@ -230,11 +230,18 @@ class Pipeline:
         tracer = self._tracer
         return tracer.trace(text, split_special, tracer.ruler and self.encode(text, False, split_special))
 
-    def trace_rows(self, texts: Texts, *, split_special: bool = False, threads: int | None = None) -> Trace:
-        """Encode many texts, and record where each token came from."""
+    def trace_rows(
+        self,
+        texts: Texts,
+        *,
+        split_special: bool = False,
+        threads: int | None = None,
+        first_row: int | None = None,
+    ) -> Trace:
+        """Encode many texts, and record where each token came from. `first_row` is as in `encode_rows`."""
         texts = texts if isinstance(texts, PackedTexts) else tuple(texts)
         slices, tracer = _slices_of(texts), self._tracer
-        options: tuple[Any, ...] = split_special, *self._draw(self.segmenter, slices.n_rows, None)
+        options: tuple[Any, ...] = split_special, *self._draw(self.segmenter, slices.n_rows, first_row)
         if tracer.ruler:
             rows = self.encode_rows(
                 texts, add_special_tokens=False, split_special=split_special, threads=threads
