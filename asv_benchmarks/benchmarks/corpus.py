@@ -20,6 +20,7 @@ LAYOUTS = {
     "megatron": {"format": "megatron"},
     "shuffled": {"shuffle": True, "shard_tokens": 1_000_000},
     "best-fit": {"shuffle": True, "seq_len": 2048, "pack": "best-fit"},
+    "deduplicated": {"dedup": True},
 }
 INPUTS = ["in.jsonl", "in.jsonl.zst", "in.jsonl.gz", "in.json", "in.csv", "in.txt"]
 
@@ -70,6 +71,18 @@ class JobMemory(_Job):
 
     def peakmem_job(self, source, layout):
         self.encode(source, threads=2, **LAYOUTS[layout])
+
+
+class Mix(_Job):
+    params = (list(LAYOUTS),)
+    param_names = ("layout",)
+
+    def setup(self, layout):
+        super().setup()
+        self.encode("tenfold.jsonl")
+
+    def time_mix(self, layout):
+        fasttok.mix_corpora(f"{self.folder}/out", f"{self.folder}/mix", threads=1, **LAYOUTS[layout])
 
 
 class Reading:

@@ -89,11 +89,12 @@ def test_a_url_gets_the_bytes_of_a_disk_from_one_machine_and_from_ranks(store, l
 
 
 def test_dask_writes_to_a_url_and_retries_a_task_whose_storage_failed(store, client):
-    client.run(
-        lambda: (
-            (shrink_tasks(setattr), setattr(blocks, "BLOCK_BYTES", BLOCK), os.environ.update(QUIET)) and None
-        )
-    )
+    def prepare():
+        shrink_tasks(setattr)
+        blocks.BLOCK_BYTES = BLOCK
+        os.environ.update(QUIET)
+
+    client.run(prepare)
     store.options = options_for(store.proxy.port, retries={"total_max_attempts": 1})
     unlucky = {"part-00001/out.00000.bin", "runs/0/0", "out.00001.npy"}
 

@@ -157,8 +157,7 @@ def test_a_mix_without_weights_is_its_corpora_end_to_end(tmp_path, seed):
     summary = fasttok.mix_corpora(paths, tmp_path / "mix" / "out", threads=3, **options)
     if options.get("dedup"):
         firsts = {
-            tuple(one[0]): one
-            for one in reversed(sorted(documents, key=lambda one: one[1:3] not in held_out))
+            tuple(one[0]): one for one in sorted(documents, key=lambda one: one[1:3] not in held_out)[::-1]
         }
         assert summary.n_duplicates == len(documents) - len(firsts)
         documents = [one for one in documents if firsts[tuple(one[0])] is one]
