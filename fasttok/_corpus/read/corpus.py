@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Iterator
 from typing import Any, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fasttok._base.checks import whole_number
 from fasttok._base.files import StrPath
 from fasttok._base.lazy import cached_property
 from fasttok._base.ragged import RaggedIds
@@ -18,6 +20,8 @@ from fasttok._corpus.layout.manifest import find_manifest
 from fasttok._corpus.layout.ranges import edges_of, take
 from fasttok._corpus.layout.remote import locate
 from fasttok._corpus.options import job_number
+from fasttok._corpus.read.batches import Batches
+from fasttok._corpus.read.datasets import to_dataset
 from fasttok._corpus.read.origins import Origin, Origins, kept_fields
 from fasttok._corpus.read.split import StoredSplit, position_of
 from fasttok._corpus.read.stored import StoredFiles
@@ -141,7 +145,12 @@ class Corpus:
         return kept_fields(self._files, self._number(index))
 
     def windows(
-        self, length: int | None = None, *, stride: int | None = None, details: bool = False
+        self,
+        length: int | None = None,
+        *,
+        stride: int | None = None,
+        details: bool = False,
+        labels: bool = False,
     ) -> Windows:
         """Return the full windows of the stored ids, as a dataset for a PyTorch ``DataLoader``.
 
@@ -154,13 +163,101 @@ class Corpus:
         details : bool
             Give a dict in place of an int64 array: ``input_ids``, ``position_ids`` that restart at
             each document, and ``loss_mask``, which is 0 on padding and on what chat data masks out.
+        labels : bool
+            Give that dict with ``labels`` too: the ids, not shifted, and -100 where ``loss_mask`` is 0.
         """
+        if self._files.manifest.counts.get("n_pairs"):
+            raise ValueError(
+                f"{self._files.location} holds preference pairs, and a window would run a rejected answer on "
+                "from a chosen one; use to_dataset(), or corpus[i] with corpus.mask(i)"
+            )
         if length is None and not self._split.seq_len:
             raise ValueError("windows needs a length, since the corpus was stored without seq_len")
         length = job_number("length", self._split.seq_len if length is None else length, 1, 1 << 62)
-        return Windows(
-            self, length, job_number("stride", length if stride is None else stride, 1, 1 << 62), details
+        stride = job_number("stride", length if stride is None else stride, 1, 1 << 62)
+        return Windows(self, length, stride, details or labels, labels)
+
+    def batches(
+        self,
+        batch_size: int,
+        length: int | None = None,
+        *,
+        seed: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        start: int = 0,
+        details: bool = False,
+        labels: bool = False,
+    ) -> Batches:
+        """Iterate over one epoch of shuffled windows, as int64 arrays of shape ``(batch_size, length)``.
+
+        No window comes twice, on any rank, and every rank gets equally many full batches; the few windows
+        that are left over are not used. The order is the same on every machine and in every version.
+
+        Parameters
+        ----------
+        batch_size : int
+            The windows in one rank's batch.
+        length, details, labels
+            As in `windows`. With either of the last two, a batch is a dict of such arrays.
+        seed : int
+            Give all ranks the same, and each epoch another.
+        rank, world_size : int
+            Take share `rank`, from 0, of `world_size`.
+        start : int
+            How many batches this rank has had already. They are not read again.
+
+        Returns
+        -------
+        iterator
+            Its ``len`` is the number of batches still to come.
+
+        Examples
+        --------
+        >>> import fasttok, tempfile
+        >>> folder = tempfile.TemporaryDirectory()
+        >>> tok, out = fasttok.Tokenizer.from_pretrained("bytes"), f"{folder.name}/out.npy"
+        >>> _ = fasttok.encode_corpus(tok, texts=["some text"] * 10, output=out)
+        >>> [batch.shape for batch in fasttok.open_corpus(out).batches(2, 8, rank=1, world_size=2, start=1)]
+        [(2, 8), (2, 8)]
+        >>> folder.cleanup()
+        """
+        windows = self.windows(length, details=details, labels=labels)
+        batch_size, world_size = (
+            whole_number("batch_size", batch_size, 1),
+            whole_number("world_size", world_size, 1),
         )
+        rank, seed = (
+            whole_number("rank", rank, 0, world_size - 1),
+            whole_number("seed", seed, 0, (1 << 64) - 1),
+        )
+        n_per_step = batch_size * world_size
+        n_steps = len(windows) // n_per_step
+        if not n_steps:
+            found = counted(len(windows), "window")
+            warnings.warn(
+                f"no batches: the corpus has {found}, and a step takes {n_per_step:,}", stacklevel=2
+            )
+        firsts = range(rank * batch_size, n_steps * n_per_step, n_per_step)
+        return Batches(windows, seed, firsts[whole_number("start", start, 0, n_steps) :], batch_size)
+
+    def to_dataset(self, *, packed: bool | None = None, cache_dir: StrPath | None = None) -> Any:
+        """Return a ``datasets.Dataset`` with the columns that the trainers of `transformers` and TRL take.
+
+        A row has ``input_ids`` and ``labels``, which are not shifted, and are -100 outside the loss mask.
+        A preference pair has ``prompt_ids``, ``chosen_ids`` and ``rejected_ids``. No row has padding.
+
+        Parameters
+        ----------
+        packed : bool, optional
+            Give the stored rows in place of single documents, with the ``seq_lengths`` and ``position_ids``
+            that keep their documents apart. By default, if the job had a ``seq_len``; pairs never are.
+        cache_dir : path, optional
+            Where to keep the data set, as an Arrow file that is mapped, and used again by later calls.
+            By default that of over 8 million ids goes to the cache of `datasets`, and a smaller one stays
+            in memory.
+        """
+        return to_dataset(self._split, packed, cache_dir)
 
     @cached_property
     def _origins(self) -> Origins:
@@ -171,6 +268,4 @@ class Corpus:
         return int(self._split.numbers(position, position + 1)[0])
 
     def _span(self, index: SupportsIndex) -> tuple[int, int]:
-        position = position_of(index, len(self), "document")
-        starts, ends = self._split.spans(position, position + 1)
-        return int(starts[0]), int(ends[0])
+        return self._split.span(position_of(index, self._split.n_documents, "document"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any, SupportsIndex
 
@@ -17,6 +17,9 @@ from fasttok._corpus.layout.location import Ints
 from fasttok._corpus.layout.ranges import without_padding
 from fasttok._corpus.read.stored import MAX_OPEN_MAPS, StoredFiles
 from fasttok.errors import InputError
+
+DOCUMENTS_AT_ONCE = 1 << 17
+IDS_AT_ONCE = 1 << 21
 
 
 def position_of(index: SupportsIndex, n: int, what: str) -> int:
@@ -39,6 +42,7 @@ class StoredSplit:
         self._shard_edges = list(accumulate((shard.n_ids for shard in self.shards), initial=0))
         self._id_edges = list(accumulate((section.n_ids for section in self.sections), initial=0))
         self._document_edges = list(accumulate((section.n_documents for section in self.sections), initial=0))
+        self._row_edges = [edge // (self.seq_len or 1) for edge in self._id_edges]
         self.n_ids, self.n_documents = self._shard_edges[-1], self._document_edges[-1]
         self.has_padding = any(section.n_padding for section in self.sections)
         sizes = self._expected_sizes()
@@ -46,7 +50,7 @@ class StoredSplit:
         for file, size in sizes.items():  # A missing or cut file is reported now, not hours into training.
             files.require_size(file, size)
         files.map_early(list(sizes))
-        self._copies = len(sizes) > MAX_OPEN_MAPS // 2  # A view would keep its file open.
+        self._copies = files.is_mapped and len(sizes) > MAX_OPEN_MAPS // 2  # A view would keep its file open.
 
     def _expected_sizes(self) -> dict[str, int]:
         sizes: dict[str | None, int] = {}
@@ -68,6 +72,8 @@ class StoredSplit:
     ) -> NDArray[Any]:
         """Join what ``read(number, start, end)`` gives of each interval of `edges` that a range touches."""
         found, number = [], bisect_right(edges, start) - 1
+        if start < end <= edges[number + 1] and not self._copies:
+            return read(number, start - edges[number], end - edges[number])
         while start < end:
             stop = min(end, edges[number + 1])
             array = read(number, start - edges[number], stop - edges[number])
@@ -76,11 +82,11 @@ class StoredSplit:
         return found[0] if len(found) == 1 else np.concatenate([np.empty(0, dtype), *found])
 
     def ids(self, start: int, end: int) -> NDArray[Any]:
-        def read(number: int, start: int, end: int) -> NDArray[Any]:
-            shard = self.shards[number]
-            return self.files.read(shard.ids, self.dtype, shard.ids_offset, start, end)
+        return self._across(self._shard_edges, start, end, self.dtype, self._shard_ids)
 
-        return self._across(self._shard_edges, start, end, self.dtype, read)
+    def _shard_ids(self, number: int, start: int, end: int) -> NDArray[Any]:
+        shard = self.shards[number]
+        return self.files.read(shard.ids, self.dtype, shard.ids_offset, start, end)
 
     def mask(self, start: int, end: int) -> NDArray[np.uint8]:
         def read(number: int, start: int, end: int) -> NDArray[Any]:
@@ -93,11 +99,10 @@ class StoredSplit:
 
     def row_lengths(self, start: int, end: int) -> NDArray[np.int32]:
         """Return how many ids of these rows are not padding."""
+        return self._across(self._row_edges, start, end, np.int32, self._section_lengths)
 
-        def read(number: int, start: int, end: int) -> NDArray[Any]:
-            return self.files.read(str(self.sections[number].lengths), np.int32, NPY_HEADER_BYTES, start, end)
-
-        return self._across([edge // self.seq_len for edge in self._id_edges], start, end, np.int32, read)
+    def _section_lengths(self, number: int, start: int, end: int) -> NDArray[np.int32]:
+        return self.files.read(str(self.sections[number].lengths), np.int32, NPY_HEADER_BYTES, start, end)
 
     def numbers(self, start: int, end: int) -> Ints:
         """Return the number that each of these documents has in the input."""
@@ -115,26 +120,64 @@ class StoredSplit:
         """Return entries of the list of where each document begins, and then where the last one ends."""
 
         def read(number: int, start: int, end: int) -> NDArray[Any]:
-            bounds = self.files.read(
-                str(self.sections[number].bounds), np.int64, NPY_HEADER_BYTES, start, end
-            )
+            bounds = self._section_bounds(number, start, end)
             return bounds + self._id_edges[number] if number else bounds
 
         if not self.sections:
             return np.zeros(1, np.int64)[start:end]
         return self._across([*self._document_edges[:-1], self.n_documents + 1], start, end, np.int64, read)
 
+    def _section_bounds(self, number: int, start: int, end: int) -> Ints:
+        return self.files.read(str(self.sections[number].bounds), np.int64, NPY_HEADER_BYTES, start, end)
+
     def spans(self, start: int, end: int) -> tuple[Ints, Ints]:
         """Return where these documents begin, and where they end: before any padding."""
         bounds = self.bounds(start, end + 1)
         if bounds[0] < 0 or bounds[-1] > self.n_ids or (bounds[1:] < bounds[:-1]).any():
-            raise InputError(f"the bounds of document {start} in {self.files.location} are damaged")
-        return bounds[:-1], without_padding(
-            bounds, self.seq_len, self.row_lengths
-        ) if self.has_padding else bounds[1:]
+            raise self._damaged(start)
+        ends = without_padding(bounds, self.seq_len, self.row_lengths) if self.has_padding else bounds[1:]
+        return bounds[:-1], ends
+
+    def span(self, index: int) -> tuple[int, int]:
+        """Do what `spans` does for one document, without the overhead of arrays."""
+        number = bisect_right(self._document_edges, index) - 1
+        place, first = index - self._document_edges[number], self._id_edges[number]
+        start, end = self._section_bounds(number, place, place + 2).tolist()
+        if not 0 <= start <= end <= self._id_edges[number + 1] - first:
+            raise self._damaged(index)
+        if self.has_padding and start < end:
+            row = (end - 1) // self.seq_len
+            end = max(
+                start, min(end, row * self.seq_len + self._section_lengths(number, row, row + 1).item())
+            )
+        return first + start, first + end
+
+    def _damaged(self, index: int) -> InputError:
+        return InputError(f"the bounds of document {index} in {self.files.location} are damaged")
+
+    def runs(self, start: int, end: int) -> Iterator[tuple[Ints, Ints]]:
+        """Yield the `spans` of these documents in runs: up to IDS_AT_ONCE ids, or one longer document."""
+        for first, last in stretches(start, end, DOCUMENTS_AT_ONCE):
+            starts, ends = self.spans(first, last)
+            while len(starts):
+                n_taken = max(1, int(ends.searchsorted(starts[0] + IDS_AT_ONCE, "right")))
+                yield starts[:n_taken], ends[:n_taken]
+                starts, ends = starts[n_taken:], ends[n_taken:]
 
     def first_document_after(self, position: int) -> int:
         """Count the documents that begin at or before a position."""
-        return bisect_right(
-            range(self.n_documents), position, key=lambda index: self.bounds(index, index + 1)[0]
-        )
+        number = bisect_right(self._id_edges, position) - 1
+        place, n_own = position - self._id_edges[number], self.sections[number].n_documents
+        if self.files.is_mapped:
+            n_before = int(self._section_bounds(number, 0, n_own).searchsorted(place, "right"))
+        else:
+            n_before = bisect_right(
+                range(n_own), place, key=lambda i: self._section_bounds(number, i, i + 1)[0]
+            )
+        return self._document_edges[number] + n_before
+
+
+def stretches(start: int, end: int, size: int | None = None) -> Iterator[tuple[int, int]]:
+    """Cut a range into those of `size` items; by default, of as many ids as are read at once."""
+    step = size or IDS_AT_ONCE
+    return ((first, min(first + step, end)) for first in range(start, end, step))

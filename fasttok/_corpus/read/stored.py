@@ -24,10 +24,12 @@ class StoredFiles:
     """Reads give the bytes of the output whose manifest was read, or an error: a job may run again meanwhile.
 
     A local file is mapped, and a map outlives its file's replacement. A file at a URL is read by ranges.
+    So is a local one with `streams`, for a single pass: mapped pages would count as the process's memory.
     """
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, *, streams: bool = False) -> None:
         self.location, self.folder = location, location.parent
+        self.is_mapped = not (streams or self.folder.is_remote)
         self._manifest_status = location.status()
         self.manifest, self.text = read_manifest(location)
         self.checksum = zlib.crc32(self.text)
@@ -70,7 +72,7 @@ class StoredFiles:
             )
         if first == last:
             return np.empty(0, dtype)
-        if not self.folder.is_remote:
+        if self.is_mapped:
             return np.frombuffer(self._map(name), dtype, end - start, first)
         try:
             items = (self.folder / name).read_array(dtype, end - start, first)
@@ -98,6 +100,6 @@ class StoredFiles:
 
     def map_early(self, names: list[str]) -> None:
         """Map a few local files now, so that they stay readable if they are replaced."""
-        if not self.folder.is_remote and len(names) <= MAX_OPEN_MAPS:
+        if self.is_mapped and len(names) <= MAX_OPEN_MAPS:
             for name in filter(self.size, names):
                 self._map(name)

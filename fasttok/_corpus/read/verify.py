@@ -16,7 +16,6 @@ from fasttok.errors import InputError
 if TYPE_CHECKING:
     from fasttok._tokenizer import Tokenizer
 
-_DOCUMENTS_AT_ONCE = 1 << 22
 _TASK_BYTES = 64 << 20
 
 
@@ -77,11 +76,7 @@ def _count_problems(files: StoredFiles) -> Iterator[str]:
 
 
 def _count_tokens(split: StoredSplit) -> int | None:
-    n_tokens = 0
     try:
-        for first in range(0, split.n_documents, _DOCUMENTS_AT_ONCE):
-            starts, ends = split.spans(first, min(first + _DOCUMENTS_AT_ONCE, split.n_documents))
-            n_tokens += int((ends - starts).sum())
+        return sum(int((ends - starts).sum()) for starts, ends in split.runs(0, split.n_documents))
     except InputError:
         return None
-    return n_tokens

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from fasttok._corpus.read.split import StoredSplit, position_of
 
+IGNORED = -100  # the label that PyTorch's cross entropy passes over
+
 
 class _HasSplit(Protocol):
     _split: StoredSplit
@@ -18,8 +20,13 @@ class _HasSplit(Protocol):
 class Windows:
     """What `Corpus.windows` returns. It holds the corpus, which pickles as its path."""
 
-    def __init__(self, corpus: _HasSplit, length: int, stride: int, details: bool) -> None:
-        self._corpus, self._length, self._stride, self._details = corpus, length, stride, details
+    _labels = False  # for pickles of the first release
+
+    def __init__(
+        self, corpus: _HasSplit, length: int, stride: int, details: bool, labels: bool = False
+    ) -> None:
+        self._corpus, self._length, self._stride = corpus, length, stride
+        self._details, self._labels = details, labels
 
     def __len__(self) -> int:
         return max((self._corpus._split.n_ids - self._length) // self._stride + 1, 0)
@@ -27,7 +34,12 @@ class Windows:
     def __getitem__(self, index: SupportsIndex) -> Any:
         split, start = self._corpus._split, position_of(index, len(self), "window") * self._stride
         ids = split.ids(start, start + self._length).astype(np.int64)
-        return {"input_ids": ids, **_details(split, start, start + self._length)} if self._details else ids
+        if not self._details:
+            return ids
+        window = {"input_ids": ids, **_details(split, start, start + self._length)}
+        if self._labels:
+            window["labels"] = np.where(window["loss_mask"], ids, IGNORED)
+        return window
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
