@@ -20,6 +20,7 @@ COMMANDS = {
     "decode": "print stored documents, or lines of ids, as text",
     "count": "count the documents and tokens of a corpus",
     "show": "print the tokens of a text",
+    "stats": "describe a stored corpus: sources, lengths and tokens",
     "verify": "check a stored corpus against its manifest",
     "train": "train a tokenizer",
     "extend": "add tokens learned from new text to a tokenizer",

@@ -97,18 +97,19 @@ def _check_usage(args: argparse.Namespace, page_path: str | None, paths: list[st
     if clashes := set(map(os.path.realpath, paths)).intersection(map(os.path.realpath, given)):
         raise UsageError(f"{min(clashes)} is both an input and an output")
     # In `--json *.jsonl`, the flag takes the first file of the corpus for its own.
-    if args.json in paths and _holds_other_data(args.json):
+    if args.json in paths and holds_other_data(args.json, _FIGURES_START, _PAGE_START):
         raise UsageError(f"--json would overwrite {args.json}, which is not a report; put the inputs first")
-    if page_path in paths and _holds_other_data(page_path):
+    if page_path in paths and holds_other_data(page_path, _FIGURES_START, _PAGE_START):
         raise UsageError(f"the page would overwrite {page_path}, which is not a report; name another with -o")
 
 
-def _holds_other_data(path: str) -> bool:
+def holds_other_data(path: str, *starts: bytes) -> bool:
+    """Say whether a file has content that begins like none of these patterns."""
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
         head = file.read(1000)
-    return bool(head) and not (re.match(_FIGURES_START, head) or re.match(_PAGE_START, head))
+    return bool(head) and not any(re.match(start, head) for start in starts)
 
 
 def _measure(args: argparse.Namespace, outputs: list[str]) -> Figures:
@@ -124,4 +125,5 @@ def _measure(args: argparse.Namespace, outputs: list[str]) -> Figures:
     ]
     blocks = read_corpus(loaded, sources, **input_options(args))
     tokenizers = dict(zip(args.name or args.tokenizer, loaded, strict=True))
-    return measure(tokenizers, blocks, parallel=parallel, gold=gold, threads=args.threads)
+    names = [source.name for source in sources]
+    return measure(tokenizers, blocks, names, parallel=parallel, gold=gold, threads=args.threads)

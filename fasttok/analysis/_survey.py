@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 
 from fasttok._base.ragged import PackedTexts
 from fasttok._core.common.utf8 import first_invalid_byte
+from fasttok._core.io.tallies import count_ids
 from fasttok._pipeline.encoding import is_byte_level
 from fasttok._sources import Inputs
 from fasttok._sources.blocks import Block
 from fasttok._spec.spec import Spec
 from fasttok._training import words as training_words
 from fasttok._unicode.byte_alphabet import BYTE_CHARS, BYTE_OF_TOKEN
+from fasttok.analysis._breakdown import Breakdown
 from fasttok.analysis._checks import check_tokenizer
 from fasttok.analysis._codes import code_stats
 from fasttok.analysis._reading import own_texts, read_corpus
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 
 # Persian and Indic scripts write the zero-width joiners inside words.
 _LETTER_RUN = r"\p{L}[\p{L}\p{M}]*(?:[\u200c\u200d][\p{L}\p{M}]+)*"
-_SLICE = 1 << 22  # of a huge document's bytes or ids, to bound numpy's temporary arrays
+_SLICE = 1 << 22  # of a huge document's bytes, to bound numpy's temporary arrays
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -133,7 +135,10 @@ def letter_words(spaced_words: Iterable[tuple[str, int]]) -> Counter[str]:
 
 
 def survey(
-    tokenizers: Sequence[Tokenizer], blocks: Iterable[Block], threads: int | None
+    tokenizers: Sequence[Tokenizer],
+    blocks: Iterable[Block],
+    threads: int | None,
+    breakdown: Breakdown | None = None,
 ) -> tuple[list[TokenStats], dict[str, int]]:
     """Return each tokenizer's figures, and the counts of what lies between white space."""
     counts = [np.zeros(tokenizer._spec.n_ids, np.int64) for tokenizer in tokenizers]
@@ -145,8 +150,12 @@ def survey(
             text = texts.data[texts.bounds[0] : texts.bounds[-1]]
             n_chars = sum(int(np.count_nonzero(part.view(np.int8) >= -0x40)) for part in _slices(text))
             sizes.update(n_documents=len(texts) - block.continues, n_bytes=len(text), n_chars=n_chars)
-            for tokenizer, total in zip(tokenizers, counts, strict=True):
+            n_tokens = [
                 _count_tokens(tokenizer, block, total, threads)
+                for tokenizer, total in zip(tokenizers, counts, strict=True)
+            ]
+            if breakdown:
+                breakdown.add(block, n_tokens)
             yield texts
 
     words = _spaced_words(tallied(), threads)
@@ -166,15 +175,17 @@ def _slices(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
     return (array[start : start + _SLICE] for start in range(0, len(array), _SLICE))
 
 
-def _count_tokens(tokenizer: Tokenizer, block: Block, total: NDArray[np.int64], threads: int | None) -> None:
+def _count_tokens(
+    tokenizer: Tokenizer, block: Block, total: NDArray[np.int64], threads: int | None
+) -> NDArray[np.int64]:
+    """Add a block's ids to `total`, and return how many each of its texts has."""
     pipe, texts = tokenizer._pipeline, block.texts
-    every: NDArray[Any]
     if block.continues:
-        every = pipe.encode_slice(texts.data, continues=True, split_special=True, threads=threads)[0]
-    else:
-        every = pipe.encode_rows(texts, add_special_tokens=False, split_special=True, threads=threads).ids
-    for ids in _slices(every):
-        total += np.bincount(ids, minlength=len(total))
+        ids = pipe.encode_slice(texts.data, continues=True, split_special=True, threads=threads)[0]
+        return np.array([count_ids(ids, total)], np.int64)
+    rows = pipe.encode_rows(texts, add_special_tokens=False, split_special=True, threads=threads)
+    count_ids(rows.ids, total)
+    return np.diff(rows.bounds)
 
 
 def _stats(tokenizer: Tokenizer, counts: NDArray[np.int64], sizes: Counter[str]) -> TokenStats:

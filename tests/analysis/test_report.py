@@ -2,7 +2,7 @@ import base64
 import json
 import random
 import sys
-from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 
@@ -11,27 +11,13 @@ from fasttok._cli import main
 from fasttok._sources import blocks
 from fasttok.analysis._report.samples import cut_passage
 from support import hard_text, load, require, tokenizer_path
+from support.analysis import MARKUP, Page
 
-MARKUP = '<script>alert("x")</script><img src=x onerror=a> $x^{$ {{ 7*7 }} &amp;'
 TEXTS = [
     f"Unkindness and tokenization: {MARKUP} \u202eevil",
     "يولد جميع الناس أحرارًا",
     "人人生而自由，在尊严和权利上一律平等",
 ]
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text = [], [], ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes += attributes
-
-    def handle_data(self, data):
-        self.text += data
 
 
 def write_records(path, records):
@@ -154,7 +140,10 @@ def test_a_text_file_read_in_parts_gives_the_figures_of_the_whole(names, tmp_pat
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
     monkeypatch.setattr(blocks, "MAX_RECORD_BYTES", len(text) // 2)
     in_parts = figures_of(capsys, tmp_path / "in.txt", *flags)
-    assert {**in_parts, "samples": None} == {**whole, "samples": None}
+    assert sum(row["n_bytes"] for row in in_parts["scripts"]) == len(text.encode())
+    for figures in (in_parts, whole):  # Each part has its own passages, and its own main script.
+        del figures["samples"], figures["scripts"], figures["files"][0]["name"]
+    assert in_parts == whole
     assert analysis.count_words(tmp_path / "in.txt") == words
 
 
@@ -227,3 +216,31 @@ def test_mistakes_get_one_line_and_leave_no_file(flags, status, message, tmp_pat
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.txt", "in.txt"]
+
+
+def test_documents_are_counted_by_file_and_by_their_main_script(tmp_path, capfd):
+    rng = random.Random(0)
+    words = {"Latin": "café", "Cyrillic": "мир", "Han": "自由", "Gothic": "𐌰𐌱", "None": "12!"}
+    rows = []  # file, script, text
+    for name in ("a", "empty", "b"):
+        scripts = rng.choices(list(words), k=0 if name == "empty" else 40)
+        texts = [
+            ("" if script == "None" else "ж x ") + f"{words[script]}, " * rng.randint(1, 9)
+            for script in scripts
+        ]
+        write_records(tmp_path / f"{name}.jsonl", [{"text": text} for text in texts])
+        rows += [(name, *row) for row in zip(scripts, texts, strict=True)]
+    paths = [str(tmp_path / f"{name}.jsonl") for name in ("a", "empty", "b")]
+    assert main(["report", *paths, "-t", str(tokenizer_path("gpt2")), "-t", "bytes", "--json"]) == 0
+    figures = json.loads(capfd.readouterr().out)
+
+    def sizes(group):
+        texts = [text for *groups, text in rows if group in groups]
+        n_bytes, n_tokens = (
+            len("".join(texts).encode()),
+            sum(len(load("gpt2").encode(text)) for text in texts),
+        )
+        return {"n_documents": len(texts), "n_bytes": n_bytes, "n_tokens": [n_tokens, n_bytes]}
+
+    assert figures["files"] == [{"name": path, **sizes(Path(path).stem)} for path in paths]
+    assert {row.pop("name"): row for row in figures["scripts"]} == {script: sizes(script) for script in words}

@@ -1,6 +1,7 @@
 """Gold words for the tests of Morfessor and of the measures."""
 
 import functools
+from html.parser import HTMLParser
 
 from fasttok import analysis
 from support import data_path
@@ -20,3 +21,20 @@ def invented_words(rng, n_stems=40):
         start + stem + end for stem in stems for start in ("", "re") for end in ("", "ing", "ed", "ness")
     ]
     return {word: rng.randint(1, 30) for word in sorted(set(forms)) if rng.random() < 0.7}
+
+
+MARKUP = '<script>alert("x")</script><img src=x onerror=a> $x^{$ {{ 7*7 }} &amp;'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data

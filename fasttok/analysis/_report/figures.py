@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import statistics
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fasttok._sources.blocks import Block
 from fasttok.analysis._boundaries import boundary_scores, segment_words
+from fasttok.analysis._breakdown import Breakdown
 from fasttok.analysis._checks import Pieces
 from fasttok.analysis._codes import code_stats
 from fasttok.analysis._gold import Gold
@@ -46,14 +47,15 @@ N_POINTS = 200  # kept of a long curve
 def measure(
     tokenizers: Mapping[str, Tokenizer],
     blocks: Iterable[Block],
+    files: Sequence[str],
     *,
     parallel: Parallel | None = None,
     gold: Gold | None = None,
     threads: int | None = None,
 ) -> Figures:
-    """Read the corpus once, and compare the named tokenizers on it."""
-    passages = Passages()
-    stats, spaced_words = survey(list(tokenizers.values()), passages.watch(blocks), threads)
+    """Read the corpus once, and compare the named tokenizers on it. `files` are the names of its sources."""
+    passages, breakdown = Passages(), Breakdown(files, len(tokenizers))
+    stats, spaced_words = survey(list(tokenizers.values()), passages.watch(blocks), threads, breakdown)
     words = letter_words(spaced_words.items())
     short_words = (word for word in words if len(word) <= MAX_WORD_CHARS)
     common = {word: words[word] for word in heapq.nlargest(MAX_WORDS, short_words, key=words.__getitem__)}
@@ -62,6 +64,7 @@ def measure(
         "corpus": {
             name: getattr(stats[0], name) for name in ("n_documents", "n_bytes", "n_chars", "n_words")
         },
+        **breakdown.describe(),
         "words": _words(words, common) if common else None,
         "tokenizers": [
             {"name": name, **_usage(usage), **_shapes(segment_words(tokenizer, common))}

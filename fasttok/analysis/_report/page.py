@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 
@@ -14,6 +14,7 @@ from fasttok.analysis._report.plots import LOOKS, draw_all
 
 MAX_TOKENIZERS = len(LOOKS)
 MAX_UNKNOWN_RATE = 0.01  # above it, a count of tokens is marked as flattering
+MAX_ROWS = 200  # of the table by file
 
 
 class Row(NamedTuple):
@@ -57,8 +58,8 @@ BOUNDARIES = (
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 
-def render(figures: Figures, inputs: list[str]) -> str:
-    """Lay out the figures. Every value is escaped but the plots, which hold no text of the user's."""
+def fill(template: str, figures: Figures, **others: Any) -> str:
+    """Lay out figures. Every value is escaped but the plots, which hold no text of the user's."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -67,13 +68,19 @@ def render(figures: Figures, inputs: list[str]) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(show=format, visible=_visible, size=_size, cells=_cells, counted=counted)
-    return environment.get_template("page.jinja").render(
+    return environment.get_template(template).render(figures, **others)
+
+
+def render(figures: Figures, inputs: list[str]) -> str:
+    return fill(
+        "page.jinja",
         figures,
         inputs=inputs,
         looks=LOOKS[: len(figures["tokenizers"])],
         plots=draw_all(figures),
         fewest=min(entry["n_tokens"] for entry in _contenders(figures["tokenizers"])),
         max_unknown=MAX_UNKNOWN_RATE,
+        max_rows=MAX_ROWS,
         summary=SUMMARY,
         boundaries=BOUNDARIES,
     )

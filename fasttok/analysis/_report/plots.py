@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,6 +63,7 @@ MAX_X = 25  # of lengths and piece counts; the tail beyond is noise
 MARKERS_PER_LINE = 12
 
 Series = Sequence[tuple[Look, Figures]]
+Plot = tuple[str, Callable[[Any, Any], None], Any]  # its name, what draws it on axes, and from which data
 
 
 def require_matplotlib() -> Any:
@@ -71,11 +72,23 @@ def require_matplotlib() -> Any:
 
 def draw_all(figures: Figures) -> dict[str, str]:
     """Return the SVG of each plot that the figures allow, by name."""
+    return _draw(_plots(figures))
+
+
+def draw_stats(figures: Figures) -> dict[str, str]:
+    """Do the same for the figures of a stored corpus."""
+    lengths = figures["lengths"]
+    return _draw(
+        (key, _histogram, (lengths["histogram"], key)) for key in ("share", "token_share") if lengths
+    )
+
+
+def _draw(plots: Iterable[Plot]) -> dict[str, str]:
     with require_matplotlib().context(["default", STYLE]):
-        return {name: _render(name, draw, data) for name, draw, data in _plots(figures)}
+        return {name: _render(name, draw, data) for name, draw, data in plots}
 
 
-def _plots(figures: Figures) -> Iterator[tuple[str, Callable[[Any, Any], None], Any]]:
+def _plots(figures: Figures) -> Iterator[Plot]:
     def of(entries: list[Figures], key: str) -> list[tuple[Look, Figures]]:
         return [(look, entry[key]) for look, entry in zip(LOOKS, entries, strict=False)]
 
@@ -187,6 +200,18 @@ def _word_lengths(axes: Any, words: Figures) -> None:
     axes.yaxis.set_major_formatter(_compact)
     axes.set(xlabel="characters in the word", ylabel="words")
     _whole_ticks(axes)
+
+
+def _histogram(axes: Any, data: tuple[list[Figures], str]) -> None:
+    rows, key = data
+    axes.bar(range(len(rows)), [row[key] for row in rows], width=0.92, align="edge", color=LOOKS[0].colour)
+    edges = [rows[0]["min"], *(row["max"] + 1 for row in rows)]
+    ticks = range(0, len(edges), 1 + len(edges) // 8)
+    axes.set_xticks(
+        ticks, [f"{edges[tick]:,}" if edges[tick] < 10_000 else _compact(edges[tick]) for tick in ticks]
+    )
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.set(xlabel="tokens in the document", ylabel="documents" if key == "share" else "tokens")
 
 
 def _by_merge(axes: Any, curve: Figures, column: str, label: str) -> None:
