@@ -40,9 +40,14 @@ def same_split(name: str) -> str:
     return _ALIASES.get(name.lower(), name)
 
 
-def split_by_name(name: str) -> str | None:
-    """Read a split off a file's name or its folders', as the hub does."""
+def split_by_name(name: str, *, with_outer: bool = False) -> str | None:
+    """Read a split off a file's name or its folders', as the hub does.
+
+    With `with_outer`, the first folder is the user's own, which counts only by its whole name: a folder
+    "test_run" may hold any split.
+    """
     *folders, file = name.split("/")
+    outer = folders.pop(0) if with_outer and folders else ""
     if by_name(file)[0] is None:  # test_main.py is no test split
         return None
     if (shard := _SHARD.match(file)) and any(map(_ALIASES.get, shard[1].split("_"))):
@@ -51,7 +56,7 @@ def split_by_name(name: str) -> str | None:
         for word in re.split(r"[-._ 0-9]+", step.lower()):
             if word in _ALIASES:
                 return _ALIASES[word]
-    return None
+    return _ALIASES.get(outer.lower())
 
 
 def without_caches(names: list[str]) -> list[str]:

@@ -60,7 +60,7 @@ def find_sources(
         elif source.path != STDIN and is_output(source.path):
             raise ValueError(f"{place.name} is both an input and an output")
         # The shell may have expanded a glob, so a named file of another split is left out too.
-        elif data_split and (split := split_by_name(_last_steps(source.path, 2))) not in (
+        elif data_split and (split := split_by_name(_last_steps(source.path, 2), with_outer=True)) not in (
             None,
             same_split(data_split),
         ):
@@ -98,7 +98,9 @@ def _expand(place: _Disk | _Url, is_output: Callable[[str], bool], data_split: s
     for match in without_caches(list(matches)):
         if (file := matches[match]) is not None:
             if not is_output(file.path):
-                found.append((file, split_by_name(_below_fixed_folder(place.pattern, match))))
+                found.append(
+                    (file, split_by_name(_below_fixed_folder(place.pattern, match), with_outer=True))
+                )
             continue
         listing = {name: file for name, file in place.walk(match).items() if not is_output(file.path)}
         _refuse_stored_corpus(place.name, listing.values())
@@ -114,7 +116,7 @@ def _expand(place: _Disk | _Url, is_output: Callable[[str], bool], data_split: s
         for name in contents.names:
             split = contents.splits.get(name) or split_by_name(name)
             if split is None and (data_split or len(matches) > 1):
-                split = split_by_name(f"{top}/{name}")
+                split = split_by_name(f"{top}/{name}", with_outer=True)
             found.append((listing[name], split))
     _refuse_stored_corpus(place.name, (source for source, _ in found))
     if not found:
@@ -133,7 +135,7 @@ def _expand(place: _Disk | _Url, is_output: Callable[[str], bool], data_split: s
 def _below_fixed_folder(pattern: str, match: str) -> str:
     """Return the steps of a glob's match from the folder above its first wildcard on."""
     fixed = re.split(r"[*?\[]", pattern)[0].replace(os.sep, "/")
-    return "/".join(match.replace(os.sep, "/").split("/")[max(fixed.count("/") - 1, 0) :])
+    return "/".join(["", *match.replace(os.sep, "/").split("/")][fixed.count("/") :])
 
 
 def _choose_split(name: str, found: list[tuple[Source, str | None]], wanted: str | None) -> list[Source]:

@@ -8,7 +8,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
@@ -132,9 +132,20 @@ def _get(system: Any, url: str, start: int, stop: int | None) -> Iterator[tuple[
     try:
         if reply.status != 416:  # which is the answer to any range of an empty file
             sync(system.loop, _raise_for_status, reply)
-        yield reply, lambda: sync(system.loop, reply.content.read, _STEP_BYTES)
+        yield reply, lambda: sync(system.loop, _read_body, reply.content)
     finally:
         system.loop.call_soon_threadsafe(reply.release)
+
+
+async def _read_body(body: Any) -> bytes:
+    try:
+        return bytes(await body.read(_STEP_BYTES))
+    except Exception:
+        # aiohttp raises at once, though it may hold bytes that came before the connection broke.
+        with suppress(Exception):
+            if rest := body._read_nowait(-1):
+                return bytes(rest)
+        raise
 
 
 async def _raise_for_status(reply: Any) -> None:

@@ -81,7 +81,8 @@ class Stream(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = joined(self._take(min(len(buffer), len(self._ahead[0]) if self._fill(1) else 0)))
+        n_wanted = len(buffer) if self.can_seek else 1  # a pipe gives what it has
+        data = joined(self._take(min(len(buffer), len(self._ahead[0]) if self._fill(n_wanted) else 0)))
         np.frombuffer(buffer, np.uint8, len(data))[:] = data  # numpy copies without the GIL
         return len(data)
 

@@ -132,7 +132,7 @@ cdef int compare(Value value, const Step* step, Buffer* scratch) except -2 nogil
         value.text, value.n_bytes = scratch.data, scratch.size
     if value.type == NUMERIC or (given.type == NUMERIC and (is_cell or not step.is_equality)):
         is_number = parse_padded(&value, &number)
-    if is_cell and value.n_bytes == 0 and given.type != STRING or is_number and number.value != number.value:
+    if (is_cell and value.n_bytes == 0 < given.n_bytes) or (is_number and number.value != number.value):
         value.type = NOTHING
     if value.type == NOTHING or given.type == NOTHING:
         return 0 if value.type == given.type else UNORDERED
