@@ -57,7 +57,10 @@ def refuse_hub_cache(folder: StrPath, output: StrPath) -> None:
 
 def _is_in_hub_cache(folder: StrPath) -> bool:
     path = os.path.realpath(folder).replace(os.sep, "/")
-    return re.search(r"/(models|datasets|spaces)--[^/]+/(snapshots|blobs)(/|$)", path) is not None
+    if re.search(r"/(models|datasets|spaces)--[^/]+/(snapshots|blobs)(/|$)", path):
+        return True
+    shared_store = re.fullmatch(r"(.*)/blobs/[0-9a-f]{2}", path)  # Newer versions keep large files there.
+    return bool(shared_store and any(name.startswith("models--") for name in os.listdir(shared_store[1])))
 
 
 def _leads_into_hub_cache(path: StrPath) -> bool:

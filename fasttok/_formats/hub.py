@@ -10,11 +10,11 @@ from __future__ import annotations
 import os
 import warnings
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import huggingface_hub as hub
-from huggingface_hub import constants, errors
+from huggingface_hub import constants, errors, utils
 
 from fasttok._formats.folders import CONFIG_FILE, MAIN_FILES, Folder, LocalFolder
 
@@ -32,7 +32,7 @@ class HubFolder(Folder):
         """The options are those of ``hf_hub_download``."""
         cache = os.path.expanduser(options.get("cache_dir") or constants.HF_HUB_CACHE)
         defaults = {"revision": None, "token": None, "force_download": False}
-        self.label, self.subfolder = name, subfolder
+        self.label, self.subfolder = name, PurePath(subfolder or "").parts
         self.options: dict[str, Any] = defaults | options | {"cache_dir": cache}
         self.storage = Path(cache, "--".join(["models", *name.split("/")]))
         self.found: dict[str, str | None] = {}
@@ -51,7 +51,7 @@ class HubFolder(Folder):
             self.found[name] = path = self._download(name) if self.outage is None else self._recall(name)
             if path is not None and self.commit is None:
                 # All files come from one commit, and cached ones need no further request.
-                self.commit = path.rpartition(f"snapshots{os.sep}")[2].split(os.sep)[0]
+                self.commit = PurePath(path).parents[self._path(name).count("/")].name
                 self.options["revision"] = self.commit
         return self.found[name]
 
@@ -96,13 +96,17 @@ class HubFolder(Folder):
             )
 
     def _path(self, name: str) -> str:
-        return "/".join(filter(None, [self.subfolder, name]))
+        return "/".join(filter(None, [*self.subfolder, name]))
 
     def _check_connection(self, name: str) -> None:
         """Ask once, because in an outage a download retries for half a minute, even of an absent file."""
         url = hub.hf_hub_url(self.label, self._path(name), revision=self.options["revision"])
+        token = self.options["token"]
         try:
-            if hub.get_hf_file_metadata(url, token=self.options["token"]).commit_hash is None:
+            if hub.__version__.startswith("0."):  # There the call below retries too.
+                headers, timeout = utils.build_hf_headers(token=token), constants.HF_HUB_ETAG_TIMEOUT
+                utils.hf_raise_for_status(hub.get_session().head(url, headers=headers, timeout=timeout))
+            if hub.get_hf_file_metadata(url, token=token).commit_hash is None:
                 self.outage = ConnectionError("something else answers in its place")
         except Exception as error:
             if _is_outage(error):
@@ -139,6 +143,8 @@ class HubFolder(Folder):
             if _status_of(cause) in (401, 403) and self.commit is None:
                 raise self._refusal(f"the model hub denies access ({_describe(cause)})") from None
             raise self._failure(name, cause) from cause
+        elif self.commit is None:  # The cached commit lacks the file. A newer one may have it.
+            self.outage = cause
         return None
 
     def _recall(self, name: str) -> str | None:
@@ -155,7 +161,7 @@ class HubFolder(Folder):
             if self.wants_offline:  # The user asks for the cache as it is.
                 self.doubts[name] = self.outage
                 return None
-        if _status_of(self.outage) == _TOO_MANY_REQUESTS:  # The library waits as long as the hub asks.
+        if _status_of(self.outage) == _TOO_MANY_REQUESTS:  # The library, from 1.0 on, waits as the hub asks.
             self.outage = None
             return self._download(name)
         if not (self.storage / "snapshots").exists():

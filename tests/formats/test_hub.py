@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 from huggingface_hub import hf_hub_download, snapshot_download
 
@@ -21,6 +22,7 @@ FULL = {
 }
 BARE = {"vocab.txt": VOCABULARY, "added_tokens.json": b'{"ab": 3}'}
 OUTAGES = [429, 503, None]  # None drops the connection.
+IS_VERSION_0 = huggingface_hub.__version__.startswith("0.")
 
 
 def load(name="org/model", **options):
@@ -55,6 +57,7 @@ def test_a_file_that_only_the_listing_names_loads_in_an_outage(hub):
         assert load(subfolder="sub", pattern=".+")[0] == [2]
 
 
+@pytest.mark.skipif(not hasattr(huggingface_hub, "get_cached_repo_tree"), reason="no list of files is cached")
 def test_a_whole_snapshot_loads_in_an_outage(hub):
     hub.models["org/model"] = BARE
     snapshot_download("org/model")
@@ -74,6 +77,20 @@ def test_a_file_that_the_cache_lacks_is_not_taken_for_absent(hub, cached, missin
         load()
     with pytest.warns(UserWarning, match=f"loaded without {missing}"):
         load(local_files_only=True)
+
+
+@pytest.mark.parametrize("subfolder", ["snapshots/1", "old_snapshots", "./a/", "a//b", Path("a", "b"), "."])
+def test_a_subfolder_may_have_any_name_and_spelling(hub, subfolder):
+    hub.models["org/model"] = {Path(subfolder, name).as_posix(): data for name, data in FULL.items()}
+    for hub.faults in [{}, {"": 503}]:
+        assert load(subfolder=subfolder) == ([2], "é", "{{ 1 }}")
+
+
+def test_what_an_old_commit_lacks_is_not_taken_for_absent_from_a_new_one(hub):
+    hub.models["org/model"] = BARE
+    assert load()[0] == [3]
+    hub.models["org/model"], hub.faults["tokenizer.json"] = FULL, 400
+    assert load()[0] == [3]  # the cached commit's, and not the new one's vocab.txt in place of its JSON
 
 
 def test_a_template_in_doubt_is_named(hub):
@@ -102,6 +119,7 @@ def test_a_failed_request_for_one_file_is_an_error(hub, name, status):
         load()
 
 
+@pytest.mark.skipif(IS_VERSION_0, reason="this huggingface_hub does not wait")
 def test_a_passing_rate_limit_is_waited_out(hub, monkeypatch):
     hub.models["org/model"], answer = FULL, hub.answer
     monkeypatch.setattr(hub, "answer", lambda *asked: answer(*asked) if hub.requests[3:] else (429, {}, b""))
@@ -139,3 +157,12 @@ def test_saving_leaves_the_cache_as_it_is(hub, tmp_path):
         with pytest.raises(PermissionError, match="in the hub's cache"):
             save(path)
     assert cached.read_bytes() == toy_json()
+
+
+def test_saving_leaves_the_store_that_models_share_as_it_is(tmp_path):
+    (tmp_path / "models--org--model").mkdir()
+    (blob := tmp_path / "blobs" / "0f" / ("0f" * 32)).parent.mkdir(parents=True)
+    blob.write_bytes(toy_json())
+    os.symlink(blob, link := tmp_path / "tokenizer.json")
+    Tokenizer.from_pretrained("bytes").save(link)
+    assert blob.read_bytes() == toy_json() != link.read_bytes()
