@@ -29,8 +29,11 @@ _PLAIN_SETTINGS = ("padding_side", "truncation_side", "split_special_tokens")
 PASSED_ON = ("response_template", "chat_control_tokens", "sanitize_control_tokens", "processor_class")
 
 
-def read(spec: Spec, own: Config, folder: Folder, format: str) -> tuple[Spec, Config]:
+def read(
+    spec: Spec, own: Config, folder: Folder, format: str, *, keep_listed_ids: bool = True
+) -> tuple[Spec, Config]:
     """Read the side files of a main file in `format`. Its `own` roles hold where they are silent."""
+    places_listed = keep_listed_ids and format in _WITHOUT_ADDED_TOKENS
     settings = read_object(folder, CONFIG_FILE)
     place = os.path.join(folder.label, CONFIG_FILE)
     added = {}
@@ -43,12 +46,12 @@ def read(spec: Spec, own: Config, folder: Folder, format: str) -> tuple[Spec, Co
     templates = _read_template_files(folder)
     with blame(place):
         roles = dict(own.special_tokens)
-        if format in _WITHOUT_ADDED_TOKENS:
+        if places_listed:
             spec, roles = _place_listed(spec, roles, settings, added, place)
         defaults = _stored_settings(spec) | _usable_defaults(spec, class_name)
         settings = defaults | (roles if format == "tokenizer.json" else {}) | settings
         spec, config = apply_settings(spec, settings, added)
-        if format in _WITHOUT_ADDED_TOKENS:
+        if places_listed:
             from fasttok._formats.listed_tokens import as_plain_text
 
             spec = as_plain_text(spec)

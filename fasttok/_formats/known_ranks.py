@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -216,6 +217,11 @@ _MODEL_PREFIXES = {  # The first that fits counts.
     ),
     "o200k_harmony": "gpt-oss-",
 }
+# What follows such a prefix in the names of OpenAI's models, besides dates, versions and sizes.
+_VARIANTS = (
+    "api audio chat codex deep diarize high instruct latest max mini nano preview pro realtime research "
+    "safeguard search transcribe tts turbo vision"
+)
 ENCODING_OF_MODEL = {model: name for name, models in _MODELS.items() for model in models.split()}
 ENCODING_OF_PREFIX = {start: name for name, starts in _MODEL_PREFIXES.items() for start in starts.split()}
 
@@ -224,3 +230,12 @@ def encoding_of_model(model: str) -> str | None:
     """Return the name of the encoding that one of OpenAI's models uses, or None for an unknown model."""
     by_prefix = (name for start, name in ENCODING_OF_PREFIX.items() if model.startswith(start))
     return ENCODING_OF_MODEL.get(model) or next(by_prefix, None)
+
+
+def is_openai_name(name: str) -> bool:
+    """Tell an encoding or a model from a name that only begins like one, such as a mistyped folder's."""
+    if name in ENCODINGS or name in ENCODING_OF_MODEL or name.startswith("ft:"):
+        return True
+    start = next(filter(name.startswith, ENCODING_OF_PREFIX), None)
+    words = set(re.split("[-.]", name.removeprefix(start or ""))) - {"", *_VARIANTS.split()}
+    return start is not None and all(re.fullmatch(r"\d+[kb]?", word) for word in words)

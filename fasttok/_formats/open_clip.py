@@ -34,6 +34,11 @@ def read(data: bytes) -> tuple[Spec, Config]:
             f"open_clip's merges may be cut off: there are {len(merges):,}, and CLIP has {_N_MERGES:,}",
             stacklevel=1,
         )
+    warnings.warn(
+        "open_clip unescapes HTML (&amp;) and repairs text in the wrong encoding (Ã©), and fasttok does not; "
+        "for the same ids on such text, encode html.unescape(html.unescape(ftfy.fix_text(text)))",
+        stacklevel=1,
+    )
     symbols = sorted(BYTE_CHARS)
     tokens = [*symbols, *(symbol + _END_OF_WORD for symbol in symbols), *map("".join, merges), _START, _END]
     ids = {token: id for id, token in enumerate(tokens)}

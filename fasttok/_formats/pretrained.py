@@ -86,6 +86,16 @@ def folder_of(name: str, revision: str | None) -> Folder | None:
     return hub
 
 
+def load_as_first_release(name: str, revision: str | None, pattern: str | None) -> tuple[Spec, Config] | None:
+    """Load a folder as release 0.1.0 did, to read a corpus that it wrote. None if `name` is no folder.
+
+    Beside a rank file or a ``.model``, that release numbered the listed tokens on from the vocabulary's end,
+    and matched a normalized one only after a space.
+    """
+    folder = folder_of(name, revision)
+    return folder and _load_folder(folder, pattern, keep_listed_ids=False)
+
+
 def _load_by_name(name: str, pattern: str | None, options: dict[str, Any]) -> tuple[Spec, Config]:
     from fasttok._formats.hub import HubFolder
 
@@ -102,8 +112,13 @@ def _load_by_name(name: str, pattern: str | None, options: dict[str, Any]) -> tu
         else:
             hub.conclude()
             return loaded
-    from fasttok._formats import encodings
+    from fasttok._formats import encodings, known_ranks
 
+    if not known_ranks.is_openai_name(name):
+        raise FileNotFoundError(
+            f"{name}: no such file or folder, and no known model of OpenAI; if it is a new one, "
+            f"load its encoding, which `tiktoken` takes to be {encoding}"
+        )
     _refuse_pattern(pattern)
     return encodings.load(
         encoding, local_files_only=options["local_files_only"], force_download=options["force_download"]
@@ -159,7 +174,7 @@ def _alone(spec: Spec, own: Config) -> tuple[Spec, Config]:
     return config_files.read_stored(spec, own)
 
 
-def _load_folder(folder: Folder, pattern: str | None) -> tuple[Spec, Config]:
+def _load_folder(folder: Folder, pattern: str | None, *, keep_listed_ids: bool = True) -> tuple[Spec, Config]:
     path = next(filter(None, map(folder.find, MAIN_FILES)), None)
     if path is None:
         others = [name for name in folder.names() if re.fullmatch(_OTHER_FILES, name)]
@@ -172,7 +187,7 @@ def _load_folder(folder: Folder, pattern: str | None) -> tuple[Spec, Config]:
     with blame(path):
         data, format = _open(path)
         spec, own = _read(path, data, format, pattern, folder)
-    return config_files.read(spec, own, folder, format)
+    return config_files.read(spec, own, folder, format, keep_listed_ids=keep_listed_ids)
 
 
 def _open(path: str) -> tuple[bytes, str]:

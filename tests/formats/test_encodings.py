@@ -86,6 +86,17 @@ def test_a_path_or_a_model_of_the_hub_wins(hub, published, tmp_path, monkeypatch
             Tokenizer.from_pretrained(name)
 
 
+@pytest.mark.parametrize("name", ["gpt-4o-mine", "gpt-4-finetuned", "o1-run3", "gpt-5x", "gpt-oss-20b-sft"])
+def test_a_name_that_only_begins_like_a_models_is_a_missing_folder(published, name):
+    with pytest.raises(FileNotFoundError, match=r"no such file or folder.*load its encoding.*00k_"):
+        Tokenizer.from_pretrained(name)
+
+
+def test_the_names_of_openais_models_are_known_with_their_dates_and_variants():
+    names = "gpt-4o-mini-2024-07-18 gpt-3.5-turbo-16k-0613 gpt-5.1-codex-max chatgpt-4o-latest gpt-oss-120b"
+    assert all(map(known_ranks.is_openai_name, [*names.split(), "gpt-4-1106-preview", "ft:gpt-4o:org:x"]))
+
+
 def test_an_id_with_two_names_is_saved_with_one(tiktoken_cache):
     tok = Tokenizer.from_pretrained("o200k_harmony", local_files_only=True, cache_dir=tiktoken_cache)
     with pytest.warns(InexactWarning, match=r"<\|reserved_200018\|>' is left out"):

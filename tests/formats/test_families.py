@@ -140,7 +140,8 @@ def test_open_clips_merges_match_its_code(texts):
     real = [text for text in texts if len(text) > 100] + ["A cat’s “ﬁne” ＴＶ, ΟΔΟΣ 42\x00 <end_of_text>"]
     kept, all_ids, decoded = run_with("makers", OPEN_CLIP, code=str(package / "tokenizer.py"), texts=real)
     assert len(kept) > 0.8 * len(real)
-    tok = Tokenizer.from_pretrained(package / "bpe_simple_vocab_16e6.txt.gz")
+    with pytest.warns(UserWarning, match="open_clip unescapes HTML"):
+        tok = Tokenizer.from_pretrained(package / "bpe_simple_vocab_16e6.txt.gz")
     for text, ids, expected in zip(kept, all_ids, decoded, strict=True):
         assert tok.encode(text) == ids, text
         assert tok.decode(ids) == expected, text

@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from fasttok import Tokenizer
-from fasttok._formats import sentencepiece
+from fasttok._formats import fingerprint, pretrained, sentencepiece
 from fasttok._formats.sentencepiece import Kind
 from fasttok.errors import TokenizerFileError
 from support.formats import rank_file
@@ -95,3 +95,10 @@ def test_a_list_in_another_numbering_is_not_applied_and_says_so(beside):
 def test_a_list_that_cannot_hold_is_refused(beside, listed, cause):
     with pytest.raises(TokenizerFileError, match=f"tokenizer_config.json: .*{cause}"):
         beside("bpe", listed)
+
+
+def test_a_folder_can_be_read_with_the_ids_and_fingerprint_of_the_first_release(beside, tmp_path):
+    assert beside("bpe", {2: "</s>", 300: "<x>"}).encode("a</s><x>") == [6, 2, 300]
+    spec, config = pretrained.load_as_first_release(str(tmp_path), None, None)
+    assert Tokenizer._from_spec(spec, config).encode("a <x>") == [6, 8]
+    assert fingerprint(spec)[:16] == "9c9e537f4ae7e48b"
