@@ -93,7 +93,7 @@ def load_as_first_release(name: str, revision: str | None, pattern: str | None) 
     and matched a normalized one only after a space.
     """
     folder = folder_of(name, revision)
-    return folder and _load_folder(folder, pattern, keep_listed_ids=False)
+    return None if folder is None else _load_folder(folder, pattern, keep_listed_ids=False)
 
 
 def _load_by_name(name: str, pattern: str | None, options: dict[str, Any]) -> tuple[Spec, Config]:
