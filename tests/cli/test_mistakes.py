@@ -17,6 +17,7 @@ USES = {
     "decode": "decode {stored} -t {tokenizer}",
     "count": "count {input} -t {tokenizer}",
     "show": "show a -t {tokenizer}",
+    "stats": "stats {stored} -t {tokenizer} --html {output}",
     "verify": "verify {stored} -t {tokenizer}",
     "train": "train {input} --vocab-size 258 -o {output}",
     "extend": "extend {input} -t {tokenizer} --add 1 -o {output}",
