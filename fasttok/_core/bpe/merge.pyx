@@ -89,6 +89,11 @@ cdef inline uint32_t rank_in_key(uint32_t key) noexcept nogil:
     return key >> 6 & NO_RANK
 
 
+cdef inline bint is_wide(const Lane* lane) noexcept nogil:
+    # Whether the word reaches into the second half of the lane.
+    return lane.alive >> 33 != 0
+
+
 cdef inline size_t open_lane(const PairView* pairs, const uint32_t* byte_ranks, Lane* lane, Word* word,
                              Query* queries) noexcept nogil:
     # Return the number of queries made.
@@ -97,8 +102,11 @@ cdef inline size_t open_lane(const PairView* pairs, const uint32_t* byte_ranks, 
     cdef const uint8_t* text = word.bytes
     lane.word, lane.last = word, NO_KEY
     lane.alive = ~(<uint64_t>0) >> (SCAN_LIMIT - n)
-    for i in range(SCAN_LIMIT + 2):
+    for i in range(32):
         lane.keys[i] = NO_KEY
+    if is_wide(lane):
+        for i in range(32, 64):
+            lane.keys[i] = NO_KEY
     lane.ids[0], lane.ids[1] = NO_ID, ids[0]
     if text:
         for i in range(1, n):
@@ -128,7 +136,7 @@ cdef inline void merge_in_step(PairView pairs, Lane* lanes, size_t n_lanes, Quer
         for i in range(n_lanes):
             lane = active[n_active] = active[i]
             best = least_of_32(lane.keys)
-            if lane.alive >> 33:
+            if is_wide(lane):
                 best = min(best, least_of_32(lane.keys + 32))
             lane.best = best
             prefetch(pairs.results + (rank_in_key(best) & -<uint32_t>(best < NO_KEY)))

@@ -18,7 +18,7 @@ from libc.string cimport memset
 
 import numpy as np
 
-from fasttok._core.common.bits cimport next_random, secret_seed
+from fasttok._core.common.bits cimport next_random, prefetch, secret_seed
 from fasttok._core.common.buffer cimport as_array, new_array
 
 cdef uint64_t EMPTY = 0xFFFFFFFFFFFFFFFFULL
@@ -68,11 +68,13 @@ cdef class PairTable:
         cdef uint32_t* link = <uint32_t*>links.data
         cdef unsigned char* size = <unsigned char*>sizes.data
         cdef uint64_t entries[MAX_BUCKET]
-        cdef size_t rank, bucket, other, n_entries, wanted
+        cdef size_t rank, bucket, other, n_entries
         cdef uint64_t key
         memset(self._slots.data, 0xFF, 8 * self._slots.size)
         memset(self._buckets.data, 0, 2 * self._buckets.size)
         for rank in reversed(range(n_merges)):
+            if rank >= AHEAD:
+                prefetch(head + (bucket_of(&self.view, key_at(merges, rank - AHEAD)) - self.view.buckets))
             key = key_at(merges, rank)
             bucket = bucket_of(&self.view, key) - self.view.buckets
             other = head[bucket]
@@ -83,21 +85,28 @@ cdef class PairTable:
                     return False
                 link[rank], head[bucket] = head[bucket], rank
                 size[bucket] += 1
-        for wanted in range(sizes.array.max(), 0, -1):
-            for bucket in range(self.view.n_buckets):
-                if size[bucket] != wanted:
-                    continue
-                rank = head[bucket]
-                for n_entries in range(wanted):
-                    entries[n_entries] = key_at(merges, rank) << RANK_BITS | rank
-                    rank = link[rank]
-                if not place(&self.view, bucket, entries, wanted):
-                    return False
+        # Listing the buckets first lets their merges be fetched ahead, and spares a guess for each.
+        cdef Array listed = as_array(np.argsort(~sizes.array, kind="stable"), np.intp)
+        cdef const Py_ssize_t* order = <const Py_ssize_t*>listed.data
+        cdef size_t i, n_used = np.count_nonzero(sizes.array)
+        for i in range(n_used):
+            if i + AHEAD < n_used:
+                other = head[order[i + AHEAD]]
+                prefetch(merges + 3 * other)
+                prefetch(link + other)
+            bucket = order[i]
+            rank = head[bucket]
+            for n_entries in range(size[bucket]):
+                entries[n_entries] = key_at(merges, rank) << RANK_BITS | rank
+                rank = link[rank]
+            if not place(&self.view, bucket, entries, size[bucket]):
+                return False
         return True
 
 
 cdef enum:
     MAX_BUCKET = 24
+    AHEAD = 8
 
 
 cdef inline uint64_t key_at(const uint32_t* merges, size_t rank) noexcept nogil:

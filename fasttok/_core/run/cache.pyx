@@ -96,6 +96,7 @@ cdef class WordCache:
         cdef size_t n_seeds = min(known.n_entries, <size_t>MAX_SEEDS), i, n_bytes
         cdef const uint8_t* word
         cdef Cache cache
+        cdef bint may_repeat = repeats_a_text(known)
         if 4 * n_seeds > FIRST_SLOTS:
             self.table = Table(LARGE_SLOTS)
         memset(&cache, 0, sizeof(Cache))
@@ -105,10 +106,21 @@ cdef class WordCache:
                 word, n_bytes = known.blob + known.bounds[i + 8], known.bounds[i + 9] - known.bounds[i + 8]
                 prefetch(cache.table.slots + (hash_word(word, n_bytes) & cache.table.slot_mask))
             word, n_bytes = known.blob + known.bounds[i], known.bounds[i + 1] - known.bounds[i]
-            # Of two entries with one text, the later counts.
-            if n_bytes and is_own_word[known.ids[i]] and find_id(known, word, n_bytes) == known.ids[i]:
+            if may_repeat and find_id(known, word, n_bytes) != known.ids[i]:
+                continue  # Of two entries with one text, the later counts.
+            if n_bytes and is_own_word[known.ids[i]]:
                 remember(&cache, hash_word(word, n_bytes), word, n_bytes, known.ids + i, 1)
         return 0
+
+
+cdef bint repeats_a_text(const VocabularyView* known) noexcept:
+    # Whether two entries share a text other than the empty one. Counting is far quicker than looking each up.
+    cdef size_t i, n_texts = 0, n_empty = 0
+    for i in range(known.slot_mask + 1):
+        n_texts += known.slots[i] != 0
+    for i in range(known.n_entries):
+        n_empty += known.bounds[i] == known.bounds[i + 1]
+    return n_texts - (n_empty > 0) < known.n_entries - n_empty
 
 
 cdef void enter_cache(Cache* cache, WordCache shared) noexcept:
