@@ -8,8 +8,8 @@ import os
 import sys
 from pathlib import Path
 
-from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 CHECKED = os.environ.get("FASTTOK_BUILD") == "checked"
 N_JOBS = os.cpu_count() or 1
@@ -34,10 +34,7 @@ elif CHECKED:
     # -O0 compiles fastest and keeps every access. Python's own -fwrapv would hide signed overflow.
     COMPILE_FLAGS = ["-O0", "-g1", "-w", "-fno-wrapv", "-ffp-contract=off", *LINK_FLAGS]
 else:
-    COMPILE_FLAGS, LINK_FLAGS = (
-        ["-O2", "-g0", "-Wno-sign-compare", "-ffp-contract=off"],
-        [],
-    )
+    COMPILE_FLAGS, LINK_FLAGS = ["-O2", "-g0", "-Wno-sign-compare", "-ffp-contract=off"], []
 
 
 def extension(source: Path) -> Extension:
@@ -51,13 +48,23 @@ def extension(source: Path) -> Extension:
     )
 
 
+class BuildKernels(build_ext):
+    """Runs Cython only when there is something to compile, and so not for an sdist."""
+
+    def run(self) -> None:
+        from Cython.Build import cythonize
+
+        translated = cythonize(
+            self.extensions, compiler_directives=DIRECTIVES, build_dir="build/cython", nthreads=N_JOBS
+        )
+        for ours, theirs in zip(self.extensions, translated, strict=True):
+            ours.sources, ours.depends = theirs.sources, theirs.depends
+        super().run()
+
+
 if __name__ == "__main__":  # Cython's worker processes import this file on macOS and Windows.
     setup(
-        ext_modules=cythonize(
-            [extension(source) for source in sorted(Path("fasttok").rglob("*.pyx"))],
-            compiler_directives=DIRECTIVES,
-            build_dir="build/cython",
-            nthreads=N_JOBS,
-        ),
+        ext_modules=[extension(source) for source in sorted(Path("fasttok").rglob("*.pyx"))],
+        cmdclass={"build_ext": BuildKernels},
         options={"build_ext": {"parallel": N_JOBS}},
     )

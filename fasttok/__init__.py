@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 sys.meta_path.append(MovedModules())
 guard_forks()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AddedToken",
     "BatchEncoding",

@@ -22,7 +22,9 @@ def test_additions_are_recorded():
 
 def test_every_other_module_is_private():
     modules = [module.name for module in pkgutil.walk_packages(fasttok.__path__, "fasttok.")]
-    assert {name for name in modules if "._" not in name} <= {f"fasttok.{name}" for name in fasttok.__all__}
+    assert {name for name in modules if "._" not in name and not name.startswith("fasttok.compat.")} <= {
+        f"fasttok.{name}" for name in fasttok.__all__
+    }
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import ast
 import importlib
 import inspect
 import json
+import pkgutil
 import sys
 from pathlib import Path
 
@@ -34,7 +35,11 @@ def recorded_surface():
 def _module_entries(module):
     for name in module.__all__:
         value, path = getattr(module, name), f"{module.__name__}.{name}"
-        if inspect.ismodule(value):
+        if path == "fasttok.compat":  # What each of these holds is for its own library to say.
+            yield from (
+                (f"{path}.{found.name}", "") for found in pkgutil.iter_modules(value.__path__) if found.ispkg
+            )
+        elif inspect.ismodule(value):
             yield from _module_entries(importlib.import_module(path))
         elif inspect.isclass(value):
             yield from _class_entries(path, value)
