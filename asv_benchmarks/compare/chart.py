@@ -1,6 +1,6 @@
-"""Draw the README's chart from the first table of docs/performance.md, or of a saved run of race.py.
+"""Draw the README's chart from the first table of docs/reference/performance.md, or of a saved run of race.py.
 
-python chart.py ../../docs/performance.md ../../docs/speed.svg
+python chart.py ../../docs/reference/performance.md ../../docs/reference/speed.svg
 """
 
 import sys

@@ -10,7 +10,7 @@ import pytest
 import fasttok
 import support
 
-PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").glob("*.md"))]
+PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").rglob("*.md"))]
 MODULES = [
     module.name
     for module in pkgutil.walk_packages(fasttok.__path__, "fasttok.")
@@ -47,7 +47,7 @@ def test_links_lead_to_files(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if page.relative_to(support.ROOT).as_posix() not in readme] == []
 
 
 def test_docstring_examples(tmp_path, monkeypatch):
