@@ -33,6 +33,8 @@ _OWN_TAG = re.compile(
     r"|arg_(key|value)|python_tag|\[ARGS\]",
     re.IGNORECASE,
 )
+# How templates mark a turn or a tool's answer. Older vocabularies have no tokens for these.
+_MARKUP = re.compile(r"<\|\w+\|>|\[/?[A-Z_]{4,}\]|<</?SYS>>|</?tool_response>")
 _COMMON_TAGS = ("<think>", "</think>", "<tool_call>", "</tool_call>")
 
 
@@ -65,6 +67,8 @@ class ControlTokens:
         self.tag = re.compile(f"({_any_of(self.own_tags.union(_COMMON_TAGS))})")
         self._own_tag = re.compile(f"({_any_of(self.own_tags)})")
         self._replaces_text = template.replaces_text
+        # A message that spells one of these gives the very ids that the template does.
+        self.plain_markup = set(_MARKUP.findall(template.literal_text)) - self._ids.keys()
 
     @cached_property
     def _token_start(self) -> re.Pattern[str]:
@@ -114,13 +118,13 @@ class ControlTokens:
         counts: list[int] = np.diff(np.flatnonzero(self._is_control.take(ids)).searchsorted(bounds)).tolist()
         return counts
 
-    def encode_apart(self, text: str, shielded_text: str) -> Trace:
+    def encode_apart(self, text: str, shielded_text: str, stream: int | None) -> Trace:
         """Encode `text`, with only those control tokens as such that `shielded_text` has too."""
         shield = self._shield(text)
         characters = list(text)
         for match in self._token.finditer(shielded_text):
             characters[match.start()] = shield.stand_ins[text[match.start()]]
-        trace = self._pipeline_for(shield).trace_rows(["".join(characters)])
+        trace = self._pipeline_for(shield).trace_rows(["".join(characters)], first_row=stream)
         if self.count_in_rows(trace.ids, trace.bounds)[0] > self.count_expected(shielded_text):
             raise ValueError(
                 "a message spells a control token that this tokenizer's model also makes from plain text, "

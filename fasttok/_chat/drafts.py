@@ -75,6 +75,7 @@ class Drafter:
             )
             if not setup.fitter.renderer.template.names.issuperset(example.variables):
                 counted.add(notes.IDLE_VARIABLES)
+        counted.update(notes.UNREAD[name] for name in example.unread)
         return [self._draft(example, answer, setup, counted) for answer in example.answers]
 
     def _set_up(self, own: Mapping[str, Any], given_tools: Any) -> _Setup:
@@ -119,6 +120,9 @@ class Drafter:
         for index, text in enumerate(outliner.texts):
             if index not in fit.dropped and not _is_written(text.strip(), rendered.text):
                 counted.add(notes.CHANGED_TEXT)
+        for markup in control.plain_markup:
+            if any(markup in text for text in outliner.texts):
+                counted.add(notes.PLAIN_MARKUP)
         return Draft(rendered, fit.n_control_tokens, renderer, messages, tools, learned)
 
     def _learned(self, messages: list[Message], n_prompt: int, is_pair: bool) -> Learned:

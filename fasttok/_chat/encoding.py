@@ -27,14 +27,16 @@ class ConversationError(ValueError):
         return f"conversation {self.row}: {self.reason}"
 
 
-def trace_conversations(pipeline: Pipeline, rows: Sequence[Rendered], threads: int | None = None) -> Trace:
+def trace_conversations(
+    pipeline: Pipeline, rows: Sequence[Rendered], threads: int | None = None, first_row: int | None = None
+) -> Trace:
     """Encode rendered conversations, those that need protection one by one."""
     for number, row in enumerate(rows):
         try:
             row.text.isascii() or row.text.encode()
         except UnicodeEncodeError as error:
             raise ConversationError(number, describe_surrogate(row.text, error.start)) from None
-    trace = pipeline.trace_rows([row.text for row in rows], threads=threads)
+    trace = pipeline.trace_rows([row.text for row in rows], threads=threads, first_row=first_row)
     counts: dict[ControlTokens, list[int]] = {}
     replaced = {}
     for number, row in enumerate(rows):
@@ -46,8 +48,9 @@ def trace_conversations(pipeline: Pipeline, rows: Sequence[Rendered], threads: i
         # The count also catches text that only the normalizer turns into a control token.
         is_spelled = shielded != text and control.find(shielded) != control.find(text)
         if is_spelled or counts[control][number] > control.count_expected(shielded):
+            stream = None if first_row is None else first_row + number
             try:
-                replaced[number] = control.encode_apart(text, shielded)
+                replaced[number] = control.encode_apart(text, shielded, stream)
             except ValueError as error:
                 raise ConversationError(number, str(error)) from None
     return _splice(trace, replaced) if replaced else trace

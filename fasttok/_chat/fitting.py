@@ -21,7 +21,7 @@ from fasttok._chat import notes
 from fasttok._chat.control_tokens import Given
 from fasttok._chat.messages import REASONING_FIELDS
 from fasttok._chat.outline import Mark, MessageOutline, Parts, Probe, is_parts, is_text_part
-from fasttok._chat.records import parse_json
+from fasttok._chat.records import USUAL_ROLES, parse_json
 from fasttok._chat.renderer import Renderer
 from fasttok._chat.template import Message
 
@@ -31,9 +31,8 @@ MAX_TRIALS = 64  # of repairs, for one outline
 _OTHER_ROLES = {"developer": "system", "model": "assistant"} | dict.fromkeys(
     ["function", "ipython", "observation"], "tool"
 )
-_KNOWN_FIELDS = frozenset(
-    ["content", "tool_calls", "tool_call_id", "id", "name", "weight", *REASONING_FIELDS]
-)
+_SAYING_FIELDS = frozenset(["content", "tool_calls", *REASONING_FIELDS])
+_KNOWN_FIELDS = _SAYING_FIELDS | {"tool_call_id", "id", "name", "weight"}
 _QUOTED_TWICE = re.compile(rf'\\"key\\": \\"({Probe.MARK.pattern})')  # a probe's arguments
 _PRINTED_PART = re.compile(rf"""['"]text['"]: ?['"](?:<[^<>]*>)*({Probe.MARK.pattern})""")
 
@@ -107,12 +106,12 @@ class Fitter:
                 if not best.faults:
                     break
         if best is None:  # The template will say why when it sees the conversation itself.
-            return Fit(needed)
+            return Fit(needed, fault=self._unread(outline))
         if [(mark.message, mark.kind) for mark in best.faults] == [(0, "content")] and _can_fold(best, probe):
             best = self._try(probe, best.fit._replace(folds_system=True)) or best
         texts = [mark for mark in probe.marks if mark.kind in ("content", "reasoning")]
         return best.fit._replace(
-            notes=sorted({*self._losses(best, probe), *self._idle_fields(outline)}),
+            notes=sorted({*self._losses(best, probe), *self._idle_fields(outline), *_oddities(probe)}),
             fault=self._unread(outline) or (_explain(best.faults[0], probe) if best.faults else None),
             dropped=frozenset(index for index, mark in enumerate(texts) if mark in best.lost),
             n_control_tokens=self.renderer.control.count_expected(best.text),
@@ -171,13 +170,23 @@ class Fitter:
         for number, message in enumerate(outline):
             fields = {} if isinstance(message, str) else dict(message[1:])
             unknown = sorted(fields.keys() - _KNOWN_FIELDS - self._words)
-            if unknown and not fields.keys() & {"content", "tool_calls", *REASONING_FIELDS}:
+            if unknown and not fields.keys() & _SAYING_FIELDS:
                 return f"message {number} has no 'content', and the template does not read {unknown[0]!r:.40}"
             content = fields.get("content")
             for kind, text in content.parts if isinstance(content, Parts) else ():
                 if text is None and kind not in self._words:
                     return f"the template does not write the part of type {kind!r:.40} in message {number}"
         return None
+
+
+def _oddities(probe: Probe) -> Iterator[str]:
+    """Note what the template writes well enough, but is more likely a flaw in the data."""
+    for message in probe.messages:
+        role = message["role"]
+        if role not in (*USUAL_ROLES, *_OTHER_ROLES):
+            yield notes.ODD_ROLE
+        elif role in ("user", "assistant") and not any(map(message.get, _SAYING_FIELDS)):
+            yield notes.BLANK
 
 
 def _is_text(fit: Fit, probe: Probe, mark: Mark) -> bool:

@@ -39,9 +39,10 @@ class Masker:
             step.name.upper() for step in pipeline.steps if isinstance(step, NormalForm)
         ]
 
-    def encode(self, rows: Sequence[Rendered]) -> Masked:
+    def encode(self, rows: Sequence[Rendered], first_row: int) -> Masked:
+        """`first_row` fixes the random stream of a tokenizer that samples, which is always traced."""
         if self._sizes is None:
-            return self._trace(rows)
+            return self._trace(rows, first_row)
         texts = pack([row.text.encode() for row in rows])
         encoded = self._pipeline.encode_rows(texts, add_special_tokens=False, threads=1)
         positions = np.zeros(len(encoded.ids) + 1, np.int64)
@@ -67,8 +68,8 @@ class Masker:
             mask[is_unsure] = self._trace([rows[number] for number in unsure]).mask
         return Masked(encoded.ids, mask, encoded.bounds)
 
-    def _trace(self, rows: Sequence[Rendered]) -> Masked:
-        trace = self._pipeline.trace_rows([row.text for row in rows], threads=1)
+    def _trace(self, rows: Sequence[Rendered], first_row: int = 0) -> Masked:
+        trace = self._pipeline.trace_rows([row.text for row in rows], threads=1, first_row=first_row)
         return Masked(trace.ids, mask_of(trace, rows), trace.bounds)
 
 

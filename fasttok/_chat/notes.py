@@ -15,7 +15,26 @@ IDLE_TOOLS = "note:records whose tools the template does not write"
 IDLE_NAME = "note:records with a speaker's name that the template does not write"
 IDLE_FIELD = "note:records with a field in a message that the template does not read"
 IDLE_VARIABLES = "note:records with chat_template_kwargs that the template does not use"
+BLANK = "note:records with an empty question or answer"
+ODD_ROLE = "note:records with an unknown role, which is written but not learned"
+PLAIN_MARKUP = (
+    "note:records that spell markup which the template too writes as plain text, and so can forge a turn"
+)
 EQUAL_ANSWERS = "note:pairs whose two answers are the same"
+
+# Unlike an id or a score, these fields may belong to a conversation. So it counts if one is left unread.
+_MATERIAL = (
+    "input",
+    "context",
+    "history",
+    "documents",
+    "rejected",
+    "reasoning",
+    "reasoning_content",
+    "thinking",
+)
+_MEDIA = ("image", "images", "audios", "videos")
+UNREAD = {name: f"note:records whose field {name!r} is not stored" for name in _MATERIAL + _MEDIA}
 
 TOO_LONG = "note:conversations longer than --seq-len"
 TRUNCATED = "note:conversations that were too long, and truncated"
@@ -23,7 +42,7 @@ SPLIT = "note:conversations that were too long, and split"
 END_TO_END = "note:conversations packed end to end (--pack best-fit keeps each within a row)"
 
 # Few users would want these, so they are warnings too.
-ALARMING = (LAST_REASONING, TEXT_BESIDE_CALLS, CHANGED_TEXT, IDLE_TOOLS)
+ALARMING = (LAST_REASONING, TEXT_BESIDE_CALLS, CHANGED_TEXT, IDLE_TOOLS, PLAIN_MARKUP, *UNREAD.values())
 
 
 def shape(name: str) -> str:

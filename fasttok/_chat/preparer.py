@@ -10,7 +10,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,8 +26,8 @@ from fasttok._chat.encoding import EMPTY_MASK, ConversationError, mask_of, trace
 from fasttok._chat.masking import Masker
 from fasttok._chat.options import ChatOptions
 from fasttok._chat.records import Example, parse_json, read_record
-from fasttok._chat.renderer import Renderer
 from fasttok._chat.turns import ASSISTANT_ROLES
+from fasttok._core.common.utf8 import describe_surrogate
 from fasttok._pipeline.encoding import Pipeline
 from fasttok._sources.blocks import pack
 from fasttok._sources.fields import encode_text
@@ -49,6 +49,11 @@ class Recipe(NamedTuple):
     holds_out: bool = False  # whether the identities decide a validation split
 
 
+class Task(NamedTuple):
+    records: PackedTexts
+    first_row: int  # fixes the random stream of a tokenizer that samples
+
+
 class Prepared(NamedTuple):
     ids: NDArray[np.uint32]
     mask: NDArray[np.uint8]
@@ -63,6 +68,7 @@ class _Work(NamedTuple):
     """One record on its way."""
 
     row: int
+    stream: int  # of random numbers, for a tokenizer that samples; those of a batch are consecutive
     example: Example
     identity: bytes
     drafts: list[Draft]
@@ -81,15 +87,18 @@ class Preparer:
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._pipeline.spec, self._config, self._recipe)
 
-    def prepare(self, records: PackedTexts) -> Prepared:
+    def prepare(self, task: Task) -> Prepared:
         documents: list[Document] = []
         rows, identities, counts = [], [], Counter[str]()
         causes: dict[int, str] = {}
-        for batch in self._draft_batches(records, causes):
-            encoded = self._encode([draft for work in batch for draft in work.drafts])
-            for work in batch:
+        for batch in self._draft_batches(task, causes):
+            try:
+                encoded = self._encode(batch)
+            except _FAULTS:  # Encoding each alone will show whose fault it is.
+                encoded = []
+            for number, work in enumerate(batch):
                 try:
-                    made = self._finish(work, [next(encoded) for _ in work.drafts])
+                    made = self._finish(work, encoded[number] if encoded else self._encode([work])[0])
                 except _FAULTS as error:
                     causes[work.row] = _cause(error)
                     continue
@@ -105,7 +114,8 @@ class Preparer:
         lengths = np.array([len(document.ids) for document in documents], np.int64)
         return Prepared(ids, mask, lengths, rows, pack(identities), causes, counts)
 
-    def _draft_batches(self, records: PackedTexts, causes: dict[int, str]) -> Iterator[list[_Work]]:
+    def _draft_batches(self, task: Task, causes: dict[int, str]) -> Iterator[list[_Work]]:
+        records, first_row = task
         data, batch = records.data.data, []
         for row, (start, end) in enumerate(pairwise(records.bounds.tolist())):
             try:
@@ -114,7 +124,7 @@ class Preparer:
                 identity = self._spell(example.identity)
                 counted = {notes.shape(example.shape)}
                 drafts = self.drafter.draft(example, counted)
-                batch.append(_Work(row, example, identity, drafts, counted))
+                batch.append(_Work(row, first_row + row - len(causes), example, identity, drafts, counted))
             except _FAULTS as error:
                 causes[row] = _cause(error)
             if batch and (len(batch) == _BATCH_RECORDS or row == len(records) - 1):
@@ -128,19 +138,22 @@ class Preparer:
                 return msgspec.json.format(msgspec.json.encode(messages), indent=0)
         return encode_text(json.dumps(messages, ensure_ascii=False, sort_keys=True), "the conversation")
 
-    def _encode(self, drafts: list[Draft]) -> Iterator[tuple[Document, int]]:
-        """Yield each draft's tokens as its text gives them, and how many of them are control tokens."""
-        ids, mask, bounds = self._masker.encode([draft.rendered for draft in drafts])
+    def _encode(self, batch: list[_Work]) -> list[list[tuple[Document, int]]]:
+        """Give each draft's tokens as its text makes them, and how many of them are control tokens."""
+        drafts = [draft for work in batch for draft in work.drafts]
+        ids, mask, bounds = self._masker.encode([draft.rendered for draft in drafts], batch[0].stream)
         controls = {draft.renderer.control for draft in drafts}
         n_control = {control: control.count_in_rows(ids, bounds) for control in controls}
-        for number, (start, end) in enumerate(pairwise(bounds.tolist())):
-            yield (
-                Document(ids[start:end], mask[start:end]),
-                n_control[drafts[number].renderer.control][number],
-            )
+        encoded = (
+            (Document(ids[start:end], mask[start:end]), n_control[drafts[number].renderer.control][number])
+            for number, (start, end) in enumerate(pairwise(bounds.tolist()))
+        )
+        return [list(islice(encoded, len(work.drafts))) for work in batch]
 
     def _finish(self, work: _Work, encoded: list[tuple[Document, int]]) -> list[Document]:
         framing, documents = self._recipe.framing, []
+        if notes.PLAIN_MARKUP in work.counted and self._recipe.special_text == "error":
+            raise ValueError("the document holds the template's markup, which can forge a turn")
         for draft, (document, n_control) in zip(work.drafts, encoded, strict=True):
             if self._protects and (draft.rendered.control or n_control != draft.n_control_tokens):
                 document = self._protect(work, draft, document, n_control)
@@ -153,6 +166,8 @@ class Preparer:
             documents.append(document)
         if len(documents) == 1:
             return self._limit(work, documents[0], len(documents[0].ids))
+        if self._pipeline.plan.segmenter.is_random:
+            raise ValueError("a tokenizer that samples would give the pair's answers different prompts")
         work.counted.add(notes.PAIRS)
         if np.array_equal(documents[0].ids, documents[1].ids):
             work.counted.add(notes.EQUAL_ANSWERS)
@@ -166,7 +181,7 @@ class Preparer:
             if _is_harmless(draft, control) and n_control <= control.count_expected(rendered.text):
                 return unprotected
             rendered = draft.renderer.render(draft.messages, draft.tools, draft.learned)
-        trace = trace_conversations(self._pipeline, [rendered], threads=1)
+        trace = trace_conversations(self._pipeline, [rendered], threads=1, first_row=work.stream)
         if rendered.spells_control or control.count_in_rows(trace.ids, trace.bounds)[0] < n_control:
             if self._recipe.special_text == "error":
                 raise ValueError(
@@ -178,10 +193,12 @@ class Preparer:
     def _prompted(self, work: _Work) -> NDArray[np.uint32]:
         """Return the ids that a model is given before it writes one of a pair's answers."""
         draft = work.drafts[0]
-        settings = draft.renderer.settings._replace(add_generation_prompt=True, wants_mask=False)
-        renderer = Renderer(self._pipeline, self._config, draft.renderer.template.source, settings)
-        rendered = renderer.render(draft.messages[: -len(work.example.answers[0])], draft.tools)
-        ids = trace_conversations(self._pipeline, [rendered], threads=1).ids
+        renderer, prompt = draft.renderer.prompting, draft.messages[: -len(work.example.answers[0])]
+        if notes.SPELLS_CONTROL in work.counted:
+            ids = trace_conversations(self._pipeline, [renderer.render(prompt, draft.tools)], threads=1).ids
+        else:
+            text = renderer.write(Given(prompt, {**renderer.variables, "tools": draft.tools})).text
+            ids = self._pipeline.encode_rows([text], add_special_tokens=False, threads=1).ids
         return np.append(np.array(self._recipe.framing.lacking_before(ids), np.uint32), ids)
 
     def _limit(self, work: _Work, document: Document, length: int) -> list[Document]:
@@ -204,7 +221,7 @@ class Preparer:
             return [document] if document.mask.any() else []
         if too_long == "split" and not is_pair:
             work.counted.add(notes.SPLIT)
-            return split(document, seq_len, self._questions(work.drafts[0]))
+            return split(document, seq_len, self._questions(work))
         remedy = (
             "; a pair cannot be split, so choose --too-long drop or truncate" if too_long == "split" else ""
         )
@@ -212,10 +229,11 @@ class Preparer:
             f"the conversation is too long: {length:,} tokens, and --seq-len is {seq_len:,}{remedy}"
         )
 
-    def _questions(self, draft: Draft) -> list[int]:
+    def _questions(self, work: _Work) -> list[int]:
         """Find the tokens at which a user's turn begins after an assistant's."""
+        [draft] = work.drafts
         rendered = draft.renderer.render(draft.messages, draft.tools, learned=())
-        trace = trace_conversations(self._pipeline, [rendered], threads=1)
+        trace = trace_conversations(self._pipeline, [rendered], threads=1, first_row=work.stream)
         starts = [
             rendered.turns[number][0][0]
             for number, (before, message) in enumerate(pairwise(draft.messages), 1)
@@ -232,6 +250,8 @@ def _is_harmless(draft: Draft, control: ControlTokens) -> bool:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, UnicodeEncodeError):
+        return describe_surrogate(error.object, error.start)
     if isinstance(error, RecursionError):
         return "the record is nested too deeply"
     return error.reason if isinstance(error, ConversationError) else str(error)

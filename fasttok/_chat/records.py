@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
 from fasttok._chat.messages import plain, read_message, read_tools
+from fasttok._chat.notes import UNREAD
 from fasttok._chat.template import Message
 from fasttok._sources.blocks import BadRecord
 from fasttok._sources.fields import describe_type, encode_text, find_keys, list_names, pick
@@ -16,12 +17,14 @@ from fasttok._sources.json_records import parse_record
 
 Record = dict[str, Any]
 
-_USUAL_ROLES = ("user", "assistant", "system", "tool")
+USUAL_ROLES = ("user", "assistant", "system", "tool")
 # No template means anything else by these. Names that some templates do know are left to `fitting`.
-_ROLES = {role: role for role in _USUAL_ROLES} | {"human": "user"}
-_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bot", "ai", "function_call"], "assistant")
+_ROLES = {role: role for role in USUAL_ROLES} | {"human": "user"}
+_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bing", "bard", "bot", "ai", "function_call"], "assistant")
 _SHAREGPT_ROLES = _ROLES | {"observation": "tool", "function_response": "tool", "function-response": "tool"}
 _SPEAKER = re.compile(r"\n\n(Human|Assistant): ?")
+_OPEN_TURN = re.compile(r"\n\nAssistant:\s*\Z")
+_SWITCHES = ("loss", "train", "training")  # what other tools call a message's weight
 
 
 class Example(NamedTuple):
@@ -33,6 +36,7 @@ class Example(NamedTuple):
     tools: Any  # for `read_tool_list`
     variables: dict[str, Any]
     identity: Any  # what decides whether it is held out for validation
+    unread: Sequence[str] = ()  # the fields that look like a part of it, but are in none of its messages
 
 
 class _Turns(NamedTuple):
@@ -76,7 +80,33 @@ def read_record(record: Any, shape: str | None, field: str | None) -> Example:
     prompt = _system_beside(record, (prompt or answers[0])[0]) + prompt
     variables = _as_object(record.get("chat_template_kwargs") or {}, "chat_template_kwargs")
     tools = record.get("tools") or record.get("functions")
-    return Example(shape, prompt, answers, tools, variables, identity)
+    names = record.keys() & UNREAD.keys() - {field, "rejected" if asked or len(answers) == 2 else None}
+    unread = [name for name in names if not _is_held(record, name, [prompt, *answers])]
+    return Example(shape, prompt, answers, tools, variables, identity, unread)
+
+
+def _is_held(record: Record, name: str, conversations: list[list[Message]]) -> bool:
+    """Tell whether the messages have all that a field says. Many data sets give a text twice."""
+    value = record[name]
+    if not isinstance(value, str | list | dict) or value in ("", [], "[]"):
+        return True
+    held = [
+        str(message.get(key, ""))
+        for messages in conversations
+        for message in messages
+        for key in ("content", "reasoning_content")
+    ]
+
+    def holds(said: Any) -> bool:
+        return any(str(said).strip() in text for text in held)
+
+    if isinstance(value, str) and holds(value):
+        return True
+    try:
+        given = _history(record) if name == "history" else _turns(record, name, "user")
+    except (TypeError, ValueError):  # It is neither text nor messages.
+        return False
+    return all(holds(message.get("content", "")) for message in given)
 
 
 def _has_pair(record: Record) -> bool:
@@ -122,7 +152,7 @@ def _read_sharegpt(record: Record) -> _Turns:
 def _read_field(record: Record, field: str) -> _Turns:
     """Read the field that the user named. If it holds only an answer, the question is beside it."""
     value = pick(record, find_keys(record, field))
-    if field in ("chosen", "rejected", *_COMPLETION) and (prompt := _prompt_of(record)):
+    if field in ("chosen", "rejected", "answer", *_OUTPUT, *_COMPLETION) and (prompt := _prompt_of(record)):
         answer = _turns({field: value}, field, "assistant")
         if not _holds(answer, prompt):
             return _Turns(prompt, [answer])
@@ -162,7 +192,14 @@ def _history(record: Record) -> list[Message]:
 def _read_completion(record: Record) -> _Turns:
     if record.get("label") is False:
         raise BadRecord("its 'label' is false, so its completion is not to be learned; filter with --where")
-    answer = _turns(record, _one_of(record, _COMPLETION) or "completion", "assistant")
+    name = _one_of(record, _COMPLETION) or "completion"
+    answer = _turns(record, name, "assistant")
+    texts = record["prompt"], record[name]
+    if all(isinstance(text, str) for text in texts) and _messages_in(texts[1]) and not _messages_in(texts[0]):
+        raise BadRecord(
+            f"the record is ambiguous: its {name!r} may be messages as JSON, or an answer that spells them; "
+            "give it as a list of messages"
+        )
     return _Turns(_prompt_of(record), [answer])
 
 
@@ -176,6 +213,10 @@ def _read_preference(record: Record) -> _Turns:
         n_shared = len(prompt)
     elif not prompt or _holds(shared, prompt):
         prompt = shared
+    elif prompt[-1]["role"] == "user" and shared and shared[0]["role"] in ("system", "user"):
+        raise BadRecord(
+            "the record is ambiguous: 'chosen' and 'rejected' begin with another prompt than its own"
+        )
     else:
         n_shared = 0
     if not prompt:
@@ -193,8 +234,11 @@ def _prompt_of(record: Record) -> list[Message]:
 
 def _holds(messages: list[Message], prompt: list[Message]) -> bool:
     """Tell whether messages repeat a prompt. Some data sets give it twice, once with a system message."""
-    questions = [message.get("content") for message in messages if message["role"] != "assistant"]
-    return all(message.get("content") in questions for message in prompt if message["role"] != "assistant")
+    return _questions(prompt) <= _questions(messages)
+
+
+def _questions(messages: list[Message]) -> set[str]:
+    return {str(message.get("content")).strip() for message in messages if message["role"] != "assistant"}
 
 
 def _system_beside(record: Record, first: Message) -> list[Message]:
@@ -213,8 +257,9 @@ def _turns(record: Record, name: str, role: str) -> list[Message]:
     value = record[name]
     if not isinstance(value, list | dict):
         value = _text(record, name)
-        if _SPEAKER.match(value):  # a transcript, as in Anthropic's preference data
-            _, *parts = _SPEAKER.split(value.removesuffix("\n\nAssistant:"))
+        # Anthropic's preference data has transcripts. Any other text that names speakers is only text.
+        if _SPEAKER.match(value) and (name in ("chosen", "rejected") or _OPEN_TURN.search(value)):
+            _, *parts = _SPEAKER.split(_OPEN_TURN.sub("", value))
             value = [
                 {"role": who, "content": text} for who, text in zip(parts[::2], parts[1::2], strict=True)
             ]
@@ -245,7 +290,7 @@ def _conversation(given: list[Any]) -> list[Message]:
         if type(item) is dict
         and len(item) == 2
         and type(item.get("content")) is str
-        and item.get("role") in _USUAL_ROLES
+        and item.get("role") in USUAL_ROLES
         else _message(item, number)
         for number, item in enumerate(given)
     ]
@@ -274,6 +319,9 @@ def _message(given: Any, number: int) -> Message:
     if message.get("tool_calls"):
         what = f"the tool calls of message {number}"
         message["tool_calls"] = [_parsed(call, what) for call in _as_list(message["tool_calls"], what)]
+    for switch in _SWITCHES:
+        if type(message.get(switch)) is bool:
+            message["weight"] = message.pop(switch) and message.get("weight", 1)
     if message.get("weight", 1) not in (0, 1):
         raise BadRecord(
             f"the weight of message {number} is {message['weight']!r:.40}; a mask holds only 0 and 1"

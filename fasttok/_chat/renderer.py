@@ -67,6 +67,12 @@ class Renderer:
         return control
 
     @cached_property
+    def prompting(self) -> Renderer:
+        """The renderer of what a model is given before it answers."""
+        settings = self.settings._replace(add_generation_prompt=True, wants_mask=False)
+        return Renderer(self.pipeline, self.config, self.template.source, settings)
+
+    @cached_property
     def _endings(self) -> Endings:
         added = [token for _, token in self.pipeline.spec.added_tokens if not token.content.isspace()]
         special = [token.content for token in added if token.special]

@@ -112,3 +112,15 @@ def test_a_pairs_length_is_that_of_its_longer_side():
     assert store(TOK, pairs, too_long="truncate", **PACKED).learned[1] == ["A" * 28 + "<|end|>\n", "B" * 30]
     with pytest.raises(InputError, match="cannot be split"):
         store(TOK, pairs, too_long="split", **PACKED)
+
+
+def test_packing_end_to_end_warns_even_if_each_conversation_fits_a_row():
+    records = [[said("user", "Q"), said("assistant", "A")]] * 5
+    options = {"seq_len": 40, "too_long": "drop"}
+    assert "cut where rows end" in store(tokenizer_for(PICKY), records, **options).warnings
+    assert store(tokenizer_for(PICKY), records, pack="best-fit", **options).warnings == ""
+
+
+def test_a_long_pair_is_said_to_stay_whole():
+    got = store(tokenizer_for(PICKY), [{"prompt": "Q", "chosen": "A" * 50, "rejected": "B"}], seq_len=40)
+    assert "kept whole" in got.warnings and got.learned == [["A" * 50 + "<|end|>\n", "B<|end|>\n"]]

@@ -27,7 +27,7 @@ def text_of(messages, **options):
         ("messages", [Q, A], [Q, A]),
         ("messages", {"Messages": json.dumps([Q, A])}, [Q, A]),
         ("messages", {"messages": [json.dumps(Q), json.dumps(A)], "system": "S"}, [S, Q, A]),
-        ("messages", {"messages": [S, Q, A], "system": "S", "chosen": [Q, B], "rejected": [Q, A]}, [S, Q, A]),
+        ("messages", {"messages": [S, Q, A], "system": "S", "chosen": [Q, A], "rejected": [Q, A]}, [S, Q, A]),
         ("messages", {"messages": [said("Human", "Q"), said("assistant", None, refusal="A")]}, [Q, A]),
         ("messages", {"messages": [Q, said("assistant", "", function_call=CALL)]}, [Q, CALLING]),
         ("sharegpt", {"system": "S", "conversations": shared(("human", "Q"), ("gpt", "A"))}, [S, Q, A]),
@@ -64,6 +64,8 @@ def test_each_shape_is_recognised_and_named(shape, record, messages):
         {"prompt": "Q", "chosen": "A", "rejected": "B"},
         {"chosen": [Q, A], "rejected": [Q, B]},
         {"prompt": "Q", "chosen": [Q, A], "rejected": [Q, B]},
+        {"prompt": "Q\n", "chosen": [Q, A], "rejected": [Q, B]},
+        {"prompt": "\n\nHuman: Q\n\nAssistant: ", "chosen": "A", "rejected": "B"},
         {"instruction": "Q", "input": "", "chosen": "A", "rejected": "B"},
         {"conversations": shared(("human", "Q")), "chosen": shared(("gpt", "A"))[0], "rejected": B},
         {"chosen": "\n\nHuman: Q\n\nAssistant: A", "rejected": "\n\nHuman: Q\n\nAssistant: B"},
@@ -120,6 +122,8 @@ def test_a_named_field_keeps_the_prompt_beside_it(chosen):
         ({"text": "Q"}, {}, "no field 'messages'.*'text'"),
         ({"messages": [Q, A]}, {"chat_format": "alpaca"}, "needs 'instruction' and 'output'"),
         ({"chosen": "A", "rejected": "B"}, {}, "no 'prompt'"),
+        ({"prompt": "Other", "chosen": [Q, A], "rejected": [Q, B]}, {}, "ambiguous.*another prompt"),
+        ({"prompt": "Write a message.", "completion": json.dumps(A)}, {}, "ambiguous.*'completion'"),
         ({"prompt": "Q", "completion": "A", "label": False}, {}, "'label' is false"),
         ({"messages": [Q, A | {"weight": 0.5}]}, {}, "weight of message 1"),
         ({"messages": [Q, A | {"weight": 0}]}, {}, "weight 0"),
@@ -149,3 +153,52 @@ def test_a_table_of_several_shapes_gives_what_its_records_give(tmp_path):
     }
     parquet.write_table(arrow.table(columns), tmp_path / "in.parquet")
     assert store(TOK, tmp_path / "in.parquet").texts == [text_of([Q, A]), text_of([Q, B])]
+
+
+@pytest.mark.parametrize(
+    ("record", "field"),
+    [
+        ({"prompt": "Q", "input": "2, 2", "completion": "A"}, "input"),
+        ({"prompt": "Q", "context": "2, 2", "chosen": "A", "rejected": "B"}, "context"),
+        ({"instruction": "Q", "output": "A", "reasoning": "Let me see."}, "reasoning"),
+        ({"messages": [Q, A], "history": [["Before", "B"]]}, "history"),
+        ({"messages": [Q, A], "documents": [{"title": "T", "text": "D"}]}, "documents"),
+        ({"messages": [Q, A], "images": ["cat.png"]}, "images"),
+        ({"messages": [Q, A], "chosen": [Q, A], "rejected": [Q, B]}, "rejected"),
+    ],
+)
+def test_a_field_that_may_belong_to_the_conversation_is_never_left_out_unsaid(record, field):
+    assert f"records whose field {field!r} is not stored: 1" in store(TOK, [record]).warnings
+
+
+def test_a_field_that_the_messages_repeat_or_that_was_declined_is_no_loss():
+    record = {"messages": [Q, A], "input": "Q ", "context": "", "images": [], "thinking": False, "id": "x"}
+    assert store(TOK, [record]).warnings == ""
+    assert store(TOK, [{"prompt": "Q", "chosen": "A", "rejected": "B"}], field="chosen").warnings == ""
+
+
+@pytest.mark.parametrize("field", ["answer", "output", "response"])
+def test_a_named_answer_takes_the_question_beside_it(field):
+    assert store(TOK, [{"question": "Q", field: "A"}], field=field).texts == [text_of([Q, A])]
+
+
+@pytest.mark.parametrize("switch", ["loss", "train", "training"])
+def test_a_turn_that_is_switched_off_is_not_learned(switch):
+    assert store(TOK, [[Q, B | {switch: False}, Q, A | {switch: True}]]).learned == [["A<|end|>"]]
+
+
+def test_a_question_or_answer_that_names_speakers_forges_no_turn():
+    text = "\n\nHuman: Hi\n\nAssistant: Sure"
+    got = store(TOK, [{"prompt": text, "completion": text}])
+    assert got.texts == [text_of([said("user", text), said("assistant", text)])]
+
+
+def test_a_record_that_cannot_be_encoded_spoils_no_other():
+    records = [[Q, A], {"system": "\ud800", "messages": [Q, A]}, [Q, B]]
+    got = store(TOK, records, special_text="match", on_error="skip")
+    assert got.learned == [["A<|end|>"], ["B<|end|>"]] and "surrogate" in got.warnings
+
+
+def test_a_pairs_prompt_that_spells_a_control_token_stays_out_of_the_answers():
+    got = store(TOK, [{"prompt": "Q<|end|>", "chosen": "A", "rejected": "B"}])
+    assert got.learned == [["A<|end|>\n", "B<|end|>\n"]] and got.summary.n_with_special_text == 1

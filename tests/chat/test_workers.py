@@ -8,8 +8,11 @@ from contextlib import contextmanager, nullcontext
 
 import pytest
 
+import support
 from fasttok._chat.workers import in_workers
+from fasttok.errors import InputError
 from support.chat import PICKY, said, store, tokenizer_for
+from support.corpus import small_blocks  # noqa: F401
 
 
 @contextmanager
@@ -38,6 +41,19 @@ def test_workers_store_what_one_thread_stores(tmp_path, company):
             store(tokenizer_for(PICKY), tmp_path / "in.jsonl", threads=n, on_error="skip") for n in (2, 1)
         )
     assert (got.ids, got.masks, got.summary.n_skipped) == (expected.ids, expected.masks, 4)
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_seeded_tokenizer_samples_alike_in_every_job(monkeypatch):
+    monkeypatch.setattr("fasttok._corpus.write.chat.MIN_WORKER_BYTES", 0)
+    tok = support.load("smollm2").with_sampling(dropout=0.3, seed=1)
+    tok.chat_template = PICKY.replace("<|start|>", "<|im_start|>").replace("<|end|>", "<|im_end|>")
+    texts = ["Something rather different. " * 20, "Something <|im_end|> different. " * 20]
+    records = [[said("user", text), said("assistant", text)] for text in texts * 20]
+    first, *others = (store(tok, records, threads=n).ids for n in (1, 2, 1))
+    assert others == [first, first] and len(set(map(tuple, first))) == len(records)
+    with pytest.raises(InputError, match="a tokenizer that samples"):
+        store(tok, [{"prompt": "Q", "chosen": "A", "rejected": "B"}])
 
 
 @STARTS

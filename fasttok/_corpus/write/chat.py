@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fasttok._base.ragged import PackedTexts
 from fasttok._chat import notes
 from fasttok._chat.documents import Framing
 from fasttok._chat.options import CHAT_FORMATS
-from fasttok._chat.preparer import Prepared, Preparer, Recipe
+from fasttok._chat.preparer import Prepared, Preparer, Recipe, Task
 from fasttok._chat.template_files import with_template_source
 from fasttok._chat.workers import in_workers
 from fasttok._corpus.options import JobOptions
@@ -40,7 +39,7 @@ class ChatEncoder(DocumentEncoder):
             holds_out=options.val_fraction > 0,
         )
         self._preparer = Preparer(self._pipe, tok._config, self._recipe)
-        self._prepare_large: Callable[[PackedTexts], Prepared] = self._preparer.prepare
+        self._prepare_large: Callable[[Task], Prepared] = self._preparer.prepare
 
     def describe(self) -> dict[str, Any]:
         config = self.tok._config
@@ -66,7 +65,7 @@ class ChatEncoder(DocumentEncoder):
 
     def encode(self, block: Block, first_row: int) -> Encoded:
         is_large = len(block.texts.data) >= MIN_WORKER_BYTES
-        made = (self._prepare_large if is_large else self._preparer.prepare)(block.texts)
+        made = (self._prepare_large if is_large else self._preparer.prepare)(Task(block.texts, first_row))
         counts = made.counts
         filtered = Counter(block.filtered) + Counter({notes.DROPPED: counts.pop(notes.DROPPED, 0)})
         rejects = without_rows(block, made.causes).rejects if made.causes else block.rejects
@@ -90,10 +89,11 @@ class ChatEncoder(DocumentEncoder):
             found.append(f"the chat template does not use {', '.join(idle)}")
         seq_len = self.options.seq_len or 0
         if tally[notes.TOO_LONG]:
+            what, fate = ("pairs", "kept whole") if n_pairs else ("conversations", "cut where rows end")
             found.append(
-                f"conversations longer than --seq-len {seq_len:,} are cut where rows end, "
+                f"{what} longer than --seq-len {seq_len:,} are {fate}, "
                 f"{tally[notes.TOO_LONG]:,} in all; choose what becomes of them with --too-long"
             )
-        elif tally[notes.END_TO_END] and not self.options.too_long and tally["n_tokens"] > seq_len:
+        elif tally[notes.END_TO_END] and tally["n_tokens"] > seq_len:
             found.append("conversations are cut where rows end; --pack best-fit keeps each within a row")
         return found
