@@ -127,7 +127,13 @@ class TextDecoder:
         decoder = self._spec.decoder
         if isinstance(decoder, _SentencePiece):  # An added token that is no ordinary piece keeps its text.
             symbolic, id_of = {*decoder.control, decoder.unknown}, self._spec.model._vocabulary.id_of
-            return decoder._steps(t for t in self._added_texts.values() if t in symbolic or id_of(t) is None)
+            # One that normalizing has changed has metaspaces for its spaces, as a piece has.
+            texts = {
+                token.content
+                for id, token in self._spec.added_tokens
+                if token.content == self._added_texts[id]
+            }
+            return decoder._steps(text for text in texts if text in symbolic or id_of(text) is None)
         return (Rewrite(steps.ADD_SPACE, first=()),) if decoder is None else decoder._steps()
 
     @cached_property

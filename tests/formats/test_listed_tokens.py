@@ -102,3 +102,11 @@ def test_a_folder_can_be_read_with_the_ids_and_fingerprint_of_the_first_release(
     spec, config = pretrained.load_as_first_release(str(tmp_path), None, None)
     assert Tokenizer._from_spec(spec, config).encode("a <x>") == [6, 8]
     assert fingerprint(spec)[:16] == "9c9e537f4ae7e48b"
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+def test_a_token_that_is_added_later_decodes_with_its_spaces(beside, kind):
+    tok = beside(kind, {})
+    tok.add_tokens(["<new one>"])
+    ids = tok.encode("a <new one> a")
+    assert (ids, tok.decode(ids)) == ([6, 8, 6], "a <new one> a")
