@@ -41,7 +41,7 @@ def load_ranks(name: str, **options: bool) -> tuple[list[bytes], list[int]]:
 
 
 def fetch(
-    address: str, sha256: str, *, local_files_only: bool = False, force_download: bool = False
+    address: str, sha256: str | None, *, local_files_only: bool = False, force_download: bool = False
 ) -> bytes:
     """Return a published file. A copy in the cache with another checksum counts as missing."""
     default = os.environ.get("DATA_GYM_CACHE_DIR", os.path.join(tempfile.gettempdir(), "data-gym-cache"))
@@ -49,7 +49,7 @@ def fetch(
     path = os.path.join(cache, hashlib.sha1(address.encode(), usedforsecurity=False).hexdigest())
     if cache and not force_download:
         with suppress(OSError), open(path, "rb") as file:
-            if hashlib.sha256(data := file.read(MAX_FILE_BYTES)).hexdigest() == sha256:
+            if has_checksum(data := file.read(MAX_FILE_BYTES), sha256):
                 return data
     if local_files_only:
         raise ConnectionError(
@@ -57,7 +57,7 @@ def fetch(
             "and local_files_only is set"
         )
     data = _download(address)
-    if hashlib.sha256(data).hexdigest() != sha256:
+    if not has_checksum(data, sha256):
         raise TokenizerFileError(f"{address}: the download has the wrong SHA-256 checksum; try again")
     if cache:
         with suppress(OSError):  # A cache that cannot be written only costs another download.
@@ -67,13 +67,20 @@ def fetch(
     return data
 
 
+def has_checksum(data: bytes, sha256: str | None) -> bool:
+    return not sha256 or hashlib.sha256(data).hexdigest() == sha256
+
+
 def _download(address: str) -> bytes:
     from http.client import HTTPException
     from urllib.request import urlopen
 
     try:
         with urlopen(address, timeout=_TIMEOUT_SECONDS) as response:
-            return bytes(response.read(MAX_FILE_BYTES))
+            data = bytes(response.read(MAX_FILE_BYTES))
+            if response.length or response.read(1):  # A read with a limit takes a short reply quietly.
+                raise OSError("the reply is cut off, or too large")
+            return data
     except (OSError, HTTPException) as error:
         raise ConnectionError(
             f"could not download {address}: {error}; "

@@ -192,3 +192,39 @@ def test_a_missing_or_damaged_model_is_a_runtime_error(tmp_path):
 def test_a_normalizer_alone_equals_the_reference(options):
     ours, theirs = (library.SentencePieceNormalizer(**options) for library in (sentencepiece, reference))
     assert ours.normalize(" Ａ  a ㍻", with_offsets=True) == theirs.normalize(" Ａ  a ㍻", with_offsets=True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pytest.param({"rule_name": "nfkc"}, marks=pytest.mark.slow),
+        {"norm_map": [("ab", "é"), ("a", ""), ("…", "x")]},
+    ],
+)
+def test_a_normalizer_passes_between_the_libraries_and_into_training(source):
+    ours, theirs = (
+        library.SentencePieceNormalizer(**source, add_dummy_prefix=False)
+        for library in (sentencepiece, reference)
+    )
+    text = " ab a…  Ａ"
+    copies = [
+        sentencepiece.SentencePieceNormalizer(normalizer_spec=theirs.serialized_normalizer_spec()),
+        reference.SentencePieceNormalizer(normalizer_spec=ours.serialized_normalizer_spec()),
+        reference.SentencePieceProcessor(model_proto=train(sentencepiece, vocab_size=90, normalizer=ours)),
+    ]
+    assert {copy.normalize(text) for copy in copies} == {theirs.normalize(text)}
+    assert copies[0].decompile() == theirs.decompile()
+    with pytest.raises(ValueError, match="give add_dummy_prefix to the normalizer"):
+        train(sentencepiece, normalizer=ours, add_dummy_prefix=True)
+
+
+def test_a_return_type_in_the_place_of_a_flag_is_refused(both):
+    for processor in both:
+        with pytest.raises(TypeError):
+            processor.encode("a", str)
+
+
+def test_a_state_may_be_the_model_alone(both):
+    processor = sentencepiece.SentencePieceProcessor.__new__(sentencepiece.SentencePieceProcessor)
+    processor.__setstate__(both[1].serialized_model_proto())
+    assert processor.encode(LINES[0]) == both[1].encode(LINES[0])

@@ -140,3 +140,10 @@ def test_a_script_that_prepares_training_ids_runs_without_the_library(cache):
     subprocess.run([sys.executable, "-c", script], cwd=cache, check=True)
     expected = [*support.reference("gpt2").encode("To be, or not").ids, 50256]
     assert np.fromfile(cache / "train.bin", np.uint16).tolist() == expected
+
+
+def test_gpt2s_two_files_give_the_ranks_of_tiktoken(monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
+    files = [str(support.hub_file("gpt2", name)) for name in ("merges.txt", "vocab.json")]
+    ours, theirs = (load.data_gym_to_mergeable_bpe_ranks(*files) for load in (tiktoken.load, reference_load))
+    assert ours == theirs

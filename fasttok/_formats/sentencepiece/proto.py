@@ -72,9 +72,16 @@ def message_classes(messages: Messages) -> dict[str, Any]:
 
 def parse(data: bytes = b"") -> Any:
     """Return the message of a file, or an empty one."""
+    message = _model_class()()
+    merge(message, data)
+    return message
+
+
+def merge(message: Any, data: bytes) -> None:
+    """Read stored fields into a message."""
     from google.protobuf.message import DecodeError
 
     try:
-        return _model_class().FromString(data)
+        message.MergeFromString(data)
     except DecodeError:
         raise ValueError("this SentencePiece model is cut short or damaged") from None

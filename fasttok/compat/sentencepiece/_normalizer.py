@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fasttok._base.files import StrPath
 from fasttok._base.lazy import cached_property
 from fasttok._compile import charsmap
 from fasttok._formats import sentencepiece
+from fasttok._formats.sentencepiece import proto
 from fasttok._formats.sentencepiece.components import PieceNormalizer
 from fasttok._parsing.files import read_bytes
 from fasttok._tokenizer import Tokenizer
-from fasttok.compat._shared import unsupported
 from fasttok.compat.sentencepiece._conventions import TwoSpellings, as_runtime_error, as_text, byte_positions
 from fasttok.models import BPE
 
@@ -97,31 +98,71 @@ class SentencePieceNormalizer(TwoSpellings):
         escape_whitespaces: bool | None = None,
         remove_extra_whitespaces: bool | None = None,
     ) -> None:
-        if normalizer_spec:
-            raise unsupported("normalizer_spec")
-        if not (model_file or model_proto or rule_tsv or rule_name or norm_map):
-            raise ValueError("give model_file, model_proto, rule_tsv, rule_name or norm_map")
+        if not (model_file or model_proto or normalizer_spec or rule_tsv or rule_name or norm_map):
+            raise ValueError("give model_file, model_proto, normalizer_spec, rule_tsv, rule_name or norm_map")
         rules = _compile_pairs(norm_map) if norm_map else b""
         with as_runtime_error():
-            if rule_tsv:
-                rules = charsmap.compile_rules(charsmap.parse_rules(read_bytes(rule_tsv), str(rule_tsv)))
-            normalizer: Any = sentencepiece.text_normalizer(
-                charsmap.builtin_map(rule_name) if rule_name else rules
+            self._proto = proto.parse(
+                read_bytes(model_file) if model_file else model_bytes(model_proto or b"")
             )
-            if model_file or model_proto:
-                data = read_bytes(model_file) if model_file else model_bytes(model_proto)
-                normalizer = replace(sentencepiece.read(data).normalizer, user_defined_symbols=())  # type: ignore[type-var]
-        flags = {
-            "add_dummy_prefix": add_dummy_prefix,
-            "escape_whitespaces": escape_whitespaces,
-            "remove_extra_whitespaces": remove_extra_whitespaces,
-        }
-        self._rules = Rules(
-            replace(normalizer, **{name: flag for name, flag in flags.items() if flag is not None})
-        )
+            spec = self._proto.normalizer
+            if normalizer_spec:
+                proto.merge(spec, model_bytes(normalizer_spec))
+            elif rule_name:
+                spec.name, spec.charsmap = rule_name.encode(), charsmap.builtin_map(rule_name)
+            elif rule_tsv:
+                spec.charsmap = charsmap.compile_rules(
+                    charsmap.parse_rules(read_bytes(rule_tsv), str(rule_tsv))
+                )
+            elif norm_map:
+                spec.charsmap = rules
+            flags = {
+                "add_dummy_prefix": add_dummy_prefix,
+                "escape_whitespaces": escape_whitespaces,
+                "remove_extra_whitespaces": remove_extra_whitespaces,
+            }
+            spec.MergeFrom(type(spec)(**flags))  # A flag that is None stays unset.
+            self._rules = Rules(
+                sentencepiece.text_normalizer(
+                    spec.charsmap,
+                    treat_whitespace_as_suffix=self._proto.trainer.treat_whitespace_as_suffix,
+                    **{name: getattr(spec, name) for name in flags},
+                )
+            )
 
     def normalize(self, input: Any, with_offsets: bool | None = None) -> Any:
         return self._rules.apply(input, with_offsets)
+
+    def serialized_model_proto(self) -> bytes:
+        return model_bytes(self._proto)
+
+    def serialized_normalizer_spec(self) -> bytes:
+        return model_bytes(self._proto.normalizer)
+
+    def decompile(self) -> list[tuple[str, str]]:
+        """Return each text that is replaced, with its replacement, in order."""
+        return sorted(_pairs_of(self._rules.normalizer.charsmap))
+
+
+def _pairs_of(data: bytes) -> Iterator[tuple[str, str]]:
+    """Walk a checked character map, whose layout is in ``_core/normalize/charsmap.pxd``."""
+    if not data:
+        return
+    end = 4 + int.from_bytes(data[:4], "little")
+    units = [unit for (unit,) in struct.iter_unpack("<I", data[4:end])]
+    edges = defaultdict(list)  # by their node's base
+    for position, unit in enumerate(units):
+        if 0 < (label := unit & 0x800000FF) <= 0xFF:
+            edges[position ^ label].append((position, bytes([label])))
+    waiting = [(0, b"")]
+    while waiting:
+        position, old = waiting.pop()
+        unit = units[position]
+        base = position ^ (unit >> 10 << (8 if unit & 0x200 else 0))
+        if unit & 0x100:
+            start = end + (units[base] & 0x7FFFFFFF)
+            yield old.decode(), data[start : data.index(0, start)].decode()
+        waiting += [(child, old + byte) for child, byte in edges[base]]
 
 
 def _compile_pairs(pairs: Iterable[tuple[Any, Any]]) -> bytes:

@@ -55,6 +55,9 @@ class _Options(NamedTuple):
         for name in named.keys() - self._fields:
             raise TypeError(f"unexpected keyword argument {name!r}")
         given = dict(zip(self._fields, values, strict=False)) | named
+        for name, value in given.items():
+            if isinstance(value, type):  # Older versions took out_type in the place of add_bos.
+                raise TypeError(f"{name} cannot be {value.__name__}; write return_type={value.__name__}")
         return self._replace(**{name: value for name, value in given.items() if value is not None})
 
 
@@ -139,7 +142,9 @@ class SentencePieceProcessor(TwoSpellings):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_loaded": self.serialized_model_proto(), "_sampler": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, Any] | bytes) -> None:
+        if isinstance(state, bytes):  # the model alone, as older versions of `sentencepiece` store it
+            state = vars(SentencePieceProcessor()) | {"_loaded": state}
         vars(self).update(state, _loaded=Model(state["_loaded"]) if state["_loaded"] else None)
 
     # Encoding

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import csv
 import itertools
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from fasttok._base.threads import count_threads
+from fasttok._compile.charsmap import BUILTIN_NAMES
 from fasttok._formats.saving import write_file
 from fasttok._training.base import read_corpus
 from fasttok._training.sampling import sample_texts
 from fasttok._training.sentencepiece import trainer as trainers
 from fasttok.compat._shared import unsupported
 from fasttok.compat.sentencepiece._conventions import TwoSpellings, as_runtime_error
+from fasttok.compat.sentencepiece._normalizer import SentencePieceNormalizer
 from fasttok.models._pieces import Pieces, pieces_of
 
 _TRAINERS: dict[str, type[trainers.SentencePieceTrainer]] = {
@@ -39,6 +44,8 @@ _OWN: dict[str, Any] = {
     "vocabulary_output_piece_score": True,
 }
 _OF_TRAINERS = {field.name: field.default for field in fields(trainers.UnigramPieces)}
+_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces", "escape_whitespaces")
+_OF_NORMALIZER = (*_FLAGS, "normalization_rule_name", "normalization_rule_tsv")
 # These change nothing in the result.
 _IDLE = ("minloglevel", "train_extremely_large_corpus", "accept_language", "self_test_sample_size")
 # These are taken only with the values that ask for what fasttok does anyway.
@@ -74,12 +81,16 @@ class SentencePieceTrainer(TwoSpellings):
         *,
         sentence_iterator: Iterable[str | bytes] | None = None,
         model_writer: Any = None,
+        normalizer: SentencePieceNormalizer | None = None,
         **keywords: Any,
     ) -> None:
         """Write ``<model_prefix>.model`` and ``.vocab``, or to `model_writer`. Nothing is logged."""
         flags = (flag.lstrip("-").partition("=") for flag in (arg or "").split())
-        with as_runtime_error():
-            options = _read_options({name: value if sign else True for name, sign, value in flags} | keywords)
+        given = {name: value if sign else True for name, sign, value in flags} | keywords
+        if normalizer and (twice := [name for name in _OF_NORMALIZER if name in given]):
+            raise ValueError(f"give {twice[0]} to the normalizer, not beside it")
+        with as_runtime_error(), _options_of(normalizer) as of_normalizer:
+            options = _read_options(given | of_normalizer)
             if bool(options["model_prefix"]) == (model_writer is not None):
                 raise ValueError("give either model_prefix or model_writer")
             if bool(options["input"]) == (sentence_iterator is not None):
@@ -94,6 +105,28 @@ class SentencePieceTrainer(TwoSpellings):
             listing = "".join(map(line.format, pieces.vocabulary.tokens(), pieces.scores.tolist()))
             write_file(options["model_prefix"] + ".model", pieces.source)
             write_file(options["model_prefix"] + ".vocab", listing.encode())
+
+
+@contextmanager
+def _options_of(normalizer: SentencePieceNormalizer | None) -> Iterator[dict[str, Any]]:
+    """Spell a normalizer as the trainer's options. Rules without a name need a file."""
+    if normalizer is None:
+        yield {}
+        return
+    spec = normalizer._proto.normalizer
+    options = {name: getattr(spec, name) for name in _FLAGS}
+    name = spec.name.decode() if spec.charsmap else "identity"
+    if name in BUILTIN_NAMES:
+        yield options | {"normalization_rule_name": name}
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rules.tsv")
+        path.write_text("".join(f"{_in_hex(old)}\t{_in_hex(new)}\n" for old, new in normalizer.decompile()))
+        yield options | {"normalization_rule_tsv": path}
+
+
+def _in_hex(text: str) -> str:
+    return " ".join(f"{ord(char):X}" for char in text)
 
 
 def _read_options(given: dict[str, Any]) -> dict[str, Any]:

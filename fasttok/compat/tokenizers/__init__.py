@@ -23,6 +23,19 @@ from fasttok.compat.tokenizers.implementations import (
 )
 from fasttok.compat.tokenizers.models import Token
 
+# For the annotations of scripts.
+Offsets = tuple[int, int]
+TextInputSequence = str
+PreTokenizedInputSequence = list[str] | tuple[str]
+InputSequence = TextInputSequence | PreTokenizedInputSequence
+TextEncodeInput = str | tuple[str, str] | list[str]
+PreTokenizedEncodeInput = (
+    PreTokenizedInputSequence
+    | tuple[PreTokenizedInputSequence, PreTokenizedInputSequence]
+    | list[PreTokenizedInputSequence]
+)
+EncodeInput = TextEncodeInput | PreTokenizedEncodeInput
+
 __version__ = "0.23.3"  # whose behaviour this follows
 __all__ = [
     "AddedToken",
