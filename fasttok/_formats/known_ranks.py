@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -224,6 +225,19 @@ _VARIANTS = (
 )
 ENCODING_OF_MODEL = {model: name for name, models in _MODELS.items() for model in models.split()}
 ENCODING_OF_PREFIX = {start: name for name, starts in _MODEL_PREFIXES.items() for start in starts.split()}
+
+
+def pattern_by_name(pattern: object) -> str | None:
+    """Return the pattern of a well-known name, or None for a regex. Warn if that looks like a name."""
+    if not isinstance(pattern, str):
+        return None
+    found = ({name: known.pattern for name, known in ENCODINGS.items()} | PATTERNS).get(pattern)
+    if found is None and re.fullmatch(r"\w[\w.-]*", pattern):
+        warnings.warn(
+            f"the pattern {pattern!r} is taken as a regex, since it is none of {', '.join(PATTERNS)}",
+            stacklevel=1,
+        )
+    return found
 
 
 def encoding_of_model(model: str) -> str | None:

@@ -16,7 +16,7 @@ from fasttok._base.wording import counted
 from fasttok._compile.patterns.pattern import GPT2_PATTERN, Regex
 from fasttok._core.common.vocabulary import Vocabulary
 from fasttok._formats import differences
-from fasttok._formats.known_ranks import KNOWN, Known
+from fasttok._formats.known_ranks import KNOWN, Known, pattern_by_name
 from fasttok._formats.plain_added import byte_level_decoder
 from fasttok._spec.added_tokens import AddedToken
 from fasttok._spec.config import Config
@@ -44,7 +44,8 @@ def read(data: bytes, pattern: str | None = None, add_special: bool = True) -> t
     if known and known.is_bare_with_pattern and pattern is not None:
         add_special = False
     special = known.special_tokens if known and add_special else {}
-    spec = build(tokens, ranks, known.pattern if known and pattern is None else pattern, special)
+    pattern = known.pattern if known and pattern is None else pattern_by_name(pattern) or pattern
+    spec = build(tokens, ranks, pattern, special)
     return spec, Config(special_tokens=dict(known.roles) if known and add_special else {})
 
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from fasttok import decoders, normalizers, pre_tokenizers, processors
 from fasttok._compile.patterns.pattern import Regex
-from fasttok._formats.known_ranks import PATTERNS
+from fasttok._formats.known_ranks import pattern_by_name
 from fasttok._spec.spec import Spec
 from fasttok._training.base import UNKNOWN, Recipe, Roles, Trainer, as_special
 from fasttok._training.baselines import BigramTrainer, CharTrainer, WordTrainer
@@ -77,12 +75,8 @@ class ByteLevelBpe(_Merging):
 def _regex(pattern: str | Regex) -> Regex:
     if isinstance(pattern, Regex):
         return pattern
-    if isinstance(pattern, str) and pattern not in PATTERNS and re.fullmatch(r"\w[\w.-]*", pattern):
-        warnings.warn(
-            f"the pattern {pattern!r} is taken as a regex, since it is none of {', '.join(PATTERNS)}",
-            stacklevel=5,
-        )
-    return Regex(PATTERNS[pattern], dialect="tiktoken") if pattern in PATTERNS else Regex(pattern)
+    named = pattern_by_name(pattern)
+    return Regex(named, dialect="tiktoken") if named else Regex(pattern)
 
 
 @dataclass(frozen=True, kw_only=True)

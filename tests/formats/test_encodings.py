@@ -10,8 +10,9 @@ from tiktoken_ext import openai_public
 import support
 from fasttok import Tokenizer
 from fasttok._formats import encodings, known_ranks
+from fasttok.compat.tiktoken.load import load_tiktoken_bpe
 from fasttok.errors import InexactWarning, TokenizerFileError
-from support.formats import toy_json
+from support.formats import rank_file, toy_json
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +103,20 @@ def test_an_id_with_two_names_is_saved_with_one(tiktoken_cache):
     with pytest.warns(InexactWarning, match=r"<\|reserved_200018\|>' is left out"):
         tok.save(path := tiktoken_cache / "saved.json")
     assert Tokenizer.from_pretrained(path).encode("<|endofprompt|><|reserved_200019|>") == [200018, 200019]
+
+
+def test_a_rank_files_pattern_may_be_a_name(tmp_path):
+    (path := tmp_path / "own.tiktoken").write_bytes(rank_file([b"1", b"11", b"1111"]))
+    for name, ids in [("gpt2", [2]), ("cl100k", [1, 0, 0]), ("o200k_base", [1, 0, 0])]:
+        assert Tokenizer.from_pretrained(path, pattern=name).encode("1111") == ids
+    with pytest.warns(UserWarning, match="'cl100' is taken as a regex"):
+        Tokenizer.from_pretrained(path, pattern="cl100")
+
+
+def test_ranks_load_from_an_address_without_a_checksum_but_never_in_part(hub, tmp_path, monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    hub.answer = lambda *asked: (200, {"content-length": 14}, b"YQ== 0\n")
+    with pytest.raises(ConnectionError, match="cut off"):
+        load_tiktoken_bpe(f"{hub.url}/ranks")
+    hub.answer = lambda *asked: (200, {}, b"YQ== 0\nYg== 1\n")
+    assert load_tiktoken_bpe(f"{hub.url}/ranks") == {b"a": 0, b"b": 1}

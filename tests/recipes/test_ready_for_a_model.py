@@ -10,7 +10,8 @@ import tokenizers
 import fasttok
 from fasttok import Tokenizer, models, pre_tokenizers
 from fasttok._cli import main
-from fasttok._recipes.models import MODELS, PATTERNS
+from fasttok._formats.known_ranks import PATTERNS
+from fasttok._recipes.models import MODELS
 from support.training import CYRILLIC, LATIN, prose
 
 LINES = list(prose(120, (LATIN,)))
