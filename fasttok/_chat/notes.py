@@ -39,10 +39,19 @@ UNREAD = {name: f"note:records whose field {name!r} is not stored" for name in _
 TOO_LONG = "note:conversations longer than --seq-len"
 TRUNCATED = "note:conversations that were too long, and truncated"
 SPLIT = "note:conversations that were too long, and split"
+IDLE_SPLIT = "note:conversations that were split so that a document has nothing to learn"
 END_TO_END = "note:conversations packed end to end (--pack best-fit keeps each within a row)"
 
 # Few users would want these, so they are warnings too.
-ALARMING = (LAST_REASONING, TEXT_BESIDE_CALLS, CHANGED_TEXT, IDLE_TOOLS, PLAIN_MARKUP, *UNREAD.values())
+ALARMING = (
+    LAST_REASONING,
+    TEXT_BESIDE_CALLS,
+    CHANGED_TEXT,
+    IDLE_TOOLS,
+    PLAIN_MARKUP,
+    IDLE_SPLIT,
+    *UNREAD.values(),
+)
 
 
 def shape(name: str) -> str:

@@ -221,7 +221,10 @@ class Preparer:
             return [document] if document.mask.any() else []
         if too_long == "split" and not is_pair:
             work.counted.add(notes.SPLIT)
-            return split(document, seq_len, self._questions(work))
+            documents = split(document, seq_len, self._questions(work))
+            if not all(made.mask.any() for made in documents):
+                work.counted.add(notes.IDLE_SPLIT)
+            return documents
         remedy = (
             "; a pair cannot be split, so choose --too-long drop or truncate" if too_long == "split" else ""
         )

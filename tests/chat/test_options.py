@@ -124,3 +124,10 @@ def test_packing_end_to_end_warns_even_if_each_conversation_fits_a_row():
 def test_a_long_pair_is_said_to_stay_whole():
     got = store(tokenizer_for(PICKY), [{"prompt": "Q", "chosen": "A" * 50, "rejected": "B"}], seq_len=40)
     assert "kept whole" in got.warnings and got.learned == [["A" * 50 + "<|end|>\n", "B<|end|>\n"]]
+
+
+@pytest.mark.parametrize(("question", "n_idle"), [("Q", 0), ("Q" * 60, 1)])
+def test_a_split_that_leaves_a_document_with_nothing_to_learn_warns(question, n_idle):
+    records = [[said("user", question), said("assistant", "A" * 30)]]
+    got = store(tokenizer_for(PICKY), records, seq_len=40, too_long="split", pack="best-fit")
+    assert got.learned.count([]) == got.warnings.count("nothing to learn: 1") == n_idle
