@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from typing import Any
@@ -265,5 +266,21 @@ def _listed_tokens(
     decoder = settings.get("added_tokens_decoder") or {}
     if not isinstance(decoder, Mapping):
         raise TypeError("added_tokens_decoder must be an object that maps ids to tokens")
-    by_id = {int(id): _added_token(value) for id, value in decoder.items()}
-    return by_id | {int(id): AddedToken(token, special=token in special) for token, id in added_ids.items()}
+    listed = [(id, _added_token(value)) for id, value in decoder.items()]
+    listed += [(id, AddedToken(text, special=text in special)) for text, id in added_ids.items()]
+    by_id: dict[int, AddedToken] = {}
+    for stored, token in listed:
+        try:
+            id = int(stored)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"the id of {token.content!r:.60} must be a whole number; got {stored!r:.40}"
+            ) from None
+        if id in by_id:
+            warnings.warn(
+                f"the added tokens {by_id[id].content!r:.60} and {token.content!r:.60} are both listed with "
+                f"the id {id}; the first is left out",
+                stacklevel=1,
+            )
+        by_id[id] = token
+    return by_id

@@ -97,6 +97,17 @@ def test_a_list_that_cannot_hold_is_refused(beside, listed, cause):
         beside("bpe", listed)
 
 
+def test_an_id_that_is_listed_twice_or_is_no_number_is_named(beside, tmp_path):
+    beside("bpe", {}, older=True)
+    (tmp_path / "added_tokens.json").write_text('{"<x>": 9, "<y>": 9}')
+    with pytest.warns(UserWarning, match="'<x>' and '<y>' are both listed with the id 9"):
+        assert Tokenizer.from_pretrained(tmp_path).encode("<y>") == [9]
+    with pytest.raises(
+        TokenizerFileError, match=r"added_tokens\.json: the id of '<x>' must be a whole number"
+    ):
+        beside("bpe", {"nine": "<x>"}, older=True)
+
+
 def test_a_folder_can_be_read_with_the_ids_and_fingerprint_of_the_first_release(beside, tmp_path):
     assert beside("bpe", {2: "</s>", 300: "<x>"}).encode("a</s><x>") == [6, 2, 300]
     spec, config = pretrained.load_as_first_release(str(tmp_path), None, None)
