@@ -105,6 +105,8 @@ class _ParquetFile:
         with _opened(source, "parquet", file) as opened:
             table = self._parquet.ParquetFile(opened)
             self._metadata, schema = table.metadata, table.schema
+            nothing = import_extra("pyarrow", "reading Parquet").BufferReader(b"")
+            self._empty = self._parquet.ParquetFile(nothing, metadata=self._metadata, pre_buffer=False)
             self._keys = self._selection.spell(table.schema_arrow, members)
             names = list(dict.fromkeys(path[0] for path in self._keys if path))
             self._names = None if self._selection.needs_records else names
@@ -152,7 +154,7 @@ class _ParquetFile:
         metadata = group.metadata
         n_rows = self._options.chunk_bytes * metadata.num_rows // max(metadata.total_byte_size, 1)
         n_rows = min(max(n_rows, 1), MAX_BATCH_ROWS * self._options.chunk_blocks)
-        stored = {index: metadata.column(index) for index in self._leaves}
+        stored = {index: self._column_metadata(file, group, index) for index in self._leaves}
         coded, is_whole = self._choose_dictionaries(stored, n_rows)
         if coded not in readers:
             readers[coded] = self._parquet.ParquetFile(
@@ -183,6 +185,23 @@ class _ParquetFile:
             )
         if n_decoded != metadata.num_rows:
             raise BadFile(f"the Parquet data is damaged: row group {group.index_in_file} lacks rows")
+
+    def _column_metadata(self, file: Any, group: _Group, index: int) -> Any:
+        """Return a column's entry in the footer, once pyarrow's reader has accepted it.
+
+        Asked for a damaged entry directly, pyarrow aborts the process; its reader raises. A reader of an
+        empty file is the cheap way to ask, since with a sound entry it gets as far as the missing bytes.
+        """
+
+        def read_one_row(table: Any) -> None:
+            next(table.reader.iter_batches(1, [group.index_in_file], [index], use_threads=False), None)
+
+        try:
+            read_one_row(self._empty)
+        except OSError as error:
+            if "Invalid column metadata" not in str(error):
+                read_one_row(self._parquet.ParquetFile(file, metadata=self._metadata))
+        return group.metadata.column(index)
 
     def _choose_dictionaries(self, stored: dict[int, Any], n_rows: int) -> tuple[tuple[int, ...], bool]:
         """Return the columns to leave as dictionaries, and whether to decode the group at once.

@@ -136,6 +136,18 @@ def test_a_parquet_page_is_held_to_its_checksum(tmp_path):
         read(path)
 
 
+def test_a_damaged_parquet_footer_gives_documents_or_an_error(tmp_path):
+    path = write_parquet(tmp_path / "a.parquet", ["a", "b"], store_schema=False)
+    data, n_refused = path.read_bytes(), 0
+    for at in range(len(data) - 8 - int.from_bytes(data[-8:-4], "little"), len(data)):
+        path.write_bytes(data[:at] + b"\0" + data[at + 1 :])
+        try:
+            read(path)
+        except InputError:
+            n_refused += 1
+    assert n_refused > 20
+
+
 @pytest.mark.parametrize("n_distinct", [1, 30])
 @pytest.mark.parametrize("encoding", [{}, {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}])
 def test_repeated_texts_of_a_small_parquet_file_are_not_all_unpacked(
