@@ -20,8 +20,8 @@ from fasttok._cli.options import load_tokenizer
 from fasttok._cli.terminal import UsageError, printable, write_line
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import FILTER, NOTE
-from fasttok._corpus.write.chat import ChatEncoder
-from fasttok._corpus.write.encoder import Encoded, with_rows
+from fasttok._corpus.write.first_pass.chat import ChatEncoder
+from fasttok._corpus.write.first_pass.encoder import Encoded, with_rows
 from fasttok._sources.blocks import BadFile, BadRecord, Block
 from fasttok._sources.files import Source, find_sources
 from fasttok._sources.json_records import parse_record

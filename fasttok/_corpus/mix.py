@@ -28,7 +28,7 @@ from fasttok._corpus.write.second_pass.choose import Choice
 from fasttok._corpus.write.second_pass.pool import Holding, Pool
 from fasttok._corpus.write.second_pass.route import Pass
 from fasttok._corpus.write.second_pass.steps import run_second_pass
-from fasttok._corpus.write.work_folder import Plan
+from fasttok._corpus.write.work.folder import Plan
 
 _BREAKS_AT_ONCE = 1 << 20
 

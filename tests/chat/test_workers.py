@@ -45,7 +45,7 @@ def test_workers_store_what_one_thread_stores(tmp_path, company):
 
 @pytest.mark.usefixtures("small_blocks")
 def test_a_seeded_tokenizer_samples_alike_in_every_job(monkeypatch):
-    monkeypatch.setattr("fasttok._corpus.write.chat.MIN_WORKER_BYTES", 0)
+    monkeypatch.setattr("fasttok._corpus.write.first_pass.chat.MIN_WORKER_BYTES", 0)
     tok = support.load("smollm2").with_sampling(dropout=0.3, seed=1)
     tok.chat_template = PICKY.replace("<|start|>", "<|im_start|>").replace("<|end|>", "<|im_end|>")
     texts = ["Something rather different. " * 20, "Something <|im_end|> different. " * 20]

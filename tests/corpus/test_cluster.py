@@ -11,10 +11,11 @@ import pytest
 import fasttok
 import support
 from fasttok._cli import main
-from fasttok._corpus.write import encoding, work_folder
+from fasttok._corpus.write import encoding
 from fasttok._corpus.write.crews import ranks
 from fasttok._corpus.write.second_pass.copy import Copier
-from fasttok._corpus.write.work_folder import Ledger, WorkFolder
+from fasttok._corpus.write.work import folder as work_folder
+from fasttok._corpus.write.work.folder import Ledger, WorkFolder
 from fasttok.errors import InputError
 from support.corpus import BLOCK, contents, documents, shrink_tasks, small_blocks, write_jsonl  # noqa: F401
 
@@ -76,7 +77,7 @@ def prepare_workers(client, last_words=None):
     """Give the workers small blocks too. With a path, the first to append a block leaves it and is killed."""
 
     def prepare(block=BLOCK):
-        from fasttok._corpus.write.part import PartWriter
+        from fasttok._corpus.write.first_pass.part import PartWriter
         from fasttok._sources import blocks
 
         def place_and_die(*arguments, place=PartWriter.place):

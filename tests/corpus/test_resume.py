@@ -10,9 +10,10 @@ import pytest
 
 import fasttok
 import support
-from fasttok._corpus.write import lane, work_folder
 from fasttok._corpus.write.crews import crew
-from fasttok._corpus.write.encoder import DocumentEncoder
+from fasttok._corpus.write.first_pass import lane
+from fasttok._corpus.write.first_pass.encoder import DocumentEncoder
+from fasttok._corpus.write.work import folder as work_folder
 from fasttok.errors import InputError
 from support.corpus import contents, documents, small_blocks, write_jsonl  # noqa: F401
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import fasttok
-from fasttok._corpus.write.work_folder import WorkFolder
+from fasttok._corpus.write.work.folder import WorkFolder
 from fasttok.errors import InputError
 
 OUTSIDE = ["../other.npy", "a/../../other.npy", "..\\other.npy", "..", "ABSOLUTE"]

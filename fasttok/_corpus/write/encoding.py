@@ -23,15 +23,15 @@ from fasttok._corpus.layout.names import OutputNames
 from fasttok._corpus.options import JobOptions, RunOptions
 from fasttok._corpus.summary import CorpusSummary, Tally, summarize
 from fasttok._corpus.write.crews.crew import Advance, Crew, Step
-from fasttok._corpus.write.draft import Draft
-from fasttok._corpus.write.encoder import DocumentEncoder
 from fasttok._corpus.write.execute import Maker, Result, execute
-from fasttok._corpus.write.lane import Run, Task, encode_units
+from fasttok._corpus.write.first_pass.encoder import DocumentEncoder
+from fasttok._corpus.write.first_pass.lane import Run, Task, encode_units
+from fasttok._corpus.write.first_pass.part import Part
+from fasttok._corpus.write.first_pass.units import plan_units, whole
 from fasttok._corpus.write.losses import check_errors, describe_losses
-from fasttok._corpus.write.part import Part
 from fasttok._corpus.write.records import Finished, Records, join_parts, line_up, write_records
-from fasttok._corpus.write.units import plan_units, whole
-from fasttok._corpus.write.work_folder import ENCODE, Ledger, Plan
+from fasttok._corpus.write.work.draft import Draft
+from fasttok._corpus.write.work.folder import ENCODE, Ledger, Plan
 from fasttok._sources import blocks
 from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.kinds import may_come_in_slices, serial_share
@@ -48,7 +48,7 @@ MIN_PART_SHARD_TOKENS, _MAX_PART_SHARD_TOKENS = 1 << 20, 1 << 28
 
 def make_encoder(tok: Tokenizer, options: JobOptions) -> DocumentEncoder:
     if options.chat:
-        from fasttok._corpus.write.chat import ChatEncoder
+        from fasttok._corpus.write.first_pass.chat import ChatEncoder
 
         return ChatEncoder(tok, options)
     return DocumentEncoder(tok, options)

@@ -23,7 +23,7 @@ from fasttok._corpus.summary import CorpusSummary, Tally, in_order, summarize
 from fasttok._corpus.write.crews.crew import Crew, NotOurs
 from fasttok._corpus.write.losses import TooManyErrors
 from fasttok._corpus.write.records import Records
-from fasttok._corpus.write.work_folder import Job, Plan, WorkFolder
+from fasttok._corpus.write.work.folder import Job, Plan, WorkFolder
 from fasttok.errors import InputError
 
 

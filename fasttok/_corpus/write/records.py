@@ -27,9 +27,9 @@ from fasttok._corpus.layout.files import (
 )
 from fasttok._corpus.layout.location import Buffers, Ints, Location
 from fasttok._corpus.layout.manifest import Fields, InputCounts, Name
-from fasttok._corpus.write.draft import Draft
-from fasttok._corpus.write.part import BALANCE, REJECTS, RUNS, Part
-from fasttok._corpus.write.units import Unit
+from fasttok._corpus.write.first_pass.part import BALANCE, REJECTS, RUNS, Part
+from fasttok._corpus.write.first_pass.units import Unit
+from fasttok._corpus.write.work.draft import Draft
 
 _ROWS_AT_ONCE = 1 << 20
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 from fasttok._base.progress import progress_bar
 from fasttok._base.threads import count_threads, run_tasks
 from fasttok._corpus.options import RunOptions
-from fasttok._corpus.write.work_folder import Ledger, WorkFolder
+from fasttok._corpus.write.work.folder import Ledger, WorkFolder
 
 Advance = Callable[[int], object]
 _MEMORY_BYTES = 12 << 30  # for the tasks that one process runs at once

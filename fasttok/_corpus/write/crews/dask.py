@@ -12,7 +12,7 @@ from fasttok._base.extras import import_extra
 from fasttok._base.threads import count_threads
 from fasttok._corpus.options import RunOptions
 from fasttok._corpus.write.crews.crew import Advance, Crew, Encoding, Frontier, Step
-from fasttok._corpus.write.work_folder import Ledger, WorkFolder
+from fasttok._corpus.write.work.folder import Ledger, WorkFolder
 
 N_TRIES = 4  # for a task whose storage fails; Dask itself repeats one whose worker died
 _PURPOSE = "a job on Dask"

@@ -18,7 +18,7 @@ from itertools import count
 from fasttok._base.threads import start_thread
 from fasttok._corpus.options import RunOptions
 from fasttok._corpus.write.crews.crew import Advance, Crew, Encoding, Frontier, NotOurs, Step
-from fasttok._corpus.write.work_folder import WorkFolder
+from fasttok._corpus.write.work.folder import WorkFolder
 
 SILENCE_SECONDS = 10.0  # after which a rank counts as gone
 MAX_WAIT_SECONDS = 600.0  # for the other ranks' shares

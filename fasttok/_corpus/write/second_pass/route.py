@@ -21,11 +21,11 @@ from fasttok._corpus.layout.location import Ints, Location
 from fasttok._corpus.layout.manifest import Section
 from fasttok._corpus.layout.ranges import cut, edges_of, groups
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.write.draft import Draft
 from fasttok._corpus.write.second_pass.arrange import arrange
 from fasttok._corpus.write.second_pass.choose import Choice, Chosen, Taken
 from fasttok._corpus.write.second_pass.pool import Pool
 from fasttok._corpus.write.shards import SplitWriter
+from fasttok._corpus.write.work.draft import Draft
 
 MOVES, DIRECTORY = "moves", "directory"  # the second has (cell, first move, number of moves) for each group
 _MOVE_BYTES = 24

@@ -16,7 +16,7 @@ from fasttok._corpus.layout.location import Ints
 from fasttok._corpus.layout.ranges import edges_of, take
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import FILTER, Tally
-from fasttok._corpus.write.frame import choose_frame
+from fasttok._corpus.write.first_pass.frame import choose_frame
 from fasttok._sources.blocks import Block, Reject
 
 if TYPE_CHECKING:

@@ -27,10 +27,10 @@ from fasttok._corpus.layout.location import Location
 from fasttok._corpus.layout.manifest import Manifest, read_manifest
 from fasttok._corpus.layout.names import OutputNames
 from fasttok._corpus.options import JobOptions, RunOptions
-from fasttok._corpus.write.draft import Draft
-from fasttok._corpus.write.locks import locked
-from fasttok._corpus.write.part import CHECKPOINT, forget_sources
-from fasttok._corpus.write.units import Unit
+from fasttok._corpus.write.first_pass.part import CHECKPOINT, forget_sources
+from fasttok._corpus.write.first_pass.units import Unit
+from fasttok._corpus.write.work.draft import Draft
+from fasttok._corpus.write.work.locks import locked
 
 WORK_VERSION = 2
 MIN_KEPT_BYTES = 256 << 20  # fewer are made again in seconds

@@ -35,7 +35,7 @@ from fasttok._corpus.layout.location import Ints, Location
 from fasttok._corpus.layout.manifest import Fields, Name, Section
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import FILTER, Tally
-from fasttok._corpus.write.loads import Documents, Load, breaches
+from fasttok._corpus.write.first_pass.loads import Documents, Load, breaches
 from fasttok._corpus.write.shards import SplitState, SplitWriter
 
 CHECKPOINT = "checkpoint.json"

@@ -13,7 +13,7 @@ from fasttok._corpus.layout.location import Ints
 from fasttok._corpus.layout.ranges import edges_of, take
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import FILTER, Tally
-from fasttok._corpus.write.encoder import Encoded, with_rows
+from fasttok._corpus.write.first_pass.encoder import Encoded, with_rows
 from fasttok._sources.blocks import Block
 
 

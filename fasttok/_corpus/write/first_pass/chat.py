@@ -17,7 +17,7 @@ from fasttok._chat.template_files import with_template_source
 from fasttok._chat.workers import in_workers
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import NOTE, Tally
-from fasttok._corpus.write.encoder import DocumentEncoder, Encoded, with_rows, without_rows
+from fasttok._corpus.write.first_pass.encoder import DocumentEncoder, Encoded, with_rows, without_rows
 from fasttok._sources.blocks import Block, pack
 from fasttok.errors import InputError
 

@@ -12,13 +12,13 @@ import numpy as np
 
 from fasttok._corpus.layout.layout import Layout
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.write.conveyor import Conveyor
-from fasttok._corpus.write.draft import Draft
-from fasttok._corpus.write.encoder import DocumentEncoder
-from fasttok._corpus.write.loads import Load, prepare
+from fasttok._corpus.write.first_pass.conveyor import Conveyor
+from fasttok._corpus.write.first_pass.encoder import DocumentEncoder
+from fasttok._corpus.write.first_pass.loads import Load, prepare
+from fasttok._corpus.write.first_pass.part import Cursor, Part, PartState, PartWriter, Write
+from fasttok._corpus.write.first_pass.units import Unit
 from fasttok._corpus.write.losses import check_errors
-from fasttok._corpus.write.part import Cursor, Part, PartState, PartWriter, Write
-from fasttok._corpus.write.units import Unit
+from fasttok._corpus.write.work.draft import Draft
 from fasttok._sources import blocks
 from fasttok._sources.blocks import BadFile, BadRecord, Chunk, ReadOptions, Reject
 from fasttok._sources.files import Source
