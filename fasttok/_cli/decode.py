@@ -65,7 +65,9 @@ def run(args: argparse.Namespace) -> None:
         for text in _decode_lines(tok, args):
             _write([text], args)
     else:
-        _print_corpus(tok, _open(tok, args.corpus), args)
+        split = _open(args.corpus)
+        tok = require_same_tokenizer(split.files, tok, args.corpus, args.revision, args.pattern)
+        _print_corpus(tok, split, args)
 
 
 def _write(parts: Iterable[str], args: argparse.Namespace) -> None:
@@ -77,16 +79,14 @@ def _write(parts: Iterable[str], args: argparse.Namespace) -> None:
     write_line("")
 
 
-def _open(tok: Tokenizer, path: str) -> StoredSplit:
+def _open(path: str) -> StoredSplit:
     try:
         location, name = find_manifest(path)
     except FileNotFoundError as error:
         if error.errno is None and os.path.isfile(path) and not split_name(path)[1]:
             raise FileNotFoundError(f"{error}; for lines of ids, write `< {path}`") from None
         raise
-    split = StoredSplit(StoredFiles(location, streams=True), name)
-    require_same_tokenizer(split.files, tok, path)
-    return split
+    return StoredSplit(StoredFiles(location, streams=True), name)
 
 
 def _print_corpus(tok: Tokenizer, split: StoredSplit, args: argparse.Namespace) -> None:

@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     files = StoredFiles(location, streams=True)
     tok = load_tokenizer(args) if args.tokenizer else None
     if tok is not None:
-        require_same_tokenizer(files, tok, args.corpus)
+        tok = require_same_tokenizer(files, tok, args.corpus, args.revision, args.pattern)
     with ExitStack() as stack:
         if args.html:  # It is opened first, so that a bad path is reported before the long part.
             require_matplotlib()

@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     path, _ = find_manifest(args.corpus)
     files = StoredFiles(path)
     if args.tokenizer:
-        require_same_tokenizer(files, load_tokenizer(args), args.corpus)
+        require_same_tokenizer(files, load_tokenizer(args), args.corpus, args.revision, args.pattern)
     if problems := find_problems(files):
         for problem in problems:
             say(f"fasttok: {path}: {problem}")

@@ -5,7 +5,8 @@ import pickle
 
 import pytest
 
-from fasttok import Tokenizer
+from fasttok import Tokenizer, encode_corpus
+from fasttok._cli import main
 from fasttok._formats import fingerprint, pretrained, sentencepiece
 from fasttok._formats.sentencepiece import Kind
 from fasttok.errors import TokenizerFileError
@@ -121,3 +122,15 @@ def test_a_token_that_is_added_later_decodes_with_its_spaces(beside, kind):
     tok.add_tokens(["<new one>"])
     ids = tok.encode("a <new one> a")
     assert (ids, tok.decode(ids)) == ([6, 8, 6], "a <new one> a")
+
+
+def test_a_corpus_with_those_ids_is_verified_and_decoded_with_the_folder(beside, tmp_path, capsys):
+    beside("bpe", {300: "<x>"}, older=True)
+    earlier = Tokenizer._from_spec(*pretrained.load_as_first_release(str(tmp_path), None, None))
+    (text := tmp_path / "in.txt").write_text("a <x>")
+    encode_corpus(earlier, text, corpus := tmp_path / "out.npy")
+    for command in ("verify", "decode"):
+        assert main([command, str(corpus), "-t", str(tmp_path)]) == 0
+    assert capsys.readouterr().out == "a <x>\n"
+    beside("bpe", {300: "<y>"}, older=True)
+    assert main(["verify", str(corpus), "-t", str(tmp_path)]) == 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from fasttok._corpus.layout.files import Mark, read_stretches
 from fasttok._corpus.read.split import StoredSplit
 from fasttok._corpus.read.stored import StoredFiles
 from fasttok._formats import fingerprint
+from fasttok._formats.pretrained import load_as_first_release
 from fasttok.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,9 +21,22 @@ if TYPE_CHECKING:
 _TASK_BYTES = 64 << 20
 
 
-def require_same_tokenizer(files: StoredFiles, tok: Tokenizer, name: str) -> None:
-    if fingerprint(tok._spec) != files.manifest.tokenizer["fingerprint"]:
+def require_same_tokenizer(
+    files: StoredFiles, tok: Tokenizer, name: str, revision: str | None, pattern: str | None
+) -> Tokenizer:
+    """Return the tokenizer that wrote a corpus: `tok`, or what the first release made of its folder."""
+    stored = files.manifest.tokenizer["fingerprint"]
+    if fingerprint(tok._spec) == stored:
+        return tok
+    earlier = load_as_first_release(tok.name_or_path, revision, pattern)
+    if earlier is None or fingerprint(earlier[0]) != stored:
         raise ValueError(f"{name} was written with another tokenizer: the fingerprints differ")
+    warnings.warn(
+        f"{name} was written by an earlier release, which numbered or matched the added tokens of "
+        f"{tok.name_or_path} otherwise; it is read that way, but encode it again to mix it with a new corpus",
+        stacklevel=1,
+    )
+    return tok._from_spec(*earlier)
 
 
 def find_problems(files: StoredFiles, progress: bool | None = None) -> list[str]:
