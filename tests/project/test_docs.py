@@ -1,53 +1,153 @@
-"""Every example in the manual and in the docstrings runs."""
+"""Every example in the manual and in the docstrings runs, and the manual's links and lists are whole.
 
+A page's ``python`` and ``console`` blocks run in order, in a copy of docs/samples. An ``sh`` or ``py`` block
+needs what a test lacks, such as a cluster, so only its syntax and fasttok's flags in it are checked.
+"""
+
+import ast
+import contextlib
 import doctest
 import importlib
+import io
+import os
 import pkgutil
 import re
+import shlex
+import shutil
+import subprocess
+import sys
+from urllib.parse import urlsplit
 
 import pytest
 
 import fasttok
 import support
+from fasttok._cli import COMMANDS, build_parser, main
 
-PAGES = [support.ROOT / "README.md", *sorted((support.ROOT / "docs").rglob("*.md"))]
+DOCS = support.ROOT / "docs"
+PAGES = [support.ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 MODULES = [
     module.name
     for module in pkgutil.walk_packages(fasttok.__path__, "fasttok.")
     if not module.name.endswith(("__main__", ".transformers_view"))
 ]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+def read(page):
+    return page.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def blocks(page, *languages):
+    """Return the language and code of those blocks, with continued lines of a shell joined."""
+    return [
+        (language, code.replace("\\\n", "") if language in ("console", "sh") else code)
+        for language, code in BLOCK.findall(read(page))
+        if language in languages
+    ]
+
+
+def each_page(*languages):
+    pages = [page for page in PAGES if not languages or blocks(page, *languages)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def output_of(command):
+    """Run a line of shell. A plain command of ours runs in this process, which saves starting Python."""
+    words = shlex.split(command)
+    if words[0] == "fasttok" and not {"|", "<", ">", "&&"} & set(words):
+        stream = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
+        with contextlib.redirect_stdout(stream), contextlib.redirect_stderr(stream):
+            status = main(words[1:])
+        return status, stream.buffer.getvalue().decode()
+    script = f'fasttok() {{ {shlex.quote(sys.executable)} -m fasttok "$@"; }}; set -o pipefail; {command}'
+    done = subprocess.run(["bash", "-c", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return done.returncode, done.stdout.decode()
+
+
+def run_console(code):
+    for command, expected in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
+        status, output = output_of(command)
+        shows_an_error = re.match(r"fasttok: (?!warning)", expected) is not None
+        assert bool(status) == shows_an_error, f"{command}\n{output}"
+        assert doctest.OutputChecker().check_output(expected, output, FLAGS), f"{command}\n{output}"
+
+
+def run_python(code, names, page):
+    for package in re.findall(r"^(?:>>> )?(?:import|from) (\w+)", code, re.MULTILINE):
+        support.require(package)
+    if code.startswith(">>>"):
+        test = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
+        assert doctest.DocTestRunner(optionflags=FLAGS).run(test, clear_globs=False).failed == 0
+        names.update(test.globs)
+    else:
+        exec(compile(code, page.name, "exec"), names)
+
+
+@each_page("python", "console")
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     support.hub_file("gpt2")  # Skips where the hub cannot be reached.
+    shutil.copytree(DOCS / "samples", tmp_path / ("" if DOCS in page.parents else "docs/samples"), dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
-    for block in examples(page):
-        for package in re.findall(r"^(?:>>> )?(?:import|from) (\w+)", block, re.MULTILINE):
-            support.require(package)
-        if block.startswith(">>>"):
-            test = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), 0)
-            assert doctest.DocTestRunner(optionflags=FLAGS).run(test, clear_globs=False).failed == 0
-            names = test.globs
+    for language, code in blocks(page, "python", "console"):
+        if language == "console":
+            run_console(code)
         else:
-            exec(compile(block, page.name, "exec"), names)
+            run_python(code, names, page)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@each_page("sh", "py")
+def test_examples_that_cannot_run_here_are_well_formed(page):
+    for language, code in blocks(page, "sh", "py"):
+        if language == "py":
+            ast.parse(code)
+            continue
+        subprocess.run(["bash", "-n"], input=code.encode(), check=True)
+        for arguments in re.findall(r"(?:^|&& )fasttok (.*)", code, re.MULTILINE):
+            words = shlex.split(re.sub(r"\$\w+", "0", arguments), comments=True)
+            build_parser(words[:1]).parse_args(words)
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if page.relative_to(support.ROOT).as_posix() not in readme] == []
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", read(page)), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """Return the file and anchor of each link that stays in the repository."""
+    urls = map(urlsplit, re.findall(r"\]\(([^)\s]+)\)", BLOCK.sub("", read(page))))
+    return [((page.parent / (url.path or page.name)).resolve(), url.fragment) for url in urls if not url.scheme]
+
+
+@each_page()
+def test_links_lead_to_files_and_headings(page):
+    broken = [
+        f"{os.path.relpath(file, page.parent)}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
+
+
+def test_the_index_lists_every_page():
+    listed = {file for file, _ in links(DOCS / "index.md")}
+    assert set(PAGES[1:]) - listed == {DOCS / "index.md"}
+
+
+def test_the_reference_lists_every_public_name_and_command():
+    def listed(name):
+        return sorted(re.findall(r"^\| `fasttok[. ](\w+)`", read(DOCS / "reference" / name), re.MULTILINE))
+
+    assert listed("api.md") == sorted(fasttok.__all__)
+    assert listed("commands.md") == sorted(COMMANDS)
+
+
+def test_pages_that_the_code_names_exist():
+    sources = [path for pattern in ("*.py", "*.pyx") for path in (support.ROOT / "fasttok").rglob(pattern)]
+    named = {name for path in sources for name in re.findall(r"docs/[\w/-]+\.md", read(path))}
+    assert named and [name for name in named if not (support.ROOT / name).exists()] == []
 
 
 def test_docstring_examples(tmp_path, monkeypatch):
