@@ -37,7 +37,7 @@ _SLICE = 1 << 22  # of a huge document's bytes, to bound numpy's temporary array
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TokenStats:
-    """How a tokenizer fares on a corpus. docs/analysis.md has the formulas.
+    """How a tokenizer fares on a corpus. docs/reference/measures.md has the formulas.
 
     Attributes
     ----------

@@ -1,4 +1,4 @@
-"""Imports go one way, as docs/architecture.md shows."""
+"""Imports go one way, as docs/internals/how-it-works.md shows."""
 
 import collections
 import graphlib
@@ -58,7 +58,7 @@ def circle(graph):
 
 def upward(graph):
     """List the imports from a later layer. The layers are the manual's, so that it cannot drift."""
-    page = (support.ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (support.ROOT / "docs" / "internals" / "how-it-works.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| (\d+) \| (.*?) \|", page, re.MULTILINE)
     layer_of = {name: int(layer) for layer, names in rows for name in re.findall(r"`(\w+)`", names)}
 

@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md: the page agrees with the code, and each refusal is quick and small."""
+"""The limits of docs/reference/limits.md: the page agrees with the code, and each refusal is quick and small."""
 
 import importlib
 import json
@@ -76,7 +76,7 @@ def nested(depth):
 
 
 def test_the_page_states_the_value_of_each_constant():
-    page = (support.ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    page = (support.ROOT / "docs" / "reference" / "limits.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\|[^|]+\|([^|]+)\|.*`(\w[\w.]*)\.([A-Z_0-9]+)` \|$", page, re.MULTILINE)
     units = {"": 1, "MB": 10**6, "MiB": 1 << 20, "GiB": 1 << 30}
     assert len(rows) > 40

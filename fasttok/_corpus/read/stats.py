@@ -37,7 +37,7 @@ def measure(
     over: Sequence[int] = (),
     n_top: int = 20,
 ) -> Figures:
-    """Describe the named splits together. docs/analysis.md explains each figure."""
+    """Describe the named splits together. docs/reference/measures.md explains each figure."""
     manifest, splits = files.manifest, {name: StoredSplit(files, name) for name in names}
     documents, ids = _Documents(files), _Ids(files)
     with progress_bar(None, "reading", sum(split.n_ids for split in splits.values()), " ids") as advance:
