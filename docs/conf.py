@@ -61,7 +61,13 @@ def api_pages():
 
 def command_pages():
     for name in COMMANDS:
-        options = ["module: fasttok._cli", "func: build_parser", "prog: fasttok", f"path: {name}", "nodefault:"]
+        options = [
+            "module: fasttok._cli",
+            "func: build_parser",
+            "prog: fasttok",
+            f"path: {name}",
+            "nodefault:",
+        ]
         body = ".. argparse::" + "".join(f"\n   :{option}" for option in options)
         yield f"command-{name}", page(f"fasttok {name}", body)
 

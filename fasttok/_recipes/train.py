@@ -72,7 +72,7 @@ def train(
         As in `encode_corpus`.
     **options
         ``eos_token``, ``bos_token``, ``pad_token`` and ``unk_token``, which become special tokens with
-        those roles; and the model's own options, which ``docs/training.md`` lists.
+        those roles; and the model's own options, which ``docs/guides/training.md`` lists.
 
     Examples
     --------

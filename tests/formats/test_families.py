@@ -1,4 +1,4 @@
-"""The table of docs/models.md: each real file against the library that owns its format."""
+"""The table of docs/reference/tokenizer-files.md: each real file against the library that owns its format."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""The examples that docs/exactness.md gives for added tokens and BPE, in both libraries."""
+"""The examples that docs/reference/exactness.md gives for added tokens and BPE, in both libraries."""
 
 import json
 

@@ -88,7 +88,9 @@ def run_python(code, names, page):
 @each_page("python", "console")
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     support.hub_file("gpt2")  # Skips where the hub cannot be reached.
-    shutil.copytree(DOCS / "samples", tmp_path / ("" if DOCS in page.parents else "docs/samples"), dirs_exist_ok=True)
+    shutil.copytree(
+        DOCS / "samples", tmp_path / ("" if DOCS in page.parents else "docs/samples"), dirs_exist_ok=True
+    )
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     for language, code in blocks(page, "python", "console"):
@@ -118,7 +120,9 @@ def anchors(page):
 def links(page):
     """Return the file and anchor of each link that stays in the repository."""
     urls = map(urlsplit, re.findall(r"\]\(([^)\s]+)\)", BLOCK.sub("", read(page))))
-    return [((page.parent / (url.path or page.name)).resolve(), url.fragment) for url in urls if not url.scheme]
+    return [
+        ((page.parent / (url.path or page.name)).resolve(), url.fragment) for url in urls if not url.scheme
+    ]
 
 
 @each_page()

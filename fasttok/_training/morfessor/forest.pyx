@@ -6,7 +6,7 @@ same for both halves (Creutz and Lagus 2002):
 
     walk, walked, talk, talked     whole: 20 letters to spell     walk, talk, ed: 10, and 2 more uses
 
-The cost is that of Morfessor 2.0 (Virpioja et al. 2013); docs/morfessor.md states it.
+The cost is that of Morfessor 2.0 (Virpioja et al. 2013); docs/internals/how-it-works.md states it.
 
 - Every word is a binary tree whose leaves are morphs, and equal strings share one node, so a new
   split of a string takes effect in every word that holds it.
