@@ -1,4 +1,4 @@
-"""Draw the README's chart from the first table of docs/reference/performance.md, or of a saved run of race.py.
+"""Draw the README's chart from the first table of the performance page, or of a saved run of race.py.
 
 python chart.py ../../docs/reference/performance.md ../../docs/reference/speed.svg
 """

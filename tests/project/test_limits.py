@@ -1,4 +1,4 @@
-"""The limits of docs/reference/limits.md: the page agrees with the code, and each refusal is quick and small."""
+"""docs/reference/limits.md agrees with the code, and each refusal is quick and small."""
 
 import importlib
 import json
