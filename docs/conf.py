@@ -6,33 +6,33 @@ sidebar comes from the tables of index.md, and the reference from the docstrings
 
 import inspect
 import re
+import shutil
 from pathlib import Path
 
 import fasttok
-from fasttok._cli import COMMANDS
 
 project = "fasttok"
 release = fasttok.__version__
 
 extensions = [
     "myst_parser",
+    "numpydoc",
     "sphinx.ext.autodoc",
-    "sphinx.ext.napoleon",
+    "sphinx_argparse_cli",
     "sphinx_copybutton",
-    "sphinxarg.ext",
 ]
 myst_heading_anchors = 3
 smartquotes = False  # They would turn "--eos" into a dash and a word.
 default_role = "literal"
-highlight_language = "python"
 
-autodoc_default_options = {"members": True, "inherited-members": "object,Mapping,BaseException,tuple,str"}
+autodoc_default_options = {
+    "members": True,
+    "special-members": "__call__",
+    "inherited-members": "object,Mapping,MutableMapping,UserDict,BaseException,tuple",
+}
 autodoc_member_order = "groupwise"
 autodoc_typehints = "none"  # The docstrings give the types, without the private aliases.
-napoleon_google_docstring = False
-napoleon_use_ivar = True
-napoleon_use_rtype = False
-python_maximum_signature_line_length = 120
+numpydoc_show_class_members = False
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
@@ -44,40 +44,32 @@ copybutton_prompt_text = r">>> |\.\.\. |\$ "
 copybutton_prompt_is_regexp = True
 copybutton_line_continuation_character = "\\"
 
+ROW = re.compile(r"^\| (`fasttok[. ](\w+)`)", re.MULTILINE)  # of a table, which begins with a name or command
 GENERATED = Path(__file__).parent / "reference" / "generated"
+FLAGS_PAGE = """
+.. sphinx_argparse_cli::
+   :module: fasttok._cli
+   :func: build_parser
+   :title: Every command's flags
+   :usage_width: 80
+   :group_title_prefix:
+   :group_sub_title_prefix:
+"""
 
 
-def page(title, body):
-    return f"{title}\n{'=' * len(title)}\n\n{body}\n"
-
-
-def api_pages():
-    """Give each public module, class and function of `fasttok` a page."""
-    for name in fasttok.__all__:
-        value = getattr(fasttok, name)
-        kind = "module" if inspect.ismodule(value) else "class" if inspect.isclass(value) else "function"
-        yield f"api-{name}", page(f"fasttok.{name}", f".. auto{kind}:: fasttok.{name}")
-
-
-def command_pages():
-    for name in COMMANDS:
-        options = [
-            "module: fasttok._cli",
-            "func: build_parser",
-            "prog: fasttok",
-            f"path: {name}",
-            "nodefault:",
-        ]
-        body = ".. argparse::" + "".join(f"\n   :{option}" for option in options)
-        yield f"command-{name}", page(f"fasttok {name}", body)
+def page(name):
+    """Return the page of a public module, class or function."""
+    value, title = getattr(fasttok, name), f"fasttok.{name}"
+    kind = "module" if inspect.ismodule(value) else "class" if inspect.isclass(value) else "function"
+    return f"{title}\n{'=' * len(title)}\n\n.. auto{kind}:: {title}\n"
 
 
 def write_reference(app):
-    GENERATED.mkdir(exist_ok=True)
-    for stale in GENERATED.iterdir():
-        stale.unlink()
-    for name, text in (*api_pages(), *command_pages()):
-        (GENERATED / f"{name}.rst").write_text(text, encoding="utf-8")
+    shutil.rmtree(GENERATED, ignore_errors=True)
+    GENERATED.mkdir()
+    (GENERATED / "flags.rst").write_text(FLAGS_PAGE, encoding="utf-8")
+    for name in fasttok.__all__:
+        (GENERATED / f"{name}.rst").write_text(page(name), encoding="utf-8")
 
 
 def toctree(pages, caption=None):
@@ -91,11 +83,11 @@ def add_navigation(app, name, source):
         for group in source[0].split("\n## ")[1:]:
             pages = re.findall(r"^\| \[.+?\]\((.+?)\.md\)", group, re.MULTILINE)
             source[0] += toctree(pages, caption=group.splitlines()[0])
-    elif name in ("reference/api", "reference/commands"):
-        kind = "api" if name == "reference/api" else "command"
-        row = re.compile(r"^\| (`fasttok[. ](\w+)`)", re.MULTILINE)
-        pages = [f"generated/{kind}-{match[2]}" for match in row.finditer(source[0])]
-        source[0] = row.sub(rf"| [\1](generated/{kind}-\2.rst)", source[0]) + toctree(pages)
+    elif name == "reference/api":
+        pages = [f"generated/{match[2]}" for match in ROW.finditer(source[0])]
+        source[0] = ROW.sub(r"| [\1](generated/\2.rst)", source[0]) + toctree(pages)
+    elif name == "reference/commands":
+        source[0] = ROW.sub(r"| [\1](#fasttok-\2)", source[0]) + toctree(["generated/flags"])
 
 
 def setup(app):
