@@ -73,6 +73,25 @@ class Tokenizer:
     normalizer, pre_tokenizer, post_processor, decoder : optional
         The other components. Each is also an attribute that can be assigned.
 
+    Attributes
+    ----------
+    bos_token, eos_token, unk_token, sep_token, pad_token, cls_token, mask_token : str or None
+        The token that has each role. Assigning one adds no token to the vocabulary.
+    bos_token_id, eos_token_id, unk_token_id, sep_token_id, pad_token_id, cls_token_id, mask_token_id : int
+        Their ids, or None.
+    extra_special_tokens : list of str
+        The special tokens that have no role.
+    add_bos_token, add_eos_token : bool
+        Whether each text gets that token. Assigning another value replaces the post-processor.
+    model_max_length, padding_side, truncation_side, split_special_tokens
+        The defaults of a call.
+    model_input_names : list of str
+        The outputs that a call returns by default.
+    name_or_path : str
+        What `from_pretrained` was given.
+    is_fast, pad_token_type_id, response_template
+        Always True, 0 and None; clients of `transformers` ask for them.
+
     Examples
     --------
     >>> tok = Tokenizer.from_pretrained("bytes")
