@@ -9,8 +9,10 @@ has been seen before, so here the model is the exception, and the rule is a look
     encode_block     the cache gives known words' ids     1169 3797   50256   1169 (a gap)
     misses.pyx       the model segments the rest                                   1976 28391
 
-`Encoder.encode` copies the text into a sheet as UTF-8, and calls those in turn. The model is a `Segmenter`:
-bpe/words.pyx, wordpiece/longest_match.pyx or unigram/lattice.pyx.
+`Encoder.encode` copies the text into a sheet as UTF-8, and calls those in turn. `_compile/plan.py` has chosen
+the kernels. GPT-2's one front stage finds added tokens (split/added.pyx), and its split pattern is the marker
+(split/mask_markers.pyx). The model is a `Segmenter`: bpe/words.pyx, wordpiece/longest_match.pyx or
+unigram/lattice.pyx.
 
 - Words are bits in a mask and never strings, so splitting allocates nothing.
 - Words are looked up a kilobyte of text at a time. Each step is a flat loop over all of them, so that the
@@ -30,7 +32,7 @@ from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
-from fasttok._core.common.bits cimport mix, set_bit, test_bit
+from fasttok._core.common.bits cimport count_bits, mix, set_bit, test_bit
 from fasttok._core.common.buffer cimport (
     append, append_u32, as_array, new_array, release, reserve, reuse, take_array,
 )
@@ -52,8 +54,9 @@ cdef extern from "Python.h":
 
 cdef enum:
     KEEP_GIL_BYTES = 2048       # below this, handing the GIL over costs more than it frees
-    N_NUMBERS = 1 << 13         # for a rarer id, a new int is quicker than a kept one that has left the cache
-    SIGNAL_UNITS = 1 << 21      # characters between two looks for Ctrl-C
+    N_NUMBERS = 1 << 13         # for a rarer id, a new int is quicker than fetching a kept one from memory
+    SPARSE_BYTES = 32           # words of this mean length seldom come again; see unigram/close_calls.pyx
+    SIGNAL_CHARS = 1 << 21      # characters between two looks for Ctrl-C
     KEPT_SCRATCH = 32 << 20     # a workspace that one long text grew past this is given back
 
 cdef tuple NUMBERS = tuple(range(N_NUMBERS))
@@ -153,7 +156,7 @@ cdef class Encoder:
                     (<int64_t*>held.data)[n_held] = last_held = slice.row
                     n_held += 1
                 n_unheard += slice.view.n_units + 1
-                if n_unheard > SIGNAL_UNITS:
+                if n_unheard > SIGNAL_CHARS:
                     n_unheard = 0
                     with gil:
                         PyErr_CheckSignals()
@@ -251,6 +254,8 @@ cdef class Encoder:
         if self.has_marker:
             self.marker.mark(text, n_bytes, mask, work.sheet.scratch)
         set_bit(mask, 0)
+        if self.segmenter.settles and n_bytes > SPARSE_BYTES * count_words(mask, n_bytes):
+            return self.segmenter.segment(text, n_bytes, &work.tokens)
         set_bit(mask, n_bytes)
         if self.has_junctions:
             work.text = text
@@ -308,6 +313,13 @@ cdef class Encoder:
         if put_off(&work.misses, hash, word, n_bytes, is_cut, work.tokens.ids.size):
             self.resolver.resolve(&work.misses, &work.cache, &work.tokens.ids)
         return 0
+
+
+cdef size_t count_words(const uint64_t* starts, size_t n_bytes) noexcept nogil:
+    cdef size_t i, n_words = 0
+    for i in range((n_bytes + 63) // 64):
+        n_words += count_bits(starts[i])
+    return n_words
 
 
 cdef list to_list(const uint32_t* ids, size_t n_ids):

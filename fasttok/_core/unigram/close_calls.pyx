@@ -9,6 +9,9 @@ reaches 100,000, where a float32 moves in steps of 1/128, and then rounding deci
 So a word is cached only if its best path wins by more than any rounding could make up. Any other word is a
 close call, and the cache holds a stand-in for it. `settle` then goes through a text's ids, adds up their
 scores as the reference does, and searches each close call again, from the true sum at its start.
+
+Chinese has few spaces, so its words are whole clauses that never come again. The encoder hands such a text
+to `segment` whole, which is the reference's own search.
 """
 cimport cython
 from libc.math cimport fabs
@@ -56,6 +59,9 @@ cdef class CachedUnigram(Segmenter):
         self.pieces = as_array(np.stack([scores.astype(np.float32).view(np.uint32), lengths], 1), np.uint32)
         largest = np.abs(scores).max(initial=max(abs(lattice.gap_score), 1))
         self.longest = int(REACH // largest) if np.isfinite(largest) else 0
+
+    cdef int segment(self, const uint8_t* text, size_t n_bytes, Tokens* out) except -1 nogil:
+        return self.lattice.segment(text, n_bytes, out)
 
     cdef int segment_all(self, Request* requests, size_t n_requests, Tokens* out) except -1 nogil:
         cdef Request searched[MAX_REQUESTS]

@@ -43,3 +43,11 @@ def test_a_repeated_word_reaches_the_model_once(model_type, kinds):
     text = "ab ??a 中文😀 ba? " * 2000
     assert ours.encode(text) == theirs.encode(text)
     assert 0 < ours._pipeline._encoder.n_misses < 20
+
+
+def test_a_text_with_few_spaces_is_searched_whole():
+    ours, theirs = model_of({"▁": -1, "a": -2, "b": -3, "ab": -5.0001, "ba": -4.9999}, UNIGRAM)
+    rng = random.Random(0)
+    text = " ".join("".join(rng.choices("ab?", [9, 9, 1], k=60)) for _ in range(500))
+    assert ours.encode(text) == theirs.encode(text)
+    assert ours._pipeline._encoder.n_misses == 0
