@@ -3,6 +3,9 @@
 Ids come from the `Pipeline`, text from the `TextDecoder`, a model's inputs from the `InputMaker`, and
 single tokens from the `Lexicon`. Each is made from the spec on first use; `state` tells how a change
 swaps them.
+
+To follow a sentence to its ids, go on to `_core/run/encoder.pyx`. The decorators `quick_encode` and
+`quick_count` take a plain call on one short text straight there, and the method's body serves the rest.
 """
 
 from __future__ import annotations
@@ -877,7 +880,7 @@ class Tokenizer:
 
     @Derived
     def _direct(self) -> tuple[Encoder, bool] | None:
-        """What the compiled fronts of `encode` and `count_tokens` need; see `_core.run.shortcut`."""
+        """What the compiled shortcuts of `encode` and `count_tokens` need; see `_core.run.shortcut`."""
         encoder = self._pipeline.compile()
         return (encoder, self._config.split_special_tokens) if encoder else None
 

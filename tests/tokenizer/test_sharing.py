@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -148,4 +149,5 @@ def test_the_quick_calls_look_like_any_method(tok):
         tok.encode("a")
     fake.assert_called_once_with(tok, "a")
     assert pickle.loads(pickle.dumps(tok.count_tokens))(texts="ab") == 3
+    assert weakref.WeakMethod(tok.encode)()("a") == [100, 1]
     assert pickle.loads(pickle.dumps(Tokenizer.encode))(tok, text="a") == [100, 1]

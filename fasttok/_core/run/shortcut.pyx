@@ -1,10 +1,10 @@
-"""Compiled fronts for a tokenizer's methods, since a Python frame costs as much as encoding ten words.
+"""Compiled shortcuts for a tokenizer's methods, since a Python frame costs as much as encoding ten words.
 
-A front answers the plain call on one short text itself, and hands any other to the method. It reads the
+A shortcut gives the plain call on one short text to encoder.pyx, and any other to the method. It reads the
 caller's arguments where they lie (PEP 590): a function with ``**options``, compiled or not, would first
 build a dict for them, and that is a tenth of the time for a line of code.
 
-The tokenizer keeps one attribute for the fronts. `_direct` is its encoder and its default for
+The tokenizer keeps one attribute for them. `_direct` is its encoder and its default for
 `split_special_tokens`, or None if the encoder alone does not give the right ids.
 """
 cimport cython
@@ -37,13 +37,14 @@ cdef str ADD_KEYWORD = sys.intern("add_special_tokens"), SPLIT_KEYWORD = sys.int
 
 
 @cython.final
-cdef class Front:
+cdef class Shortcut:
     """Stands in a class where its method stood, with that method's name, signature and docstring."""
 
     cdef vectorcallfunc vectorcall
     cdef object method
     cdef bint counts
     cdef dict __dict__
+    cdef object __weakref__
 
     def __cinit__(self, method, bint counts):
         self.method, self.counts, self.vectorcall = method, counts, <vectorcallfunc>answer
@@ -69,15 +70,15 @@ cdef class Front:
 
 def quick_encode(method):
     """Decorate ``encode(text, text_pair=None, *, add_special_tokens=True, **options)``."""
-    return Front(method, counts=False)
+    return Shortcut(method, counts=False)
 
 
 def quick_count(method):
     """Decorate ``count_tokens(texts, *, add_special_tokens=True, threads=None)``."""
-    return Front(method, counts=True)
+    return Shortcut(method, counts=True)
 
 
-cdef object answer(Front front, PyObject** arguments, size_t n_flagged, PyObject* names):
+cdef object answer(Shortcut shortcut, PyObject** arguments, size_t n_flagged, PyObject* names):
     # `arguments` has the tokenizer, the text, and then the value of each keyword in the tuple `names`.
     cdef bint is_plain = PyVectorcall_NARGS(n_flagged) == 2 and type(<object>arguments[1]) is str
     cdef int framed = True, splits = -1
@@ -87,16 +88,16 @@ cdef object answer(Front front, PyObject** arguments, size_t n_flagged, PyObject
         # Keywords in source code are interned. Any other spelling only takes the longer way.
         if name is ADD_KEYWORD and type(value) is bool:
             framed = value is True
-        elif name is SPLIT_KEYWORD and type(value) is bool and not front.counts:
+        elif name is SPLIT_KEYWORD and type(value) is bool and not shortcut.counts:
             splits = value is True
         else:
             is_plain = False
     direct = (<object>arguments[0])._direct if is_plain and len(<str>arguments[1]) <= LONGEST_TEXT else None
     if direct is None:
-        return PyObject_Vectorcall(front.method, arguments, n_flagged, names)
+        return PyObject_Vectorcall(shortcut.method, arguments, n_flagged, names)
     cdef Encoder encoder = <Encoder?>direct[0]
     if splits < 0:
         splits = direct[1] is True
-    if front.counts:
+    if shortcut.counts:
         return encoder.count(<object>arguments[1], framed, splits)
     return encoder.encode(<object>arguments[1], framed, splits)
