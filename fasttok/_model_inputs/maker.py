@@ -11,7 +11,7 @@ from fasttok._model_inputs.encoding import Encoding
 from fasttok._model_inputs.options import Options, read_options
 from fasttok._model_inputs.single import Single
 from fasttok._model_inputs.tokens import Texts, Tokens, TokenTable, gather_texts
-from fasttok._pipeline.encoding import Pipeline, Trace
+from fasttok._pipeline.encoding import LONG_TEXT_CHARS, Pipeline, Trace
 from fasttok._spec.config import Config
 from fasttok._spec.lexicon import Lexicon
 
@@ -38,6 +38,8 @@ class InputMaker:
         single = self._single(
             config, text_pair is not None, keywords.pop("add_special_tokens", True), keywords
         )
+        if single.is_bare and type(text) is str and len(text) <= LONG_TEXT_CHARS:
+            return single.bare_inputs(text)
         if example := single.example(text, text_pair):
             return single.inputs(example)
         return self.batch(text, text_pair, single.options).inputs()

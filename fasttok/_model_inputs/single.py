@@ -37,6 +37,14 @@ class Single:
             and "overflow_to_sample_mapping" not in options.outputs
             and not (options.tensor_type and self._has_offsets)
         )
+        self.is_bare = self._is_able and not (  # Its inputs are one text's ids, laid out.
+            is_pair
+            or options.is_split_into_words
+            or options.truncation
+            or options.tensor_type
+            or self._has_offsets
+            or "length" in options.outputs
+        )
 
     def example(self, text: Any, text_pair: Any) -> Example | None:
         """Return None for what a batch does better, which includes saying which of several texts is bad."""
@@ -75,6 +83,12 @@ class Single:
         if "length" in self.options.outputs:
             inputs.update(BatchEncoding({"length": [len(data["input_ids"])]}).convert_to_tensors(tensor_type))
         return inputs
+
+    def bare_inputs(self, text: str) -> BatchEncoding:
+        """`inputs` without its questions, which take a fifth of the time for a line."""
+        ids = self._encoder.encode(text, False, self.options.split_special)
+        data = self._row.columns(self._names, (ids,), self._padding)
+        return BatchEncoding(data, partial(self._encodings, (text,)))
 
     def encoding(self, example: Example) -> Encoding:
         return Encoding(*self._fields(example))
