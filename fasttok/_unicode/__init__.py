@@ -50,6 +50,15 @@ def charset(name: str) -> CharSet:
     return CharSet(np.cumsum(_numbers(loose_name(name))))
 
 
+def script_names() -> list[str]:
+    """Return the full name of each script that `charset` knows, but for Common, Inherited and Unknown."""
+    rows = _rows()
+    keys = list(rows)
+    # They stand together in the table, before those three. A full name precedes its code.
+    full_names = {rows[key]: key for key in reversed(keys[keys.index("adlam") : keys.index("inherited")])}
+    return list(full_names.values())
+
+
 def script_runs() -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
     """Return the script numbers of ``UnicodeScripts`` and the length of each run; 0 joins any script."""
     runs = _numbers("=scripts")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fasttok._core.io.tallies import main_classes
 from fasttok._sources.blocks import Block
-from fasttok._unicode import _rows, charset
+from fasttok._unicode import charset, script_names
 from fasttok._unicode.charsets import N_CODES
 from fasttok.analysis._reading import own_texts
 
@@ -21,12 +21,8 @@ NO_SCRIPT = "None"  # of a document with only digits, punctuation, symbols and s
 @functools.cache
 def _scripts() -> tuple[list[str], NDArray[np.uint8]]:
     """Return the scripts' names, and the index of each code point's."""
-    rows = _rows()
-    keys = list(rows)
-    # They stand together in the table, before the three that are no scripts. A full name precedes its code.
-    full_names = {rows[key]: key for key in reversed(keys[keys.index("adlam") : keys.index("inherited")])}
     names, script_of = [NO_SCRIPT], np.zeros(N_CODES, np.uint8)
-    for key in full_names.values():
+    for key in script_names():
         for start, end in charset(key).ranges():
             script_of[start:end] = len(names)
         names.append(key.title())
