@@ -2,6 +2,7 @@
 
 import random
 import string
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -65,3 +66,16 @@ def test_threads_share_what_any_of_them_has_met():
     n_misses = tokenizer._pipeline._encoder.n_misses
     check(tokenizer, texts * 8, threads=8)
     assert n_misses > 49_000 and tokenizer._pipeline._encoder.n_misses - n_misses < 500
+
+
+def test_single_calls_keep_their_ids_while_other_threads_replace_the_table():
+    tokenizer, frequent = speller(), random_words(0, 2000, 7)
+
+    def work(seed):
+        for text in random_words(seed, 10_000, 60):
+            for each in (text, *frequent, text[:500]):
+                assert bytes(tokenizer.encode(each)).decode() == each.replace(" ", "")
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(work, range(1, 17)))
+    assert tokenizer._pipeline._encoder.cache.generation >= 3
