@@ -37,7 +37,7 @@ cdef struct Cache:  # one thread's hold on a WordCache; all zeros before its fir
     uint64_t generation
     uint8_t* page      # the unwritten rest of the page of `table` that this thread has taken
     size_t n_free
-    uint32_t n_added   # words in that page
+    uint32_t n_added   # words that the table's count still lacks
     uint32_t n_strays  # hits away from their home slot
 
 cdef struct Block:  # word i is text[edges[i]:edges[i + 1]]

@@ -48,6 +48,7 @@ cdef enum:
     MAX_RECORD_BYTES = 32 << 20
     PAGE_BYTES = 1 << 13
     HUGE_PAGE = 2 << 20
+    REPORTS_PER_TABLE = 256
     MAX_SEEDS = 1 << 18
     MAX_PROBES = 32        # so that words made to collide cost no more than a miss
     STRAYS_PER_MOVE = 8    # a move is a write that other threads must fetch, so few hits make one
@@ -279,17 +280,28 @@ cdef void remember(Cache* cache, uint32_t hash, const uint8_t* word, size_t n_by
     cache.page += size
     cache.n_free -= size
     cache.n_added += 1
+    # A few dozen threads can fill a small table before any has filled its page.
+    if cache.n_added > table.slot_mask // REPORTS_PER_TABLE:
+        report_words(cache)
+
+
+cdef void report_words(Cache* cache) noexcept nogil:
+    # Threads add to the table's count only now and then, since the others must fetch each write.
+    if 8 * <size_t>fetch_add(&cache.table.n_words, cache.n_added) > 5 * cache.table.slot_mask:
+        store_release(&cache.table.is_full, True)
+    cache.n_added = 0
 
 
 cdef bint take_page(Cache* cache) noexcept nogil:
     cdef TableView* table = cache.table
     if load_acquire(&table.is_full):
         return False
-    cdef size_t n_words = fetch_add(&table.n_words, cache.n_added), page = fetch_add(&table.n_taken, 1)
-    if page >= table.n_pages or 8 * n_words > 5 * table.slot_mask:
+    report_words(cache)
+    cdef size_t page = fetch_add(&table.n_taken, 1)
+    if page >= table.n_pages:
         store_release(&table.is_full, True)
         return False
-    cache.page, cache.n_free, cache.n_added = table.records + page * PAGE_BYTES, PAGE_BYTES, 0
+    cache.page, cache.n_free = table.records + page * PAGE_BYTES, PAGE_BYTES
     return True
 
 

@@ -79,3 +79,17 @@ def test_single_calls_keep_their_ids_while_other_threads_replace_the_table():
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(work, range(1, 17)))
     assert tokenizer._pipeline._encoder.cache.generation >= 3
+
+
+def test_a_table_that_many_workspaces_fill_a_little_each_is_replaced():
+    tokenizer = fasttok.Tokenizer(
+        models.WordPiece({"[UNK]": 0}), pre_tokenizer=pre_tokenizers.WhitespaceSplit()
+    )
+    for start in range(0, 25_000, 500):
+        with pytest.raises(ValueError, match="surrogate"):  # The next call gets a new workspace.
+            tokenizer.encode_batch([" ".join(map(str, range(start, start + 500))), "\ud800"])
+    encoder, texts = tokenizer._pipeline._encoder, random_words(0, 2000, 7)
+    tokenizer.encode_batch(texts)
+    n_misses = encoder.n_misses
+    tokenizer.encode_batch(texts)
+    assert encoder.n_misses - n_misses < 20
