@@ -16,6 +16,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -25,7 +26,8 @@ import support
 from fasttok._cli import COMMANDS, build_parser, main
 
 DOCS = support.ROOT / "docs"
-PAGES = [support.ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+README = support.ROOT / "README.md"
+PAGES = [README, *sorted(DOCS.rglob("*.md"))]
 MODULES = [
     module.name
     for module in pkgutil.walk_packages(fasttok.__path__, "fasttok.")
@@ -81,17 +83,27 @@ def run_python(code, names, page):
         test = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
         assert doctest.DocTestRunner(optionflags=FLAGS).run(test, clear_globs=False).failed == 0
         names.update(test.globs)
+    elif '__name__ == "__main__"' in code:  # It starts processes, which import the script again.
+        Path("script.py").write_text(code, encoding="utf-8")
+        subprocess.run([sys.executable, "script.py"], check=True)
     else:
         exec(compile(code, page.name, "exec"), names)
+
+
+def run_the_main_command():
+    (_, command), (_, output), *_ = blocks(README, "sh", "text")
+    shutil.copytree(DOCS / "samples", "docs/samples")
+    run_console(f"$ {command.removeprefix('pip install . && ')}{output}")
 
 
 @each_page("python", "console")
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     support.hub_file("gpt2")  # Skips where the hub cannot be reached.
-    shutil.copytree(
-        DOCS / "samples", tmp_path / ("" if DOCS in page.parents else "docs/samples"), dirs_exist_ok=True
-    )
     monkeypatch.chdir(tmp_path)
+    if page == README:
+        run_the_main_command()
+    else:
+        shutil.copytree(DOCS / "samples", ".", dirs_exist_ok=True)
     names = {"__name__": "example"}
     for language, code in blocks(page, "python", "console"):
         if language == "console":
