@@ -19,13 +19,18 @@ from fasttok.errors import InputError
 _ALIASES = {"train": "train", "training": "train"}
 _ALIASES |= dict.fromkeys(["validation", "valid", "val", "dev"], "validation")
 _ALIASES |= dict.fromkeys(["test", "testing", "eval", "evaluation"], "test")
+_ANY_ALIAS = re.compile("|".join(_ALIASES))
 _SHARD = re.compile(r"(\w+)-\d{5}-of-\d{5}")
 _CACHE = re.compile(r"(^|/)cache-[0-9a-f]{16,}(_\d+_of_\d+)?\.arrow$")
+_METADATA = re.compile(r"(^|/)(dataset_(infos?|dict)|croissant)\.json$")
+_README_OR_LICENCE = re.compile(r"(?i)(^|/)(readme|licen[cs]e)(\.(md|txt))?$")
 _PAPERS = re.compile(
-    r"(?i)(^|/)((readme|licen[cs]e|citation|changelog|notice|copying|requirements)([._-][a-z]+)?(\.(md|txt))?"
-    r"|dataset_(infos?|dict)\.json|croissant\.json)$"
+    r"(?i)(^|/)(readme|licen[cs]e|citation|changelog|notice|copying|requirements)([._-][a-z]+)?(\.(md|txt))?$"
 )
-_CARD_KEYS = {"configs", "dataset_info", "task_categories", "size_categories", "pretty_name", "license"}
+_DATA_SET_KEYS = {"configs", "dataset_info", "task_categories", "size_categories", "pretty_name"}
+_DATA_SET_KEYS |= {"annotations_creators", "source_datasets", "task_ids"}
+_SHARED_KEYS = {"license", "license_name", "license_link", "language", "tags", "viewer"}  # a blog has these too
+_TEXT = {None, "text"}
 
 Read = Callable[[str], bytes]
 
@@ -46,6 +51,8 @@ def split_by_name(name: str, *, with_outer: bool = False) -> str | None:
     With `with_outer`, the first folder is the user's own, which counts only by its whole name: a folder
     "test_run" may hold any split.
     """
+    if not _ANY_ALIAS.search(name.lower()):  # most names, of which a folder may have millions
+        return None
     *folders, file = name.split("/")
     outer = folders.pop(0) if with_outer and folders else ""
     if by_name(file)[0] is None:  # test_main.py is no test split
@@ -59,28 +66,65 @@ def split_by_name(name: str, *, with_outer: bool = False) -> str | None:
     return _ALIASES.get(outer.lower())
 
 
-def without_caches(names: list[str]) -> list[str]:
-    """Drop what `Dataset.map` leaves beside a data set's own files, unless there is nothing else."""
-    return [name for name in names if not _CACHE.search(name)] or names
+def is_cache(name: str) -> bool:
+    """Tell what `Dataset.map` leaves beside a data set's own files."""
+    return name.endswith(".arrow") and bool(_CACHE.search(name))
 
 
-def choose_files(names: list[str], read: Read) -> Contents:
+def choose_files(names: list[str], read: Read, *, is_from_hub: bool = False) -> Contents:
     """Return the files of a folder that hold documents. Most folders are no data set, and keep all."""
-    names, splits = _without_state(without_caches(names), read)
-    card = _read_card(read("README.md")) if "README.md" in names else None
-    rest = [name for name in names if not _PAPERS.search(name)]
-    kinds = {by_name(name)[0] for name in rest}
-    if card is not None:
-        if contents := _by_configs(card.get("configs"), rest):
-            return contents
-        wanted = kinds - {None, "text"} or kinds - {None} or kinds
-        chosen = [name for name in rest if by_name(name)[0] in wanted]
-        return Contents(chosen, splits, _left_out([name for name in rest if by_name(name)[0] not in wanted]))
-    if kinds and not kinds & {None, "text"}:
-        is_silent = re.compile(r"dataset_\w+\.json$").search
-        papers = [name for name in names if _PAPERS.search(name) and not is_silent(name)]
-        return Contents(rest, splits, _left_out(papers))
-    return Contents(names, splits, [])
+    names = _without_hub_cache([name for name in names if not is_cache(name)] or names, read)
+    names, splits = _without_state(names, read)
+    remarks: list[str] = []
+    left_out: set[str] = set()
+    top = None
+    # Sorted by folder, a data set's card comes before any README inside it.
+    for folder in sorted(name[:-9] for name in names if name == "README.md" or name.endswith("/README.md")):
+        if top is not None and folder.startswith(top):
+            continue
+        card = _read_card(read(f"{folder}README.md"))
+        if card is not None or (not folder and (is_from_hub or _are_splits(names))):
+            top, own = folder, [name.removeprefix(folder) for name in names if name.startswith(folder)]
+            contents = _by_card(card or {}, own)
+            left_out |= {folder + name for name in set(own) - set(contents.names)}
+            splits |= {folder + name: split for name, split in contents.splits.items()}
+            remarks += [f"{folder}: {remark}" if folder else remark for remark in contents.remarks]
+    names = [name for name in names if name not in left_out]
+    if top != "" and any(by_name(name)[0] not in _TEXT for name in names):
+        papers = [name for name in names if by_name(name)[0] in _TEXT]
+        if all(map(_PAPERS.search, papers)):
+            names = [name for name in names if by_name(name)[0] not in _TEXT and not _METADATA.search(name)]
+            remarks += _left_out(papers)
+    return Contents(names, splits, remarks)
+
+
+def _are_splits(names: list[str]) -> bool:
+    """Tell a data set of text files, such as train.txt and test.txt, whose README has no YAML."""
+    stems = {posixpath.basename(name).partition(".")[0] for name in names if not _PAPERS.search(name)}
+    return "train" in stems and stems <= _ALIASES.keys()
+
+
+def _by_card(card: dict[str, Any], names: list[str]) -> Contents:
+    names = [name for name in names if not _METADATA.search(name) and not _README_OR_LICENCE.search(name)]
+    if contents := _by_configs(card.get("configs"), names):
+        return contents
+    kinds = {by_name(name)[0] for name in names}
+    wanted = kinds - _TEXT or kinds - {None} or kinds
+    others = {
+        name for name in names if by_name(name)[0] not in wanted or (wanted <= _TEXT and _PAPERS.search(name))
+    }
+    return Contents([name for name in names if name not in others], {}, _left_out(sorted(others)))
+
+
+def _without_hub_cache(names: list[str], read: Read) -> list[str]:
+    """The hub's cache holds each file as a blob, and as a link in every snapshot. Keep the current one."""
+    for ref in [name for name in names if name.endswith("refs/main")]:
+        folder = ref.removesuffix("refs/main")
+        snapshot = f"{folder}snapshots/{read(ref).decode(errors='replace').strip()}/"
+        if any(name.startswith(snapshot) for name in names):
+            own = tuple(f"{folder}{step}/" for step in ("blobs", "refs", "snapshots", "trees"))
+            names = [name for name in names if name.startswith(snapshot) or not name.startswith(own)]
+    return names
 
 
 def _left_out(names: list[str]) -> list[str]:
@@ -115,7 +159,7 @@ def _read_card(readme: bytes) -> dict[str, Any] | None:
 
         with suppress(yaml.YAMLError, ValueError, RecursionError):
             card = yaml.load(top[1], getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-            if isinstance(card, dict) and card.keys() & _CARD_KEYS:
+            if isinstance(card, dict) and (card.keys() & _DATA_SET_KEYS or card.keys() <= _SHARED_KEYS):
                 return card
     return None
 
@@ -156,7 +200,7 @@ def _config_files(config: dict[str, Any], names: list[str]) -> dict[str, str]:
         for path in paths if isinstance(paths, list) else [paths]:
             pattern = _glob_pattern(posixpath.normpath(posixpath.join(config.get("data_dir") or "", path)))
             for name in filter(pattern.fullmatch, names):
-                if path != "**" or by_name(name)[0]:
+                if path != "**" or (by_name(name)[0] and not name.endswith(".md")):
                     files[name] = same_split(str(split or split_by_name(name) or "train"))
     return files
 

@@ -17,7 +17,7 @@ from fasttok._base.files import StrPath
 from fasttok._base.urls import StorageOptions, file_system, is_url, is_web, without_secrets
 from fasttok._base.wording import counted
 from fasttok._sources.blocks import BadFile
-from fasttok._sources.data_sets import choose_files, same_split, split_by_name, without_caches
+from fasttok._sources.data_sets import choose_files, is_cache, same_split, split_by_name
 from fasttok._sources.kinds import by_name
 from fasttok._sources.source import STDIN
 from fasttok._sources.source import Source as Source
@@ -27,6 +27,8 @@ Inputs = StrPath | Iterable[StrPath]
 Listing = dict[str, Source]  # by the path below a folder, with "/" between its steps
 
 _LITTER = ("_SUCCESS", "Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__", "_metadata", "_common_metadata")
+_SPARK_LITTER = re.compile(r"_temporary|_(started|committed)_\d+")  # the first holds the rows of failed tries
+_HUB_FOLDER = re.compile(r"^hf://datasets/|/datasets--[^/]+/snapshots/\w+/?$")
 _MAX_CARD_BYTES = 16 << 20
 
 
@@ -69,7 +71,19 @@ def find_sources(
             sources.append(source)
     if not sources:
         raise _no_such_split("the inputs", str(data_split), others)
-    return sources
+    return _without_caches(sources)
+
+
+def _without_caches(sources: list[Source]) -> list[Source]:
+    """Drop the caches that a shell's ``*.arrow`` names along with the files whose rows they repeat."""
+    caches = [source for source in sources if is_cache(source.path.replace(os.sep, "/"))]
+    if not caches:
+        return sources
+    paths = {source.path for source in caches}
+    folders = {os.path.dirname(source.path) for source in sources if source.path not in paths}
+    if repeats := {path for path in paths if os.path.dirname(path) in folders}:
+        _warn(f"left out {counted(len(repeats), 'cache file')} of `datasets`, such as {min(repeats)}")
+    return [source for source in sources if source.path not in repeats]
 
 
 def _split_of_texts(texts: Any, data_split: str | None) -> Any:
@@ -92,50 +106,54 @@ def _last_steps(path: str, n_steps: int) -> str:
 
 
 def _expand(place: _Disk | _Url, is_output: Callable[[str], bool], data_split: str | None) -> list[Source]:
-    """List a folder or glob."""
-    found: list[tuple[Source, str | None]] = []
-    matches = place.matches()
-    for match in without_caches(list(matches)):
-        if (file := matches[match]) is not None:
-            if not is_output(file.path):
-                found.append(
-                    (file, split_by_name(_below_fixed_folder(place.pattern, match), with_outer=True))
-                )
-            continue
-        listing = {name: file for name, file in place.walk(match).items() if not is_output(file.path)}
-        _refuse_stored_corpus(place.name, listing.values())
-        try:
-            contents = choose_files(
-                sorted(listing, key=lambda name: name.split("/")), partial(_read, listing)
-            )
-        except (InputError, BadFile) as error:
-            raise InputError(f"{place.name}: {error}") from None
-        for remark in contents.remarks:
-            _warn(f"{place.name}: {remark}")
-        top = _last_steps(match, 1)
-        for name in contents.names:
-            split = contents.splits.get(name) or split_by_name(name)
-            if split is None and (data_split or len(matches) > 1):
-                split = split_by_name(f"{top}/{name}", with_outer=True)
-            found.append((listing[name], split))
-    _refuse_stored_corpus(place.name, (source for source, _ in found))
-    if not found:
+    """Choose among the files of a folder or glob."""
+    top, listing = _list(place)
+    listing = {name: file for name, file in listing.items() if not is_output(file.path)}
+    _refuse_stored_corpus(place.name, listing.values())
+    is_from_hub = bool(_HUB_FOLDER.search(place.name if is_url(place.name) else top))
+    try:
+        contents = choose_files(list(listing), partial(_read, listing), is_from_hub=is_from_hub)
+    except (InputError, BadFile) as error:
+        raise InputError(f"{place.name}: {error}") from None
+    for remark in contents.remarks:
+        _warn(f"{place.name}: {remark}")
+    if not contents.names:
         raise FileNotFoundError(errno.ENOENT, "No input files there", place.name)
+    outer = _last_steps(top, 1) if data_split else ""
+    found = [
+        (listing[name], contents.splits.get(name) or split_by_name(f"{outer}/{name}", with_outer=True))
+        for name in contents.names
+    ]
     sources = _choose_split(place.name, found, data_split)
-    kinds = Counter(by_name(source.path)[0] or "text" for source in sources)
-    if len(kinds) > 1 and any(by_name(source.path)[0] for source in sources):
-        listed = ", ".join(counted(count, f"{kind} file") for kind, count in kinds.most_common())
-        rarest = next(
-            one for one in sources if (by_name(one.path)[0] or "text") == kinds.most_common()[-1][0]
-        )
-        _warn(f"{place.name} holds several kinds of file, and all are read: {listed} (such as {rarest.name})")
+    _warn_of_mixed_kinds(place.name, sources)
     return sources
 
 
-def _below_fixed_folder(pattern: str, match: str) -> str:
-    """Return the steps of a glob's match from the folder above its first wildcard on."""
-    fixed = re.split(r"[*?\[]", pattern)[0].replace(os.sep, "/")
-    return "/".join(["", *match.replace(os.sep, "/").split("/")][fixed.count("/") :])
+def _list(place: _Disk | _Url) -> tuple[str, Listing]:
+    """Return a folder, or the one above a glob's first wildcard, and the files below it in order."""
+    matches = place.matches()
+    if list(matches.values()) == [None]:
+        top = next(iter(matches)).replace(os.sep, "/").rstrip("/") + "/"
+    else:
+        top = re.sub(r"(?s)[^/]*[*?\[].*", "", place.pattern.replace(os.sep, "/"))
+    listing = {}
+    for match, file in matches.items():
+        below = match.replace(os.sep, "/").rstrip("/") + "/" * (file is None)
+        below = below.lstrip("/").removeprefix(top.lstrip("/"))
+        if file is None:
+            files = place.walk(match)
+            listing |= {below + name: files[name] for name in sorted(files, key=lambda name: name.split("/"))}
+        else:
+            listing[below] = file
+    return top, listing
+
+
+def _warn_of_mixed_kinds(name: str, sources: list[Source]) -> None:
+    kinds = [by_name(source.path)[0] or "text" for source in sources]
+    if len(counts := Counter(kinds).most_common()) > 1:
+        listed = ", ".join(counted(count, f"{kind} file") for kind, count in counts)
+        rarest = sources[kinds.index(counts[-1][0])]
+        _warn(f"{name} holds several kinds of file, and all are read: {listed} (such as {rarest.name})")
 
 
 def _choose_split(name: str, found: list[tuple[Source, str | None]], wanted: str | None) -> list[Source]:
@@ -188,6 +206,8 @@ def _is_glob(name: str) -> bool:
 
 
 def _is_data(step: str) -> bool:
+    if step.startswith("_") and _SPARK_LITTER.fullmatch(step):
+        return False
     return bool(step) and not step.startswith(".") and step not in _LITTER
 
 

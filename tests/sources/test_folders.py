@@ -117,3 +117,41 @@ def test_the_files_of_a_chained_url_keep_the_chain(tmp_path):
 )
 def test_urls_are_shown_without_secrets(url, shown):
     assert without_secrets(url) == shown
+
+
+def test_a_glob_over_a_data_set_gives_what_its_folder_does(folder):
+    state = json.dumps({"_data_files": [{"filename": "0.jsonl"}]})
+    papers = {"hub/README.md": CARD, "saved/state.json": state, "saved/dataset_info.json": "{}"}
+    place = folder("hub/data/a-0.jsonl", "saved/0.jsonl", **papers)
+    assert read(f"{place}/hub/*") == read(f"{place}/hub/**") == ["hub/data/a-0.jsonl"]
+    assert read(f"{place}/saved/*") == ["saved/0.jsonl"]
+    assert read(place) == read(f"{place}/*") == ["hub/data/a-0.jsonl", "saved/0.jsonl"]
+
+
+@pytest.mark.parametrize("readme", ["---\nlicense: mit\n---\n", "---\nlanguage: [en]\n---\n"])
+def test_records_are_data_whatever_their_name(folder, readme):
+    names = ["citation.jsonl", "license.jsonl", "notice.jsonl", "z.jsonl"]
+    assert read(folder(*names, **{"README.md": readme})) == names
+
+
+def test_a_readme_is_a_card_only_in_a_data_set(folder):
+    post = "---\ntitle: Home\nlicense: mit\n---\n"
+    files = {"blog/README.md": post, "blog/a.md": "a", "blog/b.rst": "b"}
+    place = folder(**files, **{"set/README.md": "About", "set/train.txt": "rows"})
+    assert read(f"{place}/blog") == [post, "a", "b"]
+    assert read(f"{place}/set") == ["rows"]
+
+
+def test_copies_that_tools_leave_behind_are_not_read(folder):
+    files = {"refs/main": "new", "blobs/1": "{}", "snapshots/new/README.md": CARD, "_started_1": ""}
+    place = folder("snapshots/new/data/a-0.jsonl", "snapshots/old/a.jsonl", "_temporary/0.jsonl", **files)
+    assert read(place) == ["snapshots/new/data/a-0.jsonl"]
+
+
+def test_a_cache_that_the_shell_names_is_left_out(folder):
+    cache = "cache-0123456789abcdef.arrow"
+    place = folder("data.arrow", cache)
+    assert len(find_sources(f"{place}/{cache}", None)) == 1
+    with pytest.warns(UserWarning, match="left out 1 cache file"):
+        (source,) = find_sources([f"{place}/{cache}", f"{place}/data.arrow"], None)
+    assert source.path.endswith("data.arrow")
