@@ -26,6 +26,7 @@ def without_secrets(url: str) -> str:
     'zip://a.txt::https://host/b.zip'
     """
     url = re.sub(r"(?is)(https?://[^?]*)\?.*|\?(?=.*(sig|token|secret|password|key)\w*=).*", r"\1", url)
+    url = re.sub(r"(://)[^/:@\[]*:(?!\d*/)[^:@]+@", r"\1", url)  # a key may have a slash that nobody escaped
     # A name before the "@" is a secret on the web, but in abfs://container@account it is part of the place.
     return re.sub(r"(?i)(https?://)[^/]*@|(://)(?=[^/]*:)[^/]*@", r"\1\2", url)
 

@@ -7,6 +7,7 @@ since either imports pandas, which takes a second.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,7 @@ import numpy as np
 from fasttok._base.extras import import_extra
 from fasttok._core.io.selection import JSON, TEXTS
 from fasttok._sources.blocks import BadFile, Block, Chunk, Ints, ReadOptions
+from fasttok._sources.expressions import Filter
 from fasttok._sources.selection import Column, Rows, Selection, as_json
 
 MAX_BATCH_ROWS = 1 << 14
@@ -52,15 +54,50 @@ def batch_chunks(
     keys: list[list[str]] | None = None,
 ) -> Iterator[Chunk]:
     """Cut record batches or tables, the first of which begins at `row`, into chunks."""
+    is_first = True
     for whole in batches:
         if whole.num_rows and row + whole.num_rows > start:
             keys = selection.spell(whole.schema, members) if keys is None else keys
+            if is_first and options.where:
+                selection, is_first = _with_printed_times(selection, whole, keys, options), False
             for offset, end in _cut(
                 _copied_sizes(whole, selection, keys), _SWELLING * options.chunk_bytes
             ) or [(0, whole.num_rows)]:
                 batch = whole if end - offset == whole.num_rows else whole.slice(offset, end - offset)
                 yield from _chunks(batch, selection, keys, options, start, row + offset)
         row += whole.num_rows
+
+
+def _with_printed_times(
+    selection: Selection, batch: Any, keys: list[list[str]], options: ReadOptions
+) -> Selection:
+    """Spell a filter's moment as its column's are printed, since the two are compared as text."""
+    paths = dict(zip(selection.fields, keys, strict=True))
+    kinds = {one.field: _array(batch, paths[one.field]).type for one in selection.filters}
+    if not any(str(kind).startswith("timestamp") for kind in kinds.values()):
+        return selection
+    return Selection(options, [_printed_time(one, kinds[one.field]) for one in selection.filters])
+
+
+def _printed_time(test: Filter, kind: Any) -> Filter:
+    if not str(kind).startswith("timestamp") or test.value == "null":
+        return test
+    arrow, compute = (import_extra(name, "reading a table") for name in ("pyarrow", "pyarrow.compute"))
+    text = test.value.encode()
+    buffers = [None, arrow.py_buffer(np.array([0, len(text)], np.int32)), arrow.py_buffer(text)]
+    moment = arrow.Array.from_buffers(arrow.string(), 1, buffers)
+    try:
+        if re.search(r"[T ].*[-+Z]", test.value):
+            moment = moment.cast(arrow.timestamp(kind.unit, "UTC")).cast(kind)
+        else:
+            moment = moment.cast(arrow.timestamp(kind.unit))
+            moment = compute.assume_timezone(moment, kind.tz) if kind.tz else moment
+    except arrow.ArrowInvalid:
+        raise BadFile(
+            f"the field {test.field!r} holds {kind}, which {test.value!r} is not; "
+            "write a moment as 2024-01-31 or 2024-01-31T12:00:00"
+        ) from None
+    return test._replace(value=moment.cast("string")[0].as_py(), is_quoted=True)
 
 
 def _chunks(
@@ -134,6 +171,16 @@ def _copied_sizes(batch: Any, selection: Selection, keys: list[list[str]]) -> In
             spans = _values(array, is_written=False).spans
             sizes += spans[:, 1] - spans[:, 0]
     return sizes
+
+
+def longest_in_dictionary(array: Any) -> int:
+    """Measure the longest text in the dictionary of a column that may lie within structs and lists."""
+    while not hasattr(array, "dictionary"):
+        if not array.type.num_fields:
+            return 0
+        array = array.values if hasattr(array, "values") else array.field(0)
+    spans = _values(array.dictionary, is_written=False).spans
+    return int((spans[:, 1] - spans[:, 0]).max(initial=0))
 
 
 def _column(batch: Any, field: str, path: list[str], selection: Selection) -> Column:

@@ -29,7 +29,14 @@ _PAPERS = re.compile(
 )
 _DATA_SET_KEYS = {"configs", "dataset_info", "task_categories", "size_categories", "pretty_name"}
 _DATA_SET_KEYS |= {"annotations_creators", "source_datasets", "task_ids"}
-_SHARED_KEYS = {"license", "license_name", "license_link", "language", "tags", "viewer"}  # a blog has these too
+_SHARED_KEYS = {
+    "license",
+    "license_name",
+    "license_link",
+    "language",
+    "tags",
+    "viewer",
+}  # a blog has these too
 _TEXT = {None, "text"}
 
 Read = Callable[[str], bytes]

@@ -275,13 +275,14 @@ class _Url:
     """A file, folder or glob in an fsspec file system."""
 
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
-        from fasttok._sources import remote
+        from fasttok._sources import remote, retries
 
         self.name, self._url, self._remote = without_secrets(url), url, remote
+        self._retrying = partial(retries.retrying, url)
         self._system, self.pattern = self._ask(file_system, url, storage_options)
 
     def _ask(self, call: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        return self._remote.retrying(self._url, partial(call, *args, **options))
+        return self._retrying(partial(call, *args, **options))
 
     def file(self) -> Source | None:
         if is_web(self._url):

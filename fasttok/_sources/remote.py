@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-import errno
 import io
 import os
 import re
+import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from functools import partial
+from itertools import chain
+from typing import Any, BinaryIO, NamedTuple
 
 from fasttok._base.urls import is_web, without_secrets
-from fasttok._sources.blocks import BadFile, changed
+from fasttok._sources.blocks import changed
+from fasttok._sources.retries import STALL_SECONDS, retrying
 from fasttok._sources.stream import Stream, decompressed
 from fasttok.errors import InputError
 
-T = TypeVar("T")
-
-RETRY_SECONDS = (0.25, 0.5, 1, 2, 4, 8)  # the pauses between tries that bring no byte
-STALL_SECONDS = 60
 _MAX_HELD_BYTES = 5 << 20  # from a server without ranges, so that a small table can be read
 _STEP_BYTES = 1 << 20
 _HUB_CHECK_SECONDS = 10  # the hub counts a look at a file against a much lower rate than a download
 _STAMPS = ("ETag", "etag", "md5Hash", "blob_id", "mtime", "LastModified", "Last-Modified", "created")
-_PASSING = re.compile("Connect|Timeout|Payload|Incomplete|Protocol|Streaming|ReadError")
+# The open files of these systems share one position or one connection, so threads must take turns.
+_TAKING_TURNS = {"tar", "libarchive", "ftp", "sftp", "ssh"}
+_TURN = threading.RLock()
 
 
 def stamp_of(details: Mapping[str, Any]) -> str:
@@ -55,63 +56,11 @@ class Remote(NamedTuple):
         return io.BufferedReader(Stream.of(steps))
 
 
-def retrying(url: str, call: Callable[[], T]) -> T:
-    """Make a first request about a URL."""
-    n_failures = 0
-    while True:
-        try:
-            return call()
-        except Exception as error:
-            # Where no server has answered yet, the address is more likely wrong than the network.
-            _pause_or_raise(url, error, n_failures, len(RETRY_SECONDS) if _status(error) else 2)
-            n_failures += 1
-
-
-def _status(error: BaseException) -> int | None:
-    """Return the HTTP status in an error of aiohttp, requests or httpx."""
-    status = getattr(error, "status", None) or getattr(getattr(error, "response", None), "status_code", None)
-    return status if isinstance(status, int) else None
-
-
-def _pause_or_raise(url: str, error: Exception, n_failures: int, n_retries: int) -> None:
-    """Wait for the next try, or word the error. A library's own words may hold the URL's secrets."""
-    if isinstance(error, BadFile | InputError | MemoryError | ImportError):
-        raise error
-    cause: Any = error
-    if isinstance(error, FileNotFoundError) and error.__cause__:  # fsspec's name for any failure on the web
-        cause = error.__cause__
-    status, number = _status(cause), getattr(cause, "errno", None)
-    reason = re.sub(r"\S*://\S*", lambda found: without_secrets(found[0]), str(cause) or type(cause).__name__)
-    if status:
-        is_passing, reason = (
-            status >= 500 or status in (408, 429),
-            f"the server answered with status {status}",
-        )
-    else:
-        is_passing = number in (errno.EBUSY, errno.EAGAIN, errno.EIO, getattr(errno, "EREMOTEIO", errno.EIO))
-        is_passing |= any(_PASSING.search(kind.__name__) for kind in type(cause).__mro__)
-    name = without_secrets(url)
-    if is_passing and n_failures < n_retries:
-        headers = getattr(cause, "headers", None) or {}
-        asked = str(headers.get("Retry-After", ""))
-        time.sleep(max(RETRY_SECONDS[n_failures], min(int(asked), STALL_SECONDS) if asked.isdecimal() else 0))
-    elif is_passing:
-        raise ConnectionError(
-            errno.EIO, f"network error after {n_failures + 1} tries: {reason}", name
-        ) from None
-    elif status or isinstance(error, FileNotFoundError):
-        raise FileNotFoundError(errno.ENOENT, reason if status else os.strerror(errno.ENOENT), name) from None
-    elif type(error).__name__ == "FileExpired":  # s3fs noticed first
-        raise changed() from None
-    else:
-        raise OSError(
-            errno.EACCES if isinstance(error, PermissionError) else errno.EIO, reason, name
-        ) from None
-
-
 @contextmanager
-def _get(system: Any, url: str, start: int, stop: int | None) -> Iterator[tuple[Any, Callable[[], bytes]]]:
-    """Send a request in fsspec's session, and give the reply and what reads its body.
+def _get(
+    system: Any, url: str, start: int, stop: int | None, step_bytes: int = _STEP_BYTES
+) -> Iterator[tuple[Any, Iterator[bytes]]]:
+    """Send a request in fsspec's session, and give the reply and its body.
 
     fsspec's own files hide the reply's headers, and so cannot tell two versions of a file apart.
     """
@@ -125,31 +74,31 @@ def _get(system: Any, url: str, start: int, stop: int | None) -> Iterator[tuple[
     if stop:
         options["headers"] = {**options["headers"], "Range": f"bytes={start}-{stop - 1}"}
 
-    async def send() -> Any:
-        return await (await system.set_session()).get(system.encode_url(url), **options)
-
-    reply = sync(system.loop, send)
-    try:
+    async def send() -> tuple[Any, bytes]:
+        reply = await (await system.set_session()).get(system.encode_url(url), **options)
         if reply.status != 416:  # which is the answer to any range of an empty file
-            sync(system.loop, _raise_for_status, reply)
-        yield reply, lambda: sync(system.loop, _read_body, reply.content)
+            reply.raise_for_status()
+        return reply, await _read_step(reply.content, step_bytes)
+
+    reply, first = sync(system.loop, send)
+    try:
+        rest = iter(partial(sync, system.loop, _read_step, reply.content, step_bytes), b"")
+        yield reply, chain([first], rest)
     finally:
         system.loop.call_soon_threadsafe(reply.release)
 
 
-async def _read_body(body: Any) -> bytes:
+async def _read_step(body: Any, n_bytes: int) -> bytes:
+    """Take bytes as they arrive, since aiohttp drops those that it holds when the connection breaks."""
+    step = []
     try:
-        return bytes(await body.read(_STEP_BYTES))
+        while n_bytes > 0 and (data := await body.readany()):
+            step.append(data)
+            n_bytes -= len(data)
     except Exception:
-        # aiohttp raises at once, though it may hold bytes that came before the connection broke.
-        with suppress(Exception):
-            if rest := body._read_nowait(-1):
-                return bytes(rest)
-        raise
-
-
-async def _raise_for_status(reply: Any) -> None:
-    reply.raise_for_status()
+        if not step:  # otherwise the next call raises it
+            raise
+    return b"".join(step)
 
 
 def _described(url: str, system: Any, reply: Any) -> Remote:
@@ -165,7 +114,7 @@ def describe_web_file(url: str, system: Any) -> Remote:
     """Ask for the first byte, which shows whether ranges work. A signed URL allows no HEAD request."""
 
     def ask(stop: int | None) -> tuple[Remote, str]:
-        with _get(system, url, 0, stop) as (reply, _):
+        with _get(system, url, 0, stop, step_bytes=0) as (reply, _):
             if reply.status != 416 or not stop:
                 return _described(url, system, reply), reply.content_type
         return ask(None)
@@ -222,25 +171,28 @@ class _RemoteFile(io.RawIOBase):
     def download(self, start: int, stop: int | None) -> Iterator[bytes]:
         """Yield a range, and after a failure go on from the byte reached."""
         request = self._from_web if is_web(self._remote.url) else self._from_store
-        n_failures = 0
-        while True:
+        steps: Iterator[bytes] | None = None
+
+        def next_step() -> bytes:
+            nonlocal steps
+            steps = steps or request(start, stop)
             try:
-                for data in request(start, stop):
-                    start, n_failures = start + len(data), 0
-                    yield data
-                if stop is None or start >= stop:
-                    return
-                raise ConnectionError("the reply ended early")
-            except Exception as error:
-                self._file = None
-                _pause_or_raise(self._remote.url, error, n_failures, len(RETRY_SECONDS))
-                n_failures += 1
+                if not (data := next(steps, b"")) and stop is not None and start < stop:
+                    raise ConnectionError("the reply ended early")
+            except Exception:
+                steps = self._file = None
+                raise
+            return data
+
+        while data := retrying(self._remote.url, next_step, is_known=True):
+            start += len(data)
+            yield data
 
     def _from_web(self, start: int, stop: int | None) -> Iterator[bytes]:
         remote = self._remote
         if start == stop:
             return
-        with _get(remote.system, remote.url, start, stop if remote.has_ranges else None) as (reply, read):
+        with _get(remote.system, remote.url, start, stop if remote.has_ranges else None) as (reply, body):
             now = _described(remote.url, remote.system, reply)
             if reply.status == 416 or now.encoding != remote.encoding or now.size not in (None, remote.size):
                 raise changed()
@@ -251,30 +203,35 @@ class _RemoteFile(io.RawIOBase):
             at = int(first[0]) if first else 0
             if at > start:
                 raise ConnectionError("the server sent another range than was asked for")
-            while (stop is None or at < stop) and (data := read()):
+            for data in body:
                 if wanted := data[max(start - at, 0) : None if stop is None else stop - at]:
                     yield wanted
                 at += len(data)
+                if stop is not None and at >= stop:
+                    return
 
     def _from_store(self, start: int, stop: int | None) -> Iterator[bytes]:
-        system, path = self._remote.system, self._remote.path
         while stop is None or start < stop:
             end = stop or start + _STEP_BYTES
-            try:
-                # An object store gives a range in one request. A file in an archive is slow to seek anew.
-                if self._remote.has_ranges and (system.async_impl or "memory" in system.protocol):
-                    data = system.cat_file(path, start=start, end=end)
-                else:
-                    self._file = self._file or system.open(path, "rb", cache_type="none")
-                    if self._file.tell() != start:
-                        self._file.seek(start)
-                    data = self._file.read(end - start)
-            finally:  # a range past the end of a file that has shrunk fails in many ways
-                self._check_version(is_last=end == self._remote.size)
+            with _turn_at(self._remote.system):
+                try:
+                    data = self._read_range(start, end)
+                finally:  # a range past the end of a file that has shrunk fails in many ways
+                    self._check_version(is_last=end == self._remote.size)
             if not data:
                 return
             start += len(data)
             yield data
+
+    def _read_range(self, start: int, end: int) -> Any:
+        system, path = self._remote.system, self._remote.path
+        # An object store gives a range in one request. A file in an archive is slow to seek anew.
+        if self._remote.has_ranges and (system.async_impl or "memory" in system.protocol):
+            return system.cat_file(path, start=start, end=end)
+        self._file = self._file or system.open(path, "rb", cache_type="none")
+        if self._file.tell() != start:
+            self._file.seek(start)
+        return self._file.read(end - start)
 
     def _check_version(self, *, is_last: bool) -> None:
         remote = self._remote
@@ -288,6 +245,11 @@ class _RemoteFile(io.RawIOBase):
             details = remote.system.info(remote.path)
         if not _is_same_version(remote, details):
             raise changed()
+
+
+def _turn_at(system: Any) -> Any:
+    protocols = [system.protocol] if isinstance(system.protocol, str) else system.protocol
+    return _TURN if _TAKING_TURNS.intersection(protocols) else nullcontext()
 
 
 def _is_same_version(remote: Remote, details: Mapping[str, Any]) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 from fasttok._base.ragged import PackedTexts
 from fasttok._core.io.selection import JSON, Selector
 from fasttok._sources.blocks import BadFile, BadRecord, Block, Bytes, Ints, ReadOptions, Reject, decode, pack
-from fasttok._sources.expressions import load_transform, parse_filter, parse_template
+from fasttok._sources.expressions import Filter, load_transform, parse_filter, parse_template
 from fasttok._sources.fields import FIELD_REMEDY, MissingField, describe_type, encode_text, find_keys, pick
 
 RECORD = ""  # the field that stands for the whole record, as JSON text
@@ -59,7 +59,8 @@ def as_json(value: Any) -> bytes:
 class Selection:
     """What the options make of a record. Immutable, so threads share one."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, filters: list[Filter] | None = None) -> None:
+        """`filters` stand for those of the options, where a table spells their values otherwise."""
         self._where = options.where
         self.transform = None if options.transform is None else load_transform(options.transform)
         template: list[tuple[str, str | None]] = []
@@ -67,7 +68,7 @@ class Selection:
             template = parse_template(options.text_template)
         elif self.transform is None:
             template = [("", RECORD if options.whole_records else options.field)]
-        filters = list(map(parse_filter, options.where))
+        self.filters = filters = filters or list(map(parse_filter, options.where))
         keep: list[tuple[str, str | None]] = [
             ("{,"[number > 0] + json.dumps(name, ensure_ascii=False) + ":", name)
             for number, name in enumerate(dict.fromkeys(options.keep))

@@ -80,6 +80,9 @@ class Stream(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def tell(self) -> int:
+        return self.position
+
     def readinto(self, buffer: Any) -> int:
         n_wanted = len(buffer) if self.can_seek else 1  # a pipe gives what it has
         data = joined(self._take(min(len(buffer), len(self._ahead[0]) if self._fill(n_wanted) else 0)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,12 +11,13 @@ from typing import Any, BinaryIO, NamedTuple
 from fasttok._base.extras import import_extra
 from fasttok._sources import blocks
 from fasttok._sources.blocks import BadFile, Chunk, ReadOptions
-from fasttok._sources.columns import MAX_BATCH_ROWS, batch_chunks, members
+from fasttok._sources.columns import MAX_BATCH_ROWS, batch_chunks, longest_in_dictionary, members
 from fasttok._sources.selection import Selection
 from fasttok._sources.source import Source
 
 _STRAND_CHUNKS = 2  # small row groups share a strand, and with it the cost of opening the file
 _MAX_WHOLE_BYTES, _MAX_WHOLE_ROWS = 32 << 20, 1 << 20  # of a row group that is read at once
+_MAX_SWOLLEN_BYTES = 64 << 20  # of a batch whose every row repeats the dictionary's longest text
 _REQUEST_BYTES = 8 << 20
 
 
@@ -32,8 +32,12 @@ def _opened(source: Source, kind: str, file: BinaryIO | None = None) -> Iterator
             handle = source.open() if file is None else nullcontext(file)
         with handle as opened:
             yield opened
+    except MemoryError:  # a damaged length asks for any amount
+        raise BadFile(
+            f"the {kind.capitalize()} data is damaged, or needs more memory than there is"
+        ) from None
     except (arrow.ArrowException, OSError, UnicodeDecodeError) as error:
-        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+        if getattr(error, "errno", None):
             raise
         _check(source)
         raise BadFile(f"the {kind.capitalize()} data is cut off or damaged: {error}") from None
@@ -65,20 +69,43 @@ def read_table(
 
 def _arrow_batches(file: Any, source: Source) -> Iterator[Any]:
     ipc = import_extra("pyarrow.ipc", "reading Arrow")
-    batches: Iterable[Any] | None = None
     if file.seekable():
         file.seek(0)
-        is_indexed = file.read(6) == b"ARROW1"
-        file.seek(0)
-        if is_indexed:
-            reader = ipc.open_file(file)
-            batches = map(reader.get_batch, range(reader.num_record_batches))
-    elif isinstance(file, io.BufferedReader) and file.peek(6)[:6] == b"ARROW1":
+    batches: Iterable[Any]
+    if _peek(file, 6) != b"ARROW1":
+        batches = _streamed_batches(ipc, file)
+    elif file.seekable():
+        reader = ipc.open_file(file)
+        batches = map(reader.get_batch, range(reader.num_record_batches))
+    else:
         file.read(8)  # a stream follows the magic number, and the index follows that
-    for batch in ipc.open_stream(file) if batches is None else batches:
+        batches = ipc.open_stream(file)
+    for batch in batches:
         _check(source)
         batch.validate()
         yield batch
+
+
+def _streamed_batches(ipc: Any, file: Any) -> Iterator[Any]:
+    """Read every stream up to its end mark. pyarrow reads one, and lets it stop after any batch."""
+    while True:
+        reader = ipc.open_stream(file)
+        position = file.tell()
+        for batch in reader:
+            position = file.tell()
+            yield batch
+        if file.tell() == position:
+            raise BadFile("the Arrow data is cut off, or its writer was not closed: it has no end mark")
+        if not _peek(file, 1):
+            return
+
+
+def _peek(file: Any, n_bytes: int) -> bytes:
+    if not file.seekable():
+        return bytes(file.peek(n_bytes)[:n_bytes])
+    position, data = file.tell(), file.read(n_bytes)
+    file.seek(position)
+    return bytes(data)
 
 
 def parquet_strands(source: Source, options: ReadOptions, start: int) -> Iterator[Iterator[Chunk]] | None:
@@ -113,13 +140,13 @@ class _ParquetFile:
             leaves = list(map(schema.column, range(len(schema))))
             tops = tuple(f"{name}." for name in names) if self._names else ""
             self._leaves = [index for index, leaf in enumerate(leaves) if f"{leaf.path}.".startswith(tops)]
-            self._strings = [
+            self._texts = [
                 index
                 for index in self._leaves
                 if leaves[index].physical_type == "BYTE_ARRAY"
-                and not leaves[index].max_repetition_level
                 and leaves[index].logical_type.type in ("STRING", "NONE")
             ]
+            self._strings = [index for index in self._texts if not leaves[index].max_repetition_level]
 
     def strands(self, start: int) -> Iterator[Iterator[Chunk]]:
         groups: list[_Group] = []
@@ -156,15 +183,12 @@ class _ParquetFile:
         n_rows = min(max(n_rows, 1), MAX_BATCH_ROWS * self._options.chunk_blocks)
         stored = {index: self._column_metadata(file, group, index) for index in self._leaves}
         coded, is_whole = self._choose_dictionaries(stored, n_rows)
+        for index in set(self._texts) - set(coded):
+            n_row_bytes = self._longest_shared_row(file, group, index, stored[index], n_rows)
+            if n_row_bytes * n_rows > _MAX_SWOLLEN_BYTES:
+                n_rows, is_whole = max(_MAX_SWOLLEN_BYTES // n_row_bytes, 1), False
         if coded not in readers:
-            readers[coded] = self._parquet.ParquetFile(
-                file,
-                metadata=self._metadata,
-                read_dictionary=coded,
-                buffer_size=blocks.BLOCK_BYTES if self._source.remote is None else _REQUEST_BYTES,
-                pre_buffer=False,
-                page_checksum_verification=True,
-            )
+            readers[coded] = self._reader(file, coded)
 
         def decode(n_rows: int) -> Any:
             return readers[coded].iter_batches(n_rows, [group.index_in_file], self._names, use_threads=False)
@@ -185,6 +209,28 @@ class _ParquetFile:
             )
         if n_decoded != metadata.num_rows:
             raise BadFile(f"the Parquet data is damaged: row group {group.index_in_file} lacks rows")
+
+    def _reader(self, file: Any, coded: tuple[int, ...]) -> Any:
+        return self._parquet.ParquetFile(
+            file,
+            metadata=self._metadata,
+            read_dictionary=coded,
+            buffer_size=blocks.BLOCK_BYTES if self._source.remote is None else _REQUEST_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+
+    def _longest_shared_row(self, file: Any, group: _Group, index: int, column: Any, n_rows: int) -> int:
+        """Measure a row made of the longest text in a column's dictionary, which comes with the first row."""
+        n_values = -(-column.num_values // group.metadata.num_rows)
+        if (
+            not _has_dictionary(column)
+            or column.total_uncompressed_size * n_values * n_rows <= _MAX_SWOLLEN_BYTES
+        ):
+            return 0
+        reader = self._reader(file, (index,)).reader
+        batch = next(reader.iter_batches(1, [group.index_in_file], [index], use_threads=False), None)
+        return 0 if batch is None else int(n_values * longest_in_dictionary(batch.column(0)))
 
     def _column_metadata(self, file: Any, group: _Group, index: int) -> Any:
         """Return a column's entry in the footer, once pyarrow's reader has accepted it.
@@ -214,12 +260,8 @@ class _ParquetFile:
         for index in self._strings:
             column = stored[index]
             n_bytes = column.total_uncompressed_size
-            if n_bytes * n_rows <= _MAX_WHOLE_BYTES or not any(
-                "DICTIONARY" in name for name in column.encodings
-            ):
+            if n_bytes * n_rows <= _MAX_WHOLE_BYTES or not _has_dictionary(column):
                 continue
-            if "DELTA_BYTE_ARRAY" in column.encodings or "DELTA_LENGTH_BYTE_ARRAY" in column.encodings:
-                continue  # pyarrow cannot make a dictionary of those
             n_stored = column.data_page_offset - (column.dictionary_page_offset or column.data_page_offset)
             if n_bytes <= blocks.BLOCK_BYTES:
                 small.append(index)
@@ -228,3 +270,9 @@ class _ParquetFile:
         rest = sum(column.total_uncompressed_size for index, column in stored.items() if index not in large)
         is_whole = bool(large) and rest <= _MAX_WHOLE_BYTES
         return tuple(small + large * is_whole), is_whole
+
+
+def _has_dictionary(column: Any) -> bool:
+    """Tell whether a column has a dictionary that pyarrow can return, which it cannot beside delta pages."""
+    encodings = " ".join(column.encodings)
+    return "DICTIONARY" in encodings and "BYTE_ARRAY" not in encodings

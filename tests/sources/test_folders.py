@@ -112,6 +112,8 @@ def test_the_files_of_a_chained_url_keep_the_chain(tmp_path):
         ("https://token@host?sig=1", "https://host"),
         ("zip://a::sftp://me:word@host/b?.zip", "zip://a::sftp://host/b?.zip"),
         ("abfs://container@account/a?sv=1&sig=2", "abfs://container@account/a"),
+        ("s3://key:se/cret@bucket/a", "s3://bucket/a"),
+        ("http://host:80/a@b", "http://host:80/a@b"),
         ("hf://datasets/a/b@main/c", "hf://datasets/a/b@main/c"),
     ],
 )

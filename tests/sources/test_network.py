@@ -15,7 +15,7 @@ from urllib.parse import parse_qs, unquote
 import pytest
 
 import support
-from fasttok._sources import remote
+from fasttok._sources import retries
 from fasttok._sources.blocks import BadFile, ReadOptions
 from fasttok._sources.files import find_sources
 from fasttok._sources.reader import read_chunks
@@ -54,7 +54,7 @@ class Request(http.server.BaseHTTPRequestHandler):
 @pytest.fixture
 def serve(monkeypatch):
     support.require("aiohttp")
-    monkeypatch.setattr(remote, "RETRY_SECONDS", (0, 0, 0))
+    monkeypatch.setattr(retries, "RETRY_SECONDS", (0, 0, 0))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Request) as server:
         server.handle_error = lambda *_: None  # a client may hang up early
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
