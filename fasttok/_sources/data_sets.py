@@ -89,7 +89,7 @@ def choose_files(names: list[str], read: Read, *, is_from_hub: bool = False) -> 
     for folder in sorted(name[:-9] for name in names if name == "README.md" or name.endswith("/README.md")):
         if top is not None and folder.startswith(top):
             continue
-        card = _read_card(read(f"{folder}README.md"))
+        card = read_card(read(f"{folder}README.md"))
         if card is not None or (not folder and (is_from_hub or _are_splits(names))):
             top, own = folder, [name.removeprefix(folder) for name in names if name.startswith(folder)]
             contents = _by_card(card or {}, own)
@@ -159,15 +159,16 @@ def _without_state(names: list[str], read: Read) -> tuple[list[str], dict[str, s
     return [name for name in names if name in present], splits
 
 
-def _read_card(readme: bytes) -> dict[str, Any] | None:
+def read_card(readme: bytes) -> dict[str, Any] | None:
     """Return the YAML at the top of a README, if it describes a data set."""
     if top := re.match(rb"(?s)(?:\xef\xbb\xbf)?\s*---\r?\n(.*?)\n---", readme):
         import yaml
 
         with suppress(yaml.YAMLError, ValueError, RecursionError):
             card = yaml.load(top[1], getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-            if isinstance(card, dict) and (card.keys() & _DATA_SET_KEYS or card.keys() <= _SHARED_KEYS):
-                return card
+            keys = card.keys() if isinstance(card, dict) else set()
+            if keys & _DATA_SET_KEYS or (keys <= _SHARED_KEYS and keys & {"license", "language"}):
+                return dict(card)
     return None
 
 

@@ -157,3 +157,12 @@ def test_a_cache_that_the_shell_names_is_left_out(folder):
     with pytest.warns(UserWarning, match="left out 1 cache file"):
         (source,) = find_sources([f"{place}/{cache}", f"{place}/data.arrow"], None)
     assert source.path.endswith("data.arrow")
+
+
+def test_a_card_or_several_splits_that_the_shell_names_bring_a_warning(folder):
+    shards = ["test-00000-of-00001.jsonl", "train-00000-of-00001.jsonl"]
+    place = folder(*shards, **{"README.md": CARD})
+    with pytest.warns(UserWarning, match="the splits 'test', 'train'"):
+        assert read([f"{place}/{name}" for name in shards]) == shards
+    with pytest.warns(UserWarning, match="is a data set's card"):
+        assert read([f"{place}/README.md", f"{place}/{shards[1]}"]) == [CARD, shards[1]]
