@@ -90,12 +90,17 @@ def choose_files(names: list[str], read: Read, *, is_from_hub: bool = False) -> 
         if top is not None and folder.startswith(top):
             continue
         card = read_card(read(f"{folder}README.md"))
-        if card is not None or (not folder and (is_from_hub or _are_splits(names))):
-            top, own = folder, [name.removeprefix(folder) for name in names if name.startswith(folder)]
-            contents = _by_card(card or {}, own)
-            left_out |= {folder + name for name in set(own) - set(contents.names)}
-            splits |= {folder + name: split for name, split in contents.splits.items()}
-            remarks += [f"{folder}: {remark}" if folder else remark for remark in contents.remarks]
+        if card is None and (folder or not (is_from_hub or _are_splits(names))):
+            continue
+        own = [name.removeprefix(folder) for name in names if name.startswith(folder)]
+        contents = _by_card(card or {}, own)
+        # A card with no data beside it is a document, and a project's README may give a licence too.
+        if not contents.names or (folder and contents.remarks and _DATA_SET_KEYS.isdisjoint(card or ())):
+            continue
+        top = folder
+        left_out |= {folder + name for name in set(own) - set(contents.names)}
+        splits |= {folder + name: split for name, split in contents.splits.items()}
+        remarks += [f"{folder}: {remark}" if folder else remark for remark in contents.remarks]
     names = [name for name in names if name not in left_out]
     if top != "" and any(by_name(name)[0] not in _TEXT for name in names):
         papers = [name for name in names if by_name(name)[0] in _TEXT]

@@ -166,3 +166,12 @@ def test_a_card_or_several_splits_that_the_shell_names_bring_a_warning(folder):
         assert read([f"{place}/{name}" for name in shards]) == shards
     with pytest.warns(UserWarning, match="is a data set's card"):
         assert read([f"{place}/README.md", f"{place}/{shards[1]}"]) == [CARD, shards[1]]
+
+
+def test_a_collection_of_cards_or_projects_keeps_every_file(folder):
+    licensed = "---\nlicense: mit\n---\n"
+    place = folder(
+        **{"a/README.md": CARD, "b/README.md": licensed, "b/guide.md": "guide", "b/run.py": "code"}
+    )
+    assert read(place) == [CARD, licensed, "guide", "code"]
+    assert read(f"{place}/**/README.md") == [CARD, licensed]
