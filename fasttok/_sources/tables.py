@@ -61,19 +61,21 @@ def read_table(
         return
     with _opened(source, kind, file) as opened:
         done = 0
-        for chunk in batch_chunks(_arrow_batches(opened, source), Selection(options), options, start):
+        for chunk in batch_chunks(
+            _arrow_batches(opened, source, options), Selection(options), options, start
+        ):
             position = max(done, opened.tell() if opened.seekable() else 0)
             yield chunk._replace(n_stored_bytes=position - done)
             done = position
 
 
-def _arrow_batches(file: Any, source: Source) -> Iterator[Any]:
+def _arrow_batches(file: Any, source: Source, options: ReadOptions) -> Iterator[Any]:
     ipc = import_extra("pyarrow.ipc", "reading Arrow")
     if file.seekable():
         file.seek(0)
     batches: Iterable[Any]
     if _peek(file, 6) != b"ARROW1":
-        batches = _streamed_batches(ipc, file)
+        batches = _streamed_batches(ipc, file, needs_end=options.input_format is None)
     elif file.seekable():
         reader = ipc.open_file(file)
         batches = map(reader.get_batch, range(reader.num_record_batches))
@@ -86,7 +88,7 @@ def _arrow_batches(file: Any, source: Source) -> Iterator[Any]:
         yield batch
 
 
-def _streamed_batches(ipc: Any, file: Any) -> Iterator[Any]:
+def _streamed_batches(ipc: Any, file: Any, *, needs_end: bool) -> Iterator[Any]:
     """Read every stream up to its end mark. pyarrow reads one, and lets it stop after any batch."""
     while True:
         reader = ipc.open_stream(file)
@@ -94,8 +96,11 @@ def _streamed_batches(ipc: Any, file: Any) -> Iterator[Any]:
         for batch in reader:
             position = file.tell()
             yield batch
-        if file.tell() == position:
-            raise BadFile("the Arrow data is cut off, or its writer was not closed: it has no end mark")
+        if needs_end and file.tell() == position:  # The format allows that, so the user may.
+            raise BadFile(
+                "the Arrow data has no end mark, so it may be cut off; "
+                "if its writer was merely not closed, pass --input-format arrow"
+            )
         if not _peek(file, 1):
             return
 

@@ -49,6 +49,10 @@ def test_an_arrow_stream_is_refused_wherever_it_is_cut(arrow, stored):
             read(stored(data[:n_bytes]))
 
 
+def test_an_arrow_stream_without_its_end_mark_is_read_on_request(arrow, stored):
+    assert read(stored(stream(arrow, "a", "b")[:-8]), input_format="arrow") == ["a", "b"]
+
+
 def test_a_damaged_length_is_an_error_that_names_the_file(arrow, stored):
     data = stream(arrow, "x" * 992).replace(struct.pack("<q", 1000), struct.pack("<q", 1 << 50))
     with pytest.raises(InputError, match=r"a\.arrow.*damaged"):
