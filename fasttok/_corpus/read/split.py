@@ -114,7 +114,10 @@ class StoredSplit:
             order: Ints = self.files.read(section.order, np.int64, NPY_HEADER_BYTES, start, end)
             return order + section.first_number
 
-        return self._across(self._document_edges, start, end, np.int64, read)
+        numbers = self._across(self._document_edges, start, end, np.int64, read)
+        if len(numbers) and not 0 <= numbers.min() <= numbers.max() < self.files.manifest.n_numbers:
+            raise InputError(f"{self.files.location} is damaged: a document is from none of its inputs")
+        return numbers
 
     def bounds(self, start: int, end: int) -> Ints:
         """Return entries of the list of where each document begins, and then where the last one ends."""
