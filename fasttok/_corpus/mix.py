@@ -10,11 +10,11 @@ from itertools import accumulate
 from typing import Any
 
 from fasttok._base.files import StrPath
-from fasttok._base.urls import StorageOptions
+from fasttok._base.urls import StorageOptions, without_secrets
 from fasttok._corpus.layout import names as suffixes
 from fasttok._corpus.layout.formats import FORMATS
 from fasttok._corpus.layout.location import Ints, Location
-from fasttok._corpus.layout.manifest import Defaults, Fields, InputCounts, Mixed, find_manifest
+from fasttok._corpus.layout.manifest import Defaults, Fields, InputCounts, Manifest, Mixed, find_manifest
 from fasttok._corpus.layout.names import OutputNames, guess_format
 from fasttok._corpus.options import JobOptions, RunOptions, job_number, read_options
 from fasttok._corpus.read.origins import Origins, Untraceable
@@ -23,12 +23,12 @@ from fasttok._corpus.read.stored import StoredFiles
 from fasttok._corpus.summary import FILTER, CorpusSummary, Tally
 from fasttok._corpus.write.crews.crew import Crew, Step
 from fasttok._corpus.write.execute import Maker, Result, execute
-from fasttok._corpus.write.records import Records, join_fields, write_origins, write_records
+from fasttok._corpus.write.records import RECORDS, Records, write_records
 from fasttok._corpus.write.second_pass.choose import Choice
 from fasttok._corpus.write.second_pass.pool import Holding, Pool
-from fasttok._corpus.write.second_pass.route import Pass
+from fasttok._corpus.write.second_pass.route import Pass, Route
 from fasttok._corpus.write.second_pass.steps import run_second_pass
-from fasttok._corpus.write.work.folder import Plan
+from fasttok._corpus.write.work.plan import Plan
 
 _BREAKS_AT_ONCE = 1 << 20
 
@@ -122,10 +122,11 @@ def run_mix(
 
 def _open(path: StrPath, names: OutputNames, run: RunOptions) -> StoredFiles:
     location, split = find_manifest(path, run.storage_options)
+    shown = without_secrets(os.fspath(path))
     if split != "train":
-        raise ValueError(f"{path} is a validation split, which a mix takes with its corpus; name that")
+        raise ValueError(f"{shown} is a validation split, which a mix takes with its corpus; name that")
     if location.path == names.manifest.path:
-        raise ValueError(f"{path} is both an input and the output")
+        raise ValueError(f"{shown} is both an input and the output")
     files = StoredFiles(location)
     for name in files.manifest.splits:
         StoredSplit(files, name)  # It finds missing and cut files.
@@ -180,17 +181,7 @@ class _MixJob(Maker):
         self._choice = Choice(options.dedup, False, options.val_fraction, n_tokens, options.seed)
         manifests = [files.manifest for files in sources]
         self._firsts = list(accumulate((manifest.n_numbers for manifest in manifests), initial=0))
-        tokenizer = manifests[0].tokenizer
-        # The first release noted the padding only for rows.
-        pad_ids = (
-            id
-            for manifest in manifests
-            for id in map(manifest.tokenizer.get, ("pad_id", "eos_id"))
-            if id is not None
-        )
-        defaults = next(
-            (one.defaults for one in manifests if one.defaults), Defaults(next(pad_ids, 0), "fasttok")
-        )
+        tokenizer, defaults = manifests[0].tokenizer, _defaults_of(manifests)
         is_ordered = any(
             section.order for manifest in manifests for section in manifest.splits["train"].sections
         )
@@ -201,46 +192,45 @@ class _MixJob(Maker):
             has_order=is_ordered or n_tokens is not None,
         )
         self._origins = [_origins_of(files) for files in sources]
-        self.identity["inputs"] = [
-            entry
-            for files, origins in zip(sources, self._origins, strict=True)
-            for entry in (
-                [{"path": str(files.location), "untraceable": origins}]
-                if isinstance(origins, str)
-                else files.manifest.inputs
-            )
-        ]
+        inputs: list[dict[str, Any]] = []
+        for files, origins in zip(sources, self._origins, strict=True):
+            if isinstance(origins, str):
+                inputs.append({"path": str(files.location), "untraceable": origins})
+            else:
+                inputs += files.manifest.inputs
         corpora = [{"path": str(files.location), "checksum": files.checksum} for files in sources]
-        self.identity["mix"] = {"corpora": corpora, "n_tokens": n_tokens}
+        self.identity |= {"inputs": inputs, "mix": {"corpora": corpora, "n_tokens": n_tokens}}
 
     def plan(self) -> Plan:
         return Plan([], is_shared=True, is_direct=False)
 
     def make(self, crew: Crew) -> Result:
         crew.assemble(has_much_left=True)
-        draft = crew.work.draft(crew.work.folder / "records")
+        draft = crew.work.draft(crew.work.folder / RECORDS)
         write = functools.partial(write_records, self._join_records, draft)
         (records,) = crew.run(Step("tracing", [0], write, Records, is_planning=True))
-        pool = Pool(
-            Holding(
-                files.folder,
-                section,
-                files.manifest.dtype,
-                files.manifest.options["seq_len"],
-                split,
-                owner,
-                first,
-            )
-            for owner, (files, first) in enumerate(zip(self._sources, self._firsts, strict=False))
-            for split, entry in files.manifest.splits.items()
-            for section in entry.sections
-        )
-        job = Pass(
-            pool, self.layout, self.options, self._choice, self.names.folder.is_remote, len(self._sources)
-        )
+        pool, is_remote = Pool(self._holdings()), self.names.folder.is_remote
+        job = Pass(pool, self.layout, self.options, self._choice, is_remote, len(self._sources))
         route, files = run_second_pass(crew, job)
         for source in self._sources:
             source.require_unchanged()
+        files |= {name: (draft.results / name, mark) for name, mark in records.files.items()}
+        mixed = [
+            Mixed(str(source.location), source.manifest.n_numbers, *taken[:3])
+            for source, taken in zip(self._sources, route.taken, strict=True)
+        ]
+        return Result(
+            self._tally(route), {**route.splits}, records, files, mixed, list(self._warnings(mixed))
+        )
+
+    def _holdings(self) -> Iterator[Holding]:
+        for owner, files in enumerate(self._sources):
+            dtype, seq_len = files.manifest.dtype, files.manifest.options["seq_len"]
+            for split, entry in files.manifest.splits.items():
+                for section in entry.sections:
+                    yield Holding(files.folder, section, dtype, seq_len, split, owner, self._firsts[owner])
+
+    def _tally(self, route: Route) -> Tally:
         n_left_out = sum(taken.n_left_out for taken in route.taken)
         tally = Tally(
             n_read=sum(source.manifest.counts["n_documents"] for source in self._sources),
@@ -250,21 +240,13 @@ class _MixJob(Maker):
             n_pairs=self._sources[0].manifest.counts.get("n_pairs", 0),
         )
         tally[FILTER + "weights"] = n_left_out
-        files |= {name: (draft.results / name, mark) for name, mark in records.files.items()}
-        mixed = [
-            Mixed(str(source.location), source.manifest.n_numbers, *taken[:3])
-            for source, taken in zip(self._sources, route.taken, strict=True)
-        ]
-        return Result(tally, {**route.splits}, records, files, mixed, list(self._warnings(mixed)))
+        return tally
 
     def _warnings(self, mixed: list[Mixed]) -> Iterator[str]:
-        frames = [
-            [files.manifest.tokenizer.get(name) for name in ("prefix_ids", "suffix_ids")]
-            for files in self._sources
-        ]
-        if other := next(
-            (files for files, frame in zip(self._sources, frames, strict=True) if frame != frames[0]), None
-        ):
+        def frame(files: StoredFiles) -> list[Any]:
+            return [files.manifest.tokenizer.get(name) for name in ("prefix_ids", "suffix_ids")]
+
+        if other := next((one for one in self._sources if frame(one) != frame(self._sources[0])), None):
             yield (
                 f"{self._sources[0].location} and {other.location} have different special tokens around "
                 "their documents; was one encoded without --eos?"
@@ -274,20 +256,19 @@ class _MixJob(Maker):
                 yield f"{source.path} gave none of the {n_wanted:,} tokens of its share"
 
     def _join_records(self, folder: Location) -> Records:
-        records, stem = Records(InputCounts([], [], []), None, [], {}), self.names.stem
+        records, stem = Records.empty(), self.names.stem
         for files, origins in zip(self._sources, self._origins, strict=True):
             n_encoded = [files.manifest.n_numbers] if isinstance(origins, str) else origins.n_encoded
             counts = files.manifest.by_input or InputCounts(n_encoded, n_encoded, [0] * len(n_encoded))
             for name in InputCounts.__struct_fields__:
                 getattr(records.by_input, name).extend(getattr(counts, name))
-        write_origins(records, folder / (stem + suffixes.ORIGINS), self._breaks())
+        records.write_origins(folder / (stem + suffixes.ORIGINS), self._breaks())
         if any(files.manifest.fields for files in self._sources):
             kept: list[tuple[Location, Fields | int]] = []
             for files in self._sources:
-                kept += [(files.folder, fields) for fields in files.manifest.fields] or [
-                    (files.folder, files.manifest.n_numbers)
-                ]
-            join_fields(records, folder, stem, kept)
+                stretches: Sequence[Fields | int] = files.manifest.fields or [files.manifest.n_numbers]
+                kept += [(files.folder, fields) for fields in stretches]
+            records.write_fields(folder, stem, kept)
         return records
 
     def _breaks(self) -> Iterator[Ints]:
@@ -295,6 +276,15 @@ class _MixJob(Maker):
             if not isinstance(origins, str):
                 for start in range(0, origins.n_breaks, _BREAKS_AT_ONCE):
                     yield origins.breaks(start, min(start + _BREAKS_AT_ONCE, origins.n_breaks)) + (first, 0)  # noqa: RUF005
+
+
+def _defaults_of(manifests: list[Manifest]) -> Defaults:
+    for manifest in manifests:
+        if manifest.defaults:
+            return manifest.defaults
+    # The first release noted the padding only for rows.
+    pad_ids = (manifest.tokenizer.get(name) for manifest in manifests for name in ("pad_id", "eos_id"))
+    return Defaults(next((id for id in pad_ids if id is not None), 0), "fasttok")
 
 
 def _origins_of(files: StoredFiles) -> Origins | str:

@@ -1,7 +1,15 @@
+import os
+
 import pytest
 
 import support
 from support.corpus import shrink_tasks
+
+
+@pytest.fixture(autouse=True)
+def no_syncing(monkeypatch):
+    """Only a loss of power could show a sync, and these jobs make thousands."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
 @pytest.fixture

@@ -15,13 +15,14 @@ from fasttok._corpus.write import encoding
 from fasttok._corpus.write.crews import ranks
 from fasttok._corpus.write.second_pass.copy import Copier
 from fasttok._corpus.write.work import folder as work_folder
-from fasttok._corpus.write.work.folder import Ledger, WorkFolder
+from fasttok._corpus.write.work.folder import WorkFolder
+from fasttok._corpus.write.work.ledger import Ledger
 from fasttok.errors import InputError
 from support.corpus import BLOCK, contents, documents, shrink_tasks, small_blocks, write_jsonl  # noqa: F401
 
 pytestmark = [
     pytest.mark.usefixtures("small_blocks", "small_tasks"),
-    pytest.mark.filterwarnings("ignore:over 1%"),
+    pytest.mark.filterwarnings("ignore:over 1%", "ignore:.*several kinds of file"),
 ]
 OPTIONS = {"on_error": "skip", "eos": True, "val_fraction": 0.1, "shuffle": True, "shard_tokens": 9000}
 
@@ -169,6 +170,32 @@ def test_ranks_take_over_from_one_that_falls_silent(tmp_path, inputs, monkeypatc
     (tmp_path / f"ranks/.out.partial/presence/0-ready-{time.time_ns() + 10**9}").touch()
     assert encode(inputs, "ranks", rank=1, world_size=2, **OPTIONS).is_complete
     assert contents(tmp_path / "ranks") == contents(tmp_path / "alone")
+
+
+def test_a_dead_rank_whose_clock_was_ahead_holds_nobody_up(tmp_path, inputs):
+    encode(inputs, "ranks", rank=0, world_size=2, **OPTIONS)
+    (tmp_path / f"ranks/.out.partial/presence/0-ready-{time.time_ns() + 3600 * 10**9}").touch()
+    assert encode(inputs, "ranks", rank=1, world_size=2, **OPTIONS).is_complete
+
+
+def test_the_first_rank_of_a_mix_works_at_once_and_the_last_publishes(tmp_path, inputs, monkeypatch):
+    encode(inputs, "corpus", **OPTIONS)
+    job = {"corpora": tmp_path / "corpus/out.npy", "shuffle": True}
+    fasttok.mix_corpora(**job, output=tmp_path / "alone/out.npy")
+    job |= {"output": tmp_path / "ranks/out.npy", "world_size": 2}
+    assert not fasttok.mix_corpora(**job, rank=1).is_complete
+    monkeypatch.setattr(Copier, "gather", None)
+    assert fasttok.mix_corpora(**job, rank=0).is_complete
+    assert contents(tmp_path / "ranks") == contents(tmp_path / "alone")
+
+
+def test_a_shard_that_vanished_from_a_finished_part_is_noticed(tmp_path, inputs):
+    job = {"shard_per_part": True, "on_error": "skip", "world_size": 2}
+    encode(inputs, "ranks", rank=0, **job)
+    min((tmp_path / "ranks").glob("*/part-*/out.?????.npy")).unlink()
+    with pytest.raises(FileNotFoundError, match=r"out\.\d+\.npy is gone"):
+        encode(inputs, "ranks", rank=1, **job)
+    assert list(contents(tmp_path / "ranks")) == [".out.partial"]
 
 
 def test_a_rank_that_is_run_again_finds_that_another_has_ended_the_job(tmp_path, inputs, monkeypatch):

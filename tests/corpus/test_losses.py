@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -60,9 +61,21 @@ def test_a_hopeless_job_stops_early(tmp_path):
         fasttok.encode_corpus(TOK, "bad.jsonl", "out.npy", max_errors=0.01, threads=1)
 
 
+@pytest.mark.filterwarnings("ignore:over 1%")
+def test_bad_records_at_the_head_of_a_compressed_file_are_a_share_of_all_of_it(tmp_path):
+    (tmp_path / "in.jsonl.gz").write_bytes(gzip.compress((BAD * 20 + GOOD * 980).encode()))
+    assert fasttok.encode_corpus(TOK, "in.jsonl.gz", "out.npy", max_errors=0.05).n_skipped == 20
+
+
+def test_a_warning_points_at_the_caller():
+    with pytest.warns(UserWarning, match="over 1%") as caught:
+        fasttok.encode_corpus(TOK, "data", "out.npy", on_error="skip")
+    assert caught[0].filename == __file__
+
+
 def test_a_dry_run_writes_nothing(tmp_path, capfd):
     assert (
-        main(["encode", "data/b.jsonl", "data/d.jsonl", "-t", "bytes", "--dry-run", "-o", "new/out.npy"]) == 0
+        main(["encode", "data/c.jsonl", "data/d.jsonl", "-t", "bytes", "--dry-run", "-o", "new/out.npy"]) == 0
     )
     assert "d.jsonl" in capfd.readouterr().out and list(contents(tmp_path)) == ["data"]
 

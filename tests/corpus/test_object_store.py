@@ -1,4 +1,3 @@
-import itertools
 import json
 import multiprocessing
 import os
@@ -13,6 +12,8 @@ import pytest
 import fasttok
 import support
 from fasttok._cli import main
+from fasttok._corpus.layout.remote import RemoteLocation
+from fasttok._corpus.write import execute
 from fasttok._corpus.write.second_pass import route
 from fasttok._sources import blocks
 from fasttok.errors import InputError
@@ -79,8 +80,9 @@ class Store:
         return contents(self.folder / "disk")
 
 
-@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-def test_a_url_gets_the_bytes_of_a_disk_from_one_machine_and_from_ranks(store, layout):
+@pytest.mark.parametrize("name", [pytest.param("plain", marks=pytest.mark.slow), "shuffled", "per part"])
+def test_a_url_gets_the_bytes_of_a_disk_from_one_machine_and_from_ranks(store, name):
+    layout = LAYOUTS[name]
     summary = store.encode("one", **layout)
     assert summary.files[-1] == f"{store.url}/one/out.meta.json"
     with ThreadPoolExecutor(3) as pool:
@@ -129,34 +131,41 @@ def test_a_lasting_failure_is_named_and_leaves_no_manifest(store):
 
 
 def test_twenty_seeded_kills_resume_to_the_same_bytes(store):
-    """Each run is killed at one of its own writes or deletions, and the next goes on from what that left."""
-    processes, rng, steps, n_jobs = multiprocessing.get_context("forkserver"), random.Random(0), [], 0
-    processes.set_forkserver_preload(["s3fs", "fasttok._corpus.write.job"])
+    """Each run is killed at a write of some step, and the next goes on from what that left."""
+    processes, rng = multiprocessing.get_context("forkserver"), random.Random(0)
+    processes.set_forkserver_preload(["s3fs", "support.corpus"])
     expected = store.on_disk(**LAYOUTS["shuffled"])
-    while len(steps) < 20:
-        job = store.job(str(n_jobs), resume=True, threads=1, **LAYOUTS["shuffled"])
+    job = store.job("out", resume=True, threads=1, **LAYOUTS["shuffled"])
+    for step, n_skipped in KILLS:
         child = processes.Process(target=exec, args=(CHILD, {"job": job, "block": BLOCK}))
-        moment, writes = rng.randrange(5, 50), itertools.count()
+        countdown = [rng.randint(0, n_skipped)]
 
-        def judge(request, child=child, moment=moment, writes=writes):
-            if request.startswith(("PUT", "POST", "DELETE")) and next(writes) == moment:
-                os.kill(child.pid, signal.SIGKILL)
-                steps.append(request)
+        def judge(request, child=child, step=step, countdown=countdown):
+            if request.startswith(("PUT", "POST", "DELETE")) and step in request:
+                countdown[0] -= 1
+                if countdown[0] < 0:
+                    os.kill(child.pid, signal.SIGKILL)
+                    return "drop"
+            return None
 
         store.proxy.judge = judge
         child.start()
         child.join()
-        store.proxy.judge = lambda _: None
-        assert child.exitcode in (0, -signal.SIGKILL)
-        if child.exitcode == 0 or len(steps) == 20:
-            fasttok.encode_corpus(TOK, **job)
-            assert store.contents(str(n_jobs)) == expected
-            n_jobs += 1
-        elif "out.meta.json" in (found := store.contents(str(n_jobs))):
-            assert expected.items() <= found.items()
-    assert all(any(step in request for request in steps) for step in ("part-", "runs/", "writing/")), steps
+        assert child.exitcode == -signal.SIGKILL, step
+        if store.system.exists(f"{store.url}/out/out.meta.json"):
+            assert expected.items() <= store.contents("out").items()
+    store.proxy.judge = lambda _: None
+    fasttok.encode_corpus(TOK, **job)
+    assert store.contents("out") == expected
 
 
+# A part of the names that a step writes, and how many of its writes may pass before the kill.
+KILLS = [
+    *[("/part-00000/", 3), ("/encode/", 0), ("/part-00001/", 3), ("/encode/", 0), ("/part-00002/", 3)],
+    *[("/out.fields", 1), ("/tracing/", 0), ("/digests/", 1), ("/hashing/", 1), ("/route/", 1)],
+    *[("/planning/", 0), ("/runs/", 2), ("/sorting/", 1), ("/writing/", 1), ("/out/out.0", 0)],
+    *[("/manifest.json", 0), ("/moves.json", 0), ("/out.meta.json", 0), ("?delete", 1), ("/plan.json", 0)],
+]
 CHILD = """
 import warnings, fasttok
 from fasttok._sources import blocks
@@ -206,12 +215,51 @@ def test_the_commands_take_urls(store, monkeypatch, capfd):
     out, mixed = f"{store.url}/out.npy", f"{store.url}/mix.npy"
     assert main(["encode", f"{store.url}/in.jsonl", "-t", "bytes", "-o", out, "--on-error", "skip"]) == 0
     assert main(["mix", out, out, "-o", mixed, "--shuffle"]) == main(["verify", mixed, "-t", "bytes"]) == 0
-    assert sorted(stored(mixed)) == sorted(stored(out) * 2)
+    once, twice = ([ids.tolist() for ids in fasttok.open_corpus(url)[:]] for url in (out, mixed))
+    assert len(once) == 110 and sorted(twice) == sorted(once * 2)
     capfd.readouterr()
     assert main(["decode", out, "-t", "bytes", "--documents", "3", "--jsonl", "--skip-special-tokens"]) == 0
     assert json.loads(capfd.readouterr().out) == {"text": documents(110)[3]}
     assert main(["encode", str(store.input), "-t", "bytes", "-o", "s3://misspelled/out.npy"]) == 1
     assert "s3://misspelled" in capfd.readouterr().err and not store.system.exists("misspelled")
+
+
+def test_one_machine_finishes_what_ranks_began_at_a_url(store):
+    assert not store.encode("out", rank=1, world_size=3, shuffle=True).is_complete
+    store.encode("out", resume=True, shuffle=True)
+    assert store.contents("out") == store.on_disk(shuffle=True)
+
+
+@pytest.fixture
+def in_memory():
+    """Give a job's URL, and a function that lists the files beside it."""
+    system, folder = support.require("fsspec").filesystem("memory"), uuid.uuid4().hex
+    return f"memory://{folder}/out.npy", lambda: sorted(map(os.path.basename, system.find(folder)))
+
+
+def test_no_shard_of_an_abandoned_job_stays_among_those_that_replace_it(in_memory, monkeypatch):
+    url, list_files = in_memory
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(execute, "stage", lambda *_: 1 / 0)
+        fasttok.encode_corpus(TOK, texts=["text"] * 20, output=url, shard_tokens=10)
+    assert "out.00005.npy" in list_files()
+    fasttok.encode_corpus(TOK, texts=["text"] * 20, output=url, shard_tokens=60, overwrite=True)
+    assert list_files() == ["out.00000.npy", "out.00001.npy", "out.bounds.npy", "out.meta.json"]
+
+
+def test_two_processes_may_publish_at_once(in_memory, monkeypatch):
+    url, works, remove, publish = in_memory[0], [], RemoteLocation.remove, execute.publish
+    fasttok.encode_corpus(TOK, texts=["old"], output=url)
+
+    def let_the_other_overtake(location):
+        if works and location.name == "out.meta.json":
+            publish(works.pop())
+        remove(location)
+
+    monkeypatch.setattr(execute, "publish", lambda work: works.append(work) or publish(work))
+    monkeypatch.setattr(RemoteLocation, "remove", let_the_other_overtake)
+    fasttok.encode_corpus(TOK, texts=["new"], output=url, overwrite=True)
+    assert not works and stored(url) == [TOK.encode("new")] and problems(url) == []
 
 
 def test_any_file_system_that_can_be_written_will_do(tmp_path, small_tasks):

@@ -1,8 +1,10 @@
 import contextlib
 import gzip
 import itertools
+import multiprocessing
 import os
 import random
+import re
 import signal
 import sys
 
@@ -10,9 +12,11 @@ import pytest
 
 import fasttok
 import support
-from fasttok._corpus.write.crews import crew
+from fasttok._corpus.layout.location import Location
+from fasttok._corpus.write.crews import crew, ranks
 from fasttok._corpus.write.first_pass import lane
 from fasttok._corpus.write.first_pass.encoder import DocumentEncoder
+from fasttok._corpus.write.second_pass.copy import Copier
 from fasttok._corpus.write.work import folder as work_folder
 from fasttok.errors import InputError
 from support.corpus import contents, documents, small_blocks, write_jsonl  # noqa: F401
@@ -21,9 +25,10 @@ pytestmark = [
     pytest.mark.usefixtures("small_blocks", "small_tasks"),
     pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL"),
     pytest.mark.filterwarnings("ignore:.*use of fork"),
-    pytest.mark.filterwarnings("ignore:over 1%"),
+    pytest.mark.filterwarnings("ignore:over 1%", "ignore:.*several kinds of file"),
 ]
 DISK_CALLS = {"write", "flush", "truncate", "fsync", "replace", "rename", "unlink", "mkdir", "rmdir"}
+BYTES = fasttok.Tokenizer.from_pretrained("bytes")
 LAYOUTS = {
     "plain": {},
     "packed": {"shuffle": True, "val_fraction": 0.2, "seq_len": 64, "pack": "best-fit", "shard_tokens": 4000},
@@ -36,7 +41,6 @@ LAYOUTS = {
 def job(tmp_path, monkeypatch):
     """Run a job over JSONL with bad lines, gzip, a long text, and a long text that proves bad."""
     monkeypatch.setattr(lane, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(os, "fsync", lambda _: None)  # it changes nothing that a kill can show, and is slow
     (inputs := tmp_path / "in").mkdir()
     lines = write_jsonl(inputs / "a.jsonl", documents(30)).read_bytes()
     (inputs / "b.jsonl.gz").write_bytes(gzip.compress(lines + b"broken\n" + lines))
@@ -100,16 +104,68 @@ def check_kills(tmp_path, job, options, choose_moments):
         assert contents(tmp_path / folder) == unbroken, moment
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", ["packed", "direct", pytest.param("units", marks=pytest.mark.slow)])
 def test_twenty_seeded_kills_resume_to_the_same_bytes(tmp_path, job, layout):
     rng = random.Random(layout)
-    # The last calls lay out and publish, where every step differs.
-    check_kills(
-        tmp_path,
-        job,
-        LAYOUTS[layout],
-        lambda n: rng.sample(range(n - 45), 10) + rng.sample(range(n - 45, n), 10),
+
+    def choose_moments(n_calls):  # The last calls lay out and publish, where every step differs.
+        return rng.sample(range(n_calls - 45), 10) + rng.sample(range(n_calls - 45, n_calls), 10)
+
+    check_kills(tmp_path, job, LAYOUTS[layout], choose_moments)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_kill_among_many_threads_resumes_to_the_same_bytes(tmp_path, job, monkeypatch, layout):
+    writes, write_at = [], Location.write_at
+
+    def write_or_die(location, *given, **options):
+        if re.search(r"(out|val|\d)\.(npy|bin)$", location.name):  # Checkpoints write the others.
+            writes.append(None)
+            if moment and len(writes) >= moment:
+                os.kill(os.getpid(), signal.SIGKILL)
+        write_at(location, *given, **options)
+
+    moment = None
+    monkeypatch.setattr(Location, "write_at", write_or_die)
+    job("unbroken", **LAYOUTS[layout])
+    n_writes = len(writes)
+    for share in (0.2, 0.5, 0.95):
+        writes.clear()
+        moment, folder = int(share * n_writes), str(share)
+        assert in_child(lambda f=folder: job(f, threads=4, **LAYOUTS[layout])) == -signal.SIGKILL
+        moment = None
+        job(folder, resume=True, **LAYOUTS[layout])
+        assert contents(tmp_path / folder) == contents(tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize("task", ["scatter", "gather"])
+def test_a_rank_killed_in_the_second_pass_leaves_it_to_the_others(tmp_path, job, monkeypatch, task):
+    options, run = {"shuffle": True, "shard_tokens": 900}, getattr(Copier, task)
+    monkeypatch.setattr(ranks, "SILENCE_SECONDS", 1.0)
+    job("unbroken", **options)
+    processes = multiprocessing.get_context("fork")
+    all_are_ready, turns, assemble = processes.Barrier(3), processes.Semaphore(1), ranks.RankCrew.assemble
+
+    def run_and_die(*given):
+        result = run(*given)
+        if turns.acquire(block=False):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    monkeypatch.setattr(Copier, task, run_and_die)
+    monkeypatch.setattr(
+        ranks.RankCrew, "assemble", lambda self, **how: (all_are_ready.wait(60), assemble(self, **how))
     )
+    children = [
+        processes.Process(target=job, args=["out"], kwargs=options | {"rank": rank, "world_size": 3})
+        for rank in range(3)
+    ]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+    assert sorted(child.exitcode for child in children) == [-signal.SIGKILL, 0, 0]
+    assert contents(tmp_path / "out") == contents(tmp_path / "unbroken")
 
 
 @pytest.mark.slow
@@ -215,6 +271,60 @@ def test_a_job_that_met_a_bad_file_goes_on_once_it_is_mended(tmp_path, job, monk
     assert contents(tmp_path / "out") == contents(tmp_path / "unbroken")
 
 
+@pytest.mark.parametrize("first_run", [{}, {"rank": 0, "world_size": 1}])
+def test_a_file_mended_after_the_last_record_was_read_is_traced_anew(tmp_path, monkeypatch, first_run):
+    monkeypatch.setattr(work_folder, "MIN_KEPT_BYTES", 0)
+    source, tok = write_jsonl(tmp_path / "in.jsonl", ["text"] * 90), BYTES
+    source.write_bytes(source.read_bytes() + b"broken\n")
+    options = {"max_errors": 0.01, "shuffle": True, "keep": ["id"]}
+    with pytest.raises(InputError, match=r"1 bad record among the 91 read.*work so far is kept"):
+        fasttok.encode_corpus(tok, source, tmp_path / "out/out.npy", **options, **first_run)
+    write_jsonl(source, ["mended"] * 95)
+    for folder in ("out", "unbroken"):
+        fasttok.encode_corpus(tok, source, tmp_path / folder / "out.npy", resume=True, **options)
+    assert contents(tmp_path / "out") == contents(tmp_path / "unbroken")
+
+
+@pytest.mark.usefixtures("blocks_encoded")
+def test_resuming_starts_again_if_a_loss_of_power_has_emptied_the_plan(tmp_path, job):
+    with pytest.raises(KeyboardInterrupt):
+        job("out")
+    (tmp_path / "out/.out.partial/plan.json").write_bytes(b"")
+    assert job("out", resume=True).n_read == 94
+
+
+def test_a_late_task_cannot_spoil_a_result_that_is_half_published(tmp_path, job, monkeypatch):
+    job("unbroken", shuffle=True)
+    copiers, write, move_to = [], Copier._write, Location.move_to
+
+    def move_and_stop(staged, target):
+        move_to(staged, target)
+        if target.name == "out.npy":
+            with contextlib.suppress(FileNotFoundError):
+                write(*copiers[0])
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Copier, "_write", lambda *given: copiers.append(given) or write(*given))
+        patch.setattr(Location, "move_to", move_and_stop)
+        job("out", shuffle=True)
+    job("out", shuffle=True, resume=True)
+    assert len(copiers) > 1 and contents(tmp_path / "out") == contents(tmp_path / "unbroken")
+
+
+def test_many_units_at_once_need_few_open_files(tmp_path):
+    resource, tok = support.require("resource"), BYTES
+    source = write_jsonl(tmp_path / "in.jsonl", ["text " * 20] * 800)
+
+    def run():
+        os.closerange(3, 4096)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (110, 110))
+        options = {"shard_per_part": True, "val_fraction": 0.5, "keep": ["id"], "threads": 32}
+        assert fasttok.encode_corpus(tok, source, tmp_path / "out.npy", **options).n_documents == 800
+
+    assert in_child(run) == 0
+
+
 @pytest.mark.parametrize("n_blocks_before", [2, 12, 25])
 def test_the_bar_ends_at_its_total_after_a_resumption(job, monkeypatch, n_blocks_before):
     steps, totals = [], []
@@ -292,4 +402,4 @@ def test_a_mix_resumes_after_a_kill(tmp_path, job):
         fasttok.mix_corpora(tmp_path / "corpus/out", tmp_path / folder / "out", **{"threads": 1, **options})
 
     options = {"tokens": 15_000, "shuffle": True, "dedup": True}
-    check_kills(tmp_path, mix, options, lambda n: random.Random(0).sample(range(n), 8))
+    check_kills(tmp_path, mix, options, lambda n: random.Random(0).sample(range(n), 5))

@@ -17,6 +17,10 @@ pytestmark = [
 TOK = fasttok.Tokenizer.from_pretrained("bytes")
 
 
+def seeds(n_quick, n_all):
+    return [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= n_quick)) for seed in range(n_all)]
+
+
 def write_inputs(rng, folder):
     """Return (file, line, record) for every line that is not blank; a bad record is None."""
     folder.mkdir()
@@ -118,7 +122,7 @@ def check(path, documents, options, keep):
     return found
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(16, 40))
 def test_a_job_stores_what_plain_python_would_on_any_engine(tmp_path, seed):
     rng = random.Random(seed)
     rows, options = write_inputs(rng, tmp_path / "in"), draw_options(rng)
@@ -139,7 +143,7 @@ def test_a_job_stores_what_plain_python_would_on_any_engine(tmp_path, seed):
     assert contents(tmp_path / "one") == contents(tmp_path / "threads") == contents(tmp_path / "ranks")
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", seeds(10, 25))
 def test_a_mix_without_weights_is_its_corpora_end_to_end(tmp_path, seed):
     rng, documents, held_out, paths = random.Random(f"mix {seed}"), [], set(), []
     for number in range(rng.randint(1, 3)):

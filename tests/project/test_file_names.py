@@ -5,7 +5,6 @@ import json
 import pytest
 
 import fasttok
-from fasttok._corpus.write.work.folder import WorkFolder
 from fasttok.errors import InputError
 
 OUTSIDE = ["../other.npy", "a/../../other.npy", "..\\other.npy", "..", "ABSOLUTE"]
@@ -43,7 +42,7 @@ def test_a_manifest_names_only_files_beside_it(job, tmp_path, name):
 @pytest.mark.parametrize("name", ["../other.npy", "ABSOLUTE"])
 def test_a_stopped_job_moves_and_deletes_only_files_beside_it(job, tmp_path, monkeypatch, name):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(WorkFolder, "publish", lambda self: 1 / 0)
+        patch.setattr("fasttok._corpus.write.execute.publish", lambda work: 1 / 0)
         job()
     (path,) = (tmp_path / "job").glob("*/moves.json")
     stale = [name.replace("ABSOLUTE", str(tmp_path / "other.npy"))]

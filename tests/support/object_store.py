@@ -30,6 +30,7 @@ def minio(folder):
     settings = QUIET | {
         "MINIO_ROOT_USER": KEYS["key"],
         "MINIO_ROOT_PASSWORD": KEYS["secret"],
+        "MINIO_API_ODIRECT": "off",  # The tests need no durability.
         "HOME": str(folder),
     }
     command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", str(folder / "data")]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-import os
-from contextlib import suppress
+import math
+import threading
 from typing import Any
 
 import msgspec
@@ -20,6 +20,7 @@ except ImportError:
 
 NPY_HEADER_BYTES = 128
 _READ_BYTES = 8 << 20
+_BUFFER_BYTES = 1 << 18
 
 
 class Mark(msgspec.Struct, frozen=True):
@@ -39,50 +40,61 @@ class Mark(msgspec.Struct, frozen=True):
 
 
 class Appender:
-    """Writes a local file after room for its header, which depends on the length and so comes last."""
+    """Writes a local file after room for its header, which depends on the length and so comes last.
+
+    It keeps no file open, since a job on many cores has thousands of these, and it makes none until it has
+    something to store. One thread writes, and any may flush. With `mark` it goes on from a checkpoint.
+    """
 
     def __init__(self, location: Location, n_header_bytes: int = 0, mark: Mark | None = None) -> None:
-        self.location, self.n_header_bytes = location, n_header_bytes
-        mark = mark or Mark()
-        if mark.size:
-            require_size(location, n_header_bytes + mark.size)
-        self._file = open(location.path, "r+b" if mark.size else "wb")  # noqa: SIM115
-        self._file.seek(n_header_bytes)
-        self.mark = mark  # of what follows the header
-        if mark.size:
-            self.rewind(mark)
-
-    def rewind(self, mark: Mark) -> None:
-        self._file.seek(self.n_header_bytes + mark.size)
-        self._file.truncate()
-        self.mark = mark
+        self.location, self._n_header_bytes = location, n_header_bytes
+        self.mark = mark or Mark()  # of what follows the header
+        self._buffer, self._position = bytearray(), n_header_bytes + self.mark.size  # where the buffer goes
+        self._lock = threading.Lock()
+        if self.mark.size:
+            require_size(location, self._position)
 
     def write(self, data: Any) -> None:
         view = memoryview(data)
         if view.nbytes:
-            self._file.write(view)
             self.mark = Mark(self.mark.size + view.nbytes, crc32(view, self.mark.crc32))
+            with self._lock:
+                if len(self._buffer) + view.nbytes < _BUFFER_BYTES:
+                    self._buffer += view
+                else:
+                    self._store(view)
+
+    def _store(self, more: memoryview) -> None:
+        self.location.write_at(self._position, [self._buffer, more])
+        self._buffer, self._position = bytearray(), self._position + len(self._buffer) + more.nbytes
 
     def flush(self) -> None:
-        self._file.flush()
+        with self._lock:
+            if self._buffer:
+                self._store(memoryview(b""))
 
     def sync(self) -> None:
         self.flush()
-        os.fsync(self._file.fileno())
+        if self._position > self._n_header_bytes:
+            self.location.sync()
+
+    def rewind(self, mark: Mark) -> None:
+        """Take back what was written since `mark`. Its bytes stay until they are overwritten or cut off."""
+        self.flush()
+        self.mark, self._position = mark, self._n_header_bytes + mark.size
 
     def seal(self, header: bytes = b"") -> Mark:
-        """Write the header, close the file, and return the mark of all of it."""
-        assert len(header) == self.n_header_bytes
-        self._file.seek(0)
-        self._file.write(header)
-        self.sync()
-        self._file.close()
+        """Write the header, sync the file, and return the mark of all of it."""
+        assert len(header) == self._n_header_bytes
+        self.flush()
+        self.location.write_at(0, [header])
+        self.location.sync(self._position)
         return Mark.of(header) + self.mark
 
-    def close(self) -> None:
-        """Give up whatever was not synced."""
-        with suppress(OSError):
-            self._file.close()
+    def seal_as_npy(self, *row_shape: int) -> Mark:
+        """Seal a file of int64."""
+        n_rows = self.mark.size // (8 * math.prod(row_shape))
+        return self.seal(npy_header(np.int64, (n_rows, *row_shape)))
 
 
 def require_size(location: Location, n_bytes: int) -> None:
@@ -92,12 +104,9 @@ def require_size(location: Location, n_bytes: int) -> None:
 
 def write_marked(location: Location, buffers: Buffers) -> Mark:
     file = Appender(location)
-    try:
-        for buffer in buffers:
-            file.write(buffer)
-        return file.seal()
-    finally:
-        file.close()
+    for buffer in buffers:
+        file.write(buffer)
+    return file.seal()
 
 
 def read_stretches(location: Location, start: int, end: int) -> Buffers:
@@ -125,8 +134,6 @@ def load_json(location: Location, kind: Any = Any) -> Any:
     """
     try:
         text = location.read()
-        return (
-            msgspec.convert(json.loads(text), kind, dec_hook=lambda name, text: name(text)) if text else None
-        )
     except FileNotFoundError:
         return None
+    return msgspec.convert(json.loads(text), kind, dec_hook=lambda name, text: name(text)) if text else None

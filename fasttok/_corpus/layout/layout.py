@@ -46,6 +46,11 @@ class Layout(NamedTuple):
         return [ids, mask] if self.has_mask else [ids]
 
     @property
+    def width(self) -> int:
+        """The bytes that an id takes, with its mask."""
+        return self.dtype.itemsize + self.has_mask
+
+    @property
     def capacity(self) -> int:
         """The ids that a shard holds."""
         n_ids = self.shard_tokens or 1 << 62
@@ -59,9 +64,8 @@ class Layout(NamedTuple):
     def headers(self, n_ids: int) -> list[bytes]:
         """Return the header of each column of a shard."""
         shape: Shape = (n_ids // self.seq_len, self.seq_len) if self.seq_len else (n_ids,)
-        return [self.format.ids_header(self.dtype, shape), self.format.mask_header(shape)][
-            : len(self.columns)
-        ]
+        ids = self.format.ids_header(self.dtype, shape)
+        return [ids, self.format.mask_header(shape)] if self.has_mask else [ids]
 
     def of_parts(self, shard_tokens: int) -> Layout:
         """Return the layout in which ids wait for a second pass: bare, in shards that it can free."""

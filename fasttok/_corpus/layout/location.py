@@ -28,7 +28,8 @@ class Location:
     """What writing and reading a corpus need of storage. A missing file is a FileNotFoundError."""
 
     is_remote = False
-    n_reads_at_once = 1
+    separator = os.sep
+    n_requests_at_once = 1
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -89,9 +90,9 @@ class Location:
             for buffer in buffers:
                 file.write(buffer)
 
-    def write_at(self, position: int, buffers: Buffers) -> None:
+    def write_at(self, position: int, buffers: Buffers, *, creates: bool = True) -> None:
         """Write one stretch of a file, beside other writers. Only a mounted file system can."""
-        flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+        flags = os.O_WRONLY | (os.O_CREAT if creates else 0) | getattr(os, "O_BINARY", 0)
         with naming(self.path), open(os.open(self.path, flags, 0o666), "wb", buffering=0) as file:
             end = file.seek(position)
             for buffer in buffers:

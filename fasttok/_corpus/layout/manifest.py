@@ -6,7 +6,6 @@ import errno
 import json
 import os
 import re
-from pathlib import PurePath
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, ValidationError, convert
@@ -39,6 +38,11 @@ class Shard(Struct):
     mask: Name | None
     ids_offset: Count
     mask_offset: Count
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The file of each column."""
+        return (self.ids, self.mask) if self.mask else (self.ids,)
 
 
 class Section(Struct):
@@ -109,6 +113,8 @@ class _Tokenizer(Struct):
     fingerprint: str
     n_ids: Count
     eos_token: str | None
+    eos_id: Count | None = None
+    pad_id: Count | None = None
 
 
 class _Options(Struct):
@@ -141,14 +147,15 @@ class Manifest(Struct):
     mixed: list[Mixed] = []
 
     def __post_init__(self) -> None:
-        convert(self.tokenizer, _Tokenizer)
+        tokenizer = convert(self.tokenizer, _Tokenizer)
+        for id in (tokenizer.eos_id, tokenizer.pad_id, self.defaults and self.defaults.pad_id):
+            if id and id >= tokenizer.n_ids:
+                raise ValueError(f"the id {id} of its end or padding is not in its vocabulary")
         convert(self.inputs, list[_Input])
         check_choice("format", convert(self.options, _Options).format, tuple(FORMATS))
         check_choice("dtype", self.dtype, DTYPES)
-        if missing := {"n_read", "n_documents", "n_skipped", "n_tokens", "train"} - {
-            *self.counts,
-            *self.splits,
-        }:
+        required = {"n_read", "n_documents", "n_skipped", "n_tokens", "train"}
+        if missing := required.difference(self.counts, self.splits):
             raise ValueError(f"{min(missing)} is missing")
         if self.by_input and len(self.by_input.n_encoded) != len(self.inputs):
             raise ValueError("by_input does not have one count for each input")
@@ -198,11 +205,12 @@ def read_manifest(location: Location) -> tuple[Manifest, bytes]:
         raise InputError(f"{location}: {error}") from None
 
 
+def is_file_name(name: str) -> bool:
+    """Tell whether a name leads to no other folder or drive."""
+    return bool(re.fullmatch(r"(?!\.\.?\Z)[^/\\\0]+", name)) and not os.path.splitdrive(name)[0]
+
+
 def _convert_name(kind: type, value: object) -> Name:
-    if (
-        not isinstance(value, str)
-        or not re.fullmatch(r"(?!\.\.?\Z)[^/\\\0]+", value)
-        or PurePath(value).drive
-    ):
+    if not (isinstance(value, str) and is_file_name(value)):
         raise ValueError(f"{value!r:.60} is not a file's name")
     return Name(value)

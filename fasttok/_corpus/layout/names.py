@@ -52,10 +52,14 @@ class OutputNames:
 
     def owns(self, path: str) -> bool:
         """Tell whether a job with this output, under any options, might write the absolute `path` or URL."""
-        name = path.rpartition("/" if self.folder.is_remote else os.sep)[2]
-        if path.startswith(self.work.path + "/"):
+        name = path.rpartition(self.folder.separator)[2]
+        if path.startswith(self.work.path + self.work.separator):
             return True
         return self._pattern.fullmatch(name) is not None and (self.folder / name).path == path
+
+    def as_given(self, file: Location) -> str:
+        """Spell a file beside the output as the user spelled that."""
+        return str(file) if file.is_remote else os.path.join(os.path.dirname(self.given), file.name)
 
     def in_the_way(self, *, has_val: bool, is_numbered: bool) -> list[Location]:
         """List the files that a job might replace."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Self
@@ -20,6 +19,7 @@ from fasttok._corpus.layout.location import Buffers, Ints, Location, Status
 # A request costs more than this many unwanted bytes between two ranges do.
 _MAX_GAP_BYTES = 1 << 20
 _REQUEST_BYTES = 32 << 20
+_S3_PART_BYTES = 5 << 20
 
 
 def locate(path: StrPath, storage_options: StorageOptions = None) -> Location:
@@ -33,7 +33,8 @@ def locate(path: StrPath, storage_options: StorageOptions = None) -> Location:
 
 class RemoteLocation(Location):
     is_remote = True
-    n_reads_at_once = 16  # Small ones mostly wait.
+    separator = "/"
+    n_requests_at_once = 16  # Small ones mostly wait.
 
     def __init__(self, path: str, storage_options: StorageOptions = None) -> None:
         self.path, self.storage_options = path, storage_options
@@ -99,6 +100,7 @@ class RemoteLocation(Location):
             return bytes(system.cat_file(path))
 
     def read_ranges(self, positions: Ints, sizes: Ints, out: NDArray[np.uint8], targets: Ints) -> None:
+        """Fetch ranges that lie close together with one request."""
         rows = np.flatnonzero(sizes)
         rows = rows[np.argsort(positions[rows], kind="stable")]
         starts, reach = positions[rows], np.maximum.accumulate(positions[rows] + sizes[rows])
@@ -127,9 +129,11 @@ class RemoteLocation(Location):
 
     def concatenate(self, files: Sequence[Self]) -> None:
         """Write `files` end to end. S3 does that by itself, if all but the last have 5 MiB."""
+        import tempfile
+
         with self._connected() as (system, path), tempfile.TemporaryDirectory() as folder:
             paths = [file_system(file.path, self.storage_options)[1] for file in files]
-            if _is_s3(system) and all(file.status().size >= 5 << 20 for file in files[:-1]):
+            if _is_s3(system) and all(file.status().size >= _S3_PART_BYTES for file in files[:-1]):
                 system.merge(path, paths)
                 return
             with open(os.path.join(folder, "whole"), "wb") as whole:

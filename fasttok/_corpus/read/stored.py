@@ -39,7 +39,7 @@ class StoredFiles:
     def pin(self, names: Iterable[str]) -> None:
         """Note which files are the manifest's. A job removes the old manifest before it replaces any."""
         new = [name for name in names if name not in self._statuses]
-        n_threads = self.folder.n_reads_at_once
+        n_threads = self.folder.n_requests_at_once
         found = list(map_in_order(lambda name: (self.folder / name).status(), iter(new), n_threads))
         self.require_unchanged()
         self._statuses |= dict(zip(new, found, strict=True))

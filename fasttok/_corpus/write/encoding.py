@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -23,15 +22,16 @@ from fasttok._corpus.layout.names import OutputNames
 from fasttok._corpus.options import JobOptions, RunOptions
 from fasttok._corpus.summary import CorpusSummary, Tally, summarize
 from fasttok._corpus.write.crews.crew import Advance, Crew, Step
+from fasttok._corpus.write.draft import Draft
 from fasttok._corpus.write.execute import Maker, Result, execute
 from fasttok._corpus.write.first_pass.encoder import DocumentEncoder
 from fasttok._corpus.write.first_pass.lane import Run, Task, encode_units
 from fasttok._corpus.write.first_pass.part import Part
 from fasttok._corpus.write.first_pass.units import plan_units, whole
 from fasttok._corpus.write.losses import check_errors, describe_losses
-from fasttok._corpus.write.records import Finished, Records, join_parts, line_up, write_records
-from fasttok._corpus.write.work.draft import Draft
-from fasttok._corpus.write.work.folder import ENCODE, Ledger, Plan
+from fasttok._corpus.write.records import RECORDS, Finished, Records, join_parts, line_up, write_records
+from fasttok._corpus.write.work.ledger import ENCODE, Ledger
+from fasttok._corpus.write.work.plan import Plan
 from fasttok._sources import blocks
 from fasttok._sources.files import Inputs, Source, find_sources
 from fasttok._sources.kinds import may_come_in_slices, serial_share
@@ -86,7 +86,8 @@ def _find(
     run: RunOptions,
     names: OutputNames | None,
 ) -> list[Source]:
-    is_output, storage_options = names.owns if names else lambda _: False, run.storage_options
+    is_output = names.owns if names else lambda _: False
+    storage_options = run.storage_options
     if names and names.folder.is_remote and inputs is not None and not hasattr(inputs, "column_names"):
         inputs = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
         if not any(names.folder.path.partition("://")[0] + "://" in os.fspath(name) for name in inputs):
@@ -100,19 +101,19 @@ def _find(
 
 def count_corpus(tok: Tokenizer, inputs: Inputs, options: JobOptions, run: RunOptions) -> CorpusSummary:
     """Run a job that stores nothing."""
+    import tempfile
+
     encoder, sources = make_encoder(tok, options), _find(inputs, None, options, run, None)
-    unit = whole(sources)
+    unit, size, n_threads = whole(sources), total_size(sources), count_threads(run.threads)
     parts: dict[int, Part] = {}
     with (
-        encoder.running(count_threads(run.threads)),
+        encoder.running(n_threads),
         tempfile.TemporaryDirectory() as path,
-        progress_bar(run.progress, "counting", total_size(sources)) as advance,
+        progress_bar(run.progress, "counting", size) as advance,
     ):
         folder = Location(path)
-        lanes = Run(encoder, total_size(sources) or 0, run.max_errors, count_threads(run.threads), advance)
-        encode_units(
-            lanes, [Task(unit, sources, None, Draft(folder, None, is_recorded=False))], parts.__setitem__
-        )
+        task = Task(unit, sources, None, Draft(folder, None, is_recorded=False))
+        encode_units(Run(encoder, size or 0, run.max_errors, n_threads, advance), [task], parts.__setitem__)
         records = join_parts(line_up([folder], [unit], [parts[0]]), [""] * len(sources), "", False, folder)
     tally = Tally(parts[0].tally)
     for message in _judge(encoder, tally, records, sources, run):
@@ -124,7 +125,7 @@ def _judge(
     encoder: DocumentEncoder, tally: Tally, records: Records, sources: list[Source], run: RunOptions
 ) -> list[str]:
     """Raise if the counts of a whole job forbid its output, and otherwise return what to warn of."""
-    check_errors(tally, run.max_errors, 1, f"the first: {records.first_cause}")
+    check_errors(tally, run.max_errors, f"the first: {records.first_cause}")
     names = [
         source.name if n_skipped else ""
         for source, n_skipped in zip(sources, records.by_input.n_skipped, strict=True)
@@ -143,14 +144,14 @@ class _EncodingJob(Maker):
         sources: list[Source],
     ) -> None:
         super().__init__(names, options, run)
-        self.encoder, self._sources = encoder, sources
+        self.encoder, self.sources = encoder, sources
         name = " ".join(str(encoder.tok.name_or_path or "fasttok").splitlines())
         defaults = Defaults(encoder.frame.pad_id, name)
         self.choose_layout(encoder.describe(), defaults, has_val=options.val_fraction > 0, has_order=False)
         self.identity["inputs"] = [source.identity() for source in sources]
 
     def plan(self) -> Plan:
-        options, sources, reading = self.options, self._sources, self.encoder.reading
+        options, sources, reading = self.options, self.sources, self.encoder.reading
         n_threads, size = count_threads(self.run.threads), total_size(sources)
         n_slow_files = sum(
             (source.size or 0) > _MAX_BLOCKS_AHEAD * blocks.BLOCK_BYTES
@@ -165,38 +166,39 @@ class _EncodingJob(Maker):
         waits = options.moves_documents or (
             needs_whole and any(may_come_in_slices(source, reading) for source in sources)
         )
+        part_shard_tokens = min(max((size or 1 << 31) // 256, MIN_PART_SHARD_TOKENS), _MAX_PART_SHARD_TOKENS)
         return Plan(
             units=plan_units(sources, reading) if is_shared else [whole(sources)],
             is_shared=is_shared,
             is_direct=options.shard_per_part or not (is_shared or waits),
-            part_shard_tokens=min(
-                max((size or 1 << 31) // 256, MIN_PART_SHARD_TOKENS), _MAX_PART_SHARD_TOKENS
-            ),
+            part_shard_tokens=part_shard_tokens,
         )
 
     def make(self, crew: Crew) -> Result:
         work, plan = crew.work, crew.work.plan
-        crew.encode(ENCODE, _Encoding(self, self.encoder, self._sources, crew))
+        crew.encode(_Encoding(self, crew))
         self.share = _total(crew.ledger.results(ENCODE, crew.share, Part))
         crew.assemble(has_much_left=not plan.is_direct)
         work.drop_attempts()
         numbers = range(len(plan.units))
-        parts = line_up(
-            [*map(work.part_folder, numbers)], plan.units, crew.ledger.results(ENCODE, numbers, Part)
-        )
-        paths = [entry["path"] for entry in self.identity["inputs"]]
-        join = functools.partial(
-            join_parts, parts, paths, self.names.stem, bool(self.options.keep) and not plan.is_direct
-        )
-        draft = work.draft(parts[0].folder if plan.is_lone else work.folder / "records")
-        (records,) = crew.run(Step("tracing", [0], functools.partial(write_records, join, draft), Records))
-        tally = _total(part.part for part in parts)
-        result = Result(
-            tally, {}, records, {name: (draft.results / name, mark) for name, mark in records.files.items()}
-        )
-        result.warnings = _judge(self.encoder, tally, records, self._sources, self.run)
+        folders = [work.part_folder(number) for number in numbers]
+        parts = line_up(folders, plan.units, crew.ledger.results(ENCODE, numbers, Part))
+        result = self._trace(crew, parts)
+        result.warnings = _judge(self.encoder, result.tally, result.records, self.sources, self.run)
+        work.bad_input_file.remove()  # From here on the parts are used up, and no remedy can go back.
         (self._adopt if plan.is_direct else self._lay_out)(crew, parts, result)
         return result
+
+    def _trace(self, crew: Crew, parts: list[Finished]) -> Result:
+        """Write the records, and return a result that has no splits yet."""
+        work, plan = crew.work, crew.work.plan
+        paths = [entry["path"] for entry in self.identity["inputs"]]
+        joins_fields = bool(self.options.keep) and not plan.is_direct
+        join = functools.partial(join_parts, parts, paths, self.names.stem, joins_fields)
+        draft = work.draft(parts[0].folder if plan.is_lone else work.folder / RECORDS)
+        (records,) = crew.run(Step("tracing", [0], functools.partial(write_records, join, draft), Records))
+        files = {name: (draft.results / name, mark) for name, mark in records.files.items()}
+        return Result(_total(part.part for part in parts), {}, records, files)
 
     def _adopt(self, crew: Crew, parts: list[Finished], result: Result) -> None:
         """Make the parts' own files the result."""
@@ -222,13 +224,8 @@ class _EncodingJob(Maker):
             for number, (folder, part, first_number, _) in enumerate(parts)
             for split, section in part.splits.items()
         )
-        job = Pass(
-            pool,
-            self.layout,
-            self.options._replace(transform=None),
-            Choice(self.options.dedup),
-            self.names.folder.is_remote,
-        )
+        options = self.options._replace(transform=None)  # Workers have no more use for the user's code.
+        job = Pass(pool, self.layout, options, Choice(options.dedup), self.names.folder.is_remote)
         route, files = run_second_pass(crew, job)
         result.tally["n_duplicates"] = route.n_duplicates
         result.splits |= route.splits
@@ -251,15 +248,9 @@ def _sum_of(sections: list[Section]) -> Split:
 class _Encoding:
     """The step whose tasks are the units."""
 
-    def __init__(self, job: Maker, encoder: DocumentEncoder, sources: list[Source], crew: Crew) -> None:
-        self._job, self._encoder, self._sources, self._work, self._ledger = (
-            job,
-            encoder,
-            sources,
-            crew.work,
-            crew.ledger,
-        )
-        self._limits = total_size(sources) or 0, job.run.max_errors
+    def __init__(self, job: _EncodingJob, crew: Crew) -> None:
+        self._job, self._work, self._ledger = job, crew.work, crew.ledger
+        self._limits = total_size(job.sources) or 0, job.run.max_errors
         self.sizes: Sequence[int] = [unit.size for unit in crew.work.plan.units]
 
     def _task(self, number: int, runner: str | None) -> Task:
@@ -270,17 +261,16 @@ class _Encoding:
         elif options.shard_per_part:
             layout = layout._replace(part=number)
         draft = self._work.draft(self._work.part_folder(number), runner, has_results=plan.is_direct)
-        return Task(
-            unit, self._sources[unit.first : unit.end], layout, draft, options.dedup and plan.is_direct
-        )
+        sources = self._job.sources[unit.first : unit.end]
+        return Task(unit, sources, layout, draft, dedup=options.dedup and plan.is_direct)
 
     def run(self, numbers: Sequence[int], runner: str | None, n_threads: int, advance: Advance) -> None:
         tasks = [self._task(number, runner) for number in numbers]
-        run = Run(self._encoder, *self._limits, n_threads, advance)
+        run = Run(self._job.encoder, *self._limits, n_threads, advance)
         encode_units(run, tasks, lambda index, part: self._ledger.note(ENCODE, numbers[index], part))
 
     def shared(self) -> Any:
-        return _Portable(self._encoder)
+        return _Portable(self._job.encoder)
 
     def only(self, number: int) -> Callable[[Any, int], None]:
         return functools.partial(
@@ -306,7 +296,7 @@ def _encode_elsewhere(
     encoder: DocumentEncoder,
     n_threads: int,
 ) -> None:
-    if not (ledger.folder / ENCODE / str(number)).exists():
+    if not ledger.has(ENCODE, number):
         run = Run(encoder, *limits, n_threads, lambda _: None)
         with encoder.running(n_threads):
             encode_units(run, [task], lambda _, part: ledger.note(ENCODE, number, part))

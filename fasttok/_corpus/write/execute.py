@@ -9,8 +9,9 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from fasttok._base.files import naming
 from fasttok._corpus.layout.files import Mark
@@ -23,20 +24,22 @@ from fasttok._corpus.summary import CorpusSummary, Tally, in_order, summarize
 from fasttok._corpus.write.crews.crew import Crew, NotOurs
 from fasttok._corpus.write.losses import TooManyErrors
 from fasttok._corpus.write.records import Records
-from fasttok._corpus.write.work.folder import Job, Plan, WorkFolder
+from fasttok._corpus.write.work.beginning import begin, find_finished
+from fasttok._corpus.write.work.folder import WorkFolder
+from fasttok._corpus.write.work.plan import Job, Plan
+from fasttok._corpus.write.work.publishing import publish, stage
 from fasttok.errors import InputError
 
 
-@dataclass
-class Result:
+class Result(Struct):
     """A whole output that still lies in the work folder."""
 
     tally: Tally
     splits: dict[str, Section | Split]
     records: Records
     files: dict[str, tuple[Location, Mark]]
-    mixed: list[Mixed] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    mixed: list[Mixed] = []
+    warnings: list[str] = []
 
 
 class Maker:
@@ -81,43 +84,50 @@ class Maker:
 
 def execute(maker: Maker) -> CorpusSummary:
     names, run = maker.names, maker.run
-    work = WorkFolder(names, maker.identity)
+    work = WorkFolder(names, maker.identity, has_val="val" in maker.layout.splits)
     with _stopping_on_sigterm(), naming(names.given, names.work.path):
         if not names.folder.is_remote and not names.folder.exists():
             os.makedirs(names.folder.path, exist_ok=True)
         with work.held(run.rank):
             with work.alone():
-                if run.resume and (manifest := work.finished(overwrite=run.overwrite)):
+                if run.resume and (manifest := find_finished(work, overwrite=run.overwrite)):
                     return _summary(names, manifest)
-                work.begin(maker.plan, maker.layout, run)
+                begin(work, maker.plan, run)
             try:
                 with _keeping_progress(work, maker):
                     messages = _finish(work, maker)
             except NotOurs:
                 return summarize(maker.share, is_complete=False)
     for message in messages:
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
     return _summary(names, read_manifest(names.manifest)[0])
 
 
 def _finish(work: WorkFolder, maker: Maker) -> list[str]:
     with closing(_make_crew(work, maker.run)) as crew:
         result = None
-        try:
+        with _unless_ended_by_another(work, maker.run):
             result = None if work.is_staged else maker.make(crew)
-        except OSError:
-            if maker.run.rank is None or not work.is_over:  # Otherwise another rank has ended the job.
-                raise
 
-        def publish() -> None:
+        def conclude() -> None:
             if result and not work.is_staged:
-                work.stage(
-                    _manifest(maker, result), {name: place for name, (place, _) in result.files.items()}
-                )
-            work.publish()
+                files = {name: place for name, (place, _) in result.files.items()}
+                with _unless_ended_by_another(work, maker.run):
+                    stage(work, _manifest(maker, result), files)
+            publish(work)
 
-        crew.conclude(publish)
+        crew.conclude(conclude)
         return result.warnings if result else []
+
+
+@contextmanager
+def _unless_ended_by_another(work: WorkFolder, run: RunOptions) -> Iterator[None]:
+    """Files that vanish under a rank are no error if another has finished the job."""
+    try:
+        yield
+    except OSError:
+        if run.rank is None or not work.is_over:
+            raise
 
 
 def _make_crew(work: WorkFolder, run: RunOptions) -> Crew:
@@ -142,7 +152,7 @@ def _keeping_progress(work: WorkFolder, maker: Maker) -> Iterator[None]:
         if run.rank is None and not work.is_worth_keeping():
             work.clear()
             raise
-        work.note_bad_input()
+        work.bad_input_file.write([])
         hint = "" if run.is_shared else "; mend the file and pass --resume"
         if isinstance(error, TooManyErrors):
             hint += "; --resume with a higher limit goes on"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 from fasttok._base.wording import counted
@@ -16,18 +17,28 @@ class TooManyErrors(InputError):
     """More records were skipped than `max_errors` allows."""
 
 
-def check_errors(tally: Mapping[str, int], max_errors: float | None, share_read: float, example: str) -> None:
-    """Stop a job that has skipped too much, with `share_read` of its input behind it, or 0 if unknown.
+def check_errors(tally: Mapping[str, int], max_errors: float | None, example: str) -> None:
+    """Stop a job that has read all its records, and skipped too many."""
+    if max_errors is not None:
+        _enforce(tally, max_errors, tally.get("n_read", 0), example)
 
-    A share is of all the job's records. Until they are known, the job goes on to twice the likely limit.
+
+def check_errors_so_far(
+    tally: Mapping[str, int], max_errors: float | None, share_read: float, example: str
+) -> None:
+    """Stop a hopeless job early, with `share_read` of its stored bytes behind it, or 0 if that is unknown.
+
+    A share is of all the job's records, which can only be guessed, so the job goes on to twice the likely
+    limit. There is no guess once every byte is read: a decompressor may still hold any number of records.
     """
+    if max_errors is not None:
+        n_records = 2 * tally.get("n_read", 0) / share_read if 0 < share_read < 1 else math.inf
+        _enforce(tally, max_errors, n_records, example)
+
+
+def _enforce(tally: Mapping[str, int], max_errors: float, n_records: float, example: str) -> None:
     n_skipped, n_read = tally.get("n_skipped", 0), tally.get("n_read", 0)
-    if max_errors is None or (0 < max_errors < 1 and not share_read):
-        return
-    limit = max_errors
-    if 0 < max_errors < 1:
-        limit *= n_read if share_read >= 1 else 2 * n_read / share_read
-    if n_skipped > limit:
+    if n_skipped > (max_errors * n_records if 0 < max_errors < 1 else max_errors):
         raise TooManyErrors(
             f"{counted(n_skipped, 'bad record')} among the {n_read:,} read, "
             f"which is more than --max-errors {max_errors:g} allows; {example}"

@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -21,16 +19,16 @@ from fasttok._corpus.layout.files import (
     NPY_HEADER_BYTES,
     Appender,
     Mark,
-    npy_header,
     read_stretches,
-    write_marked,
 )
-from fasttok._corpus.layout.location import Buffers, Ints, Location
+from fasttok._corpus.layout.location import Ints, Location
 from fasttok._corpus.layout.manifest import Fields, InputCounts, Name
+from fasttok._corpus.write.draft import Draft
+from fasttok._corpus.write.fields import join_fields
 from fasttok._corpus.write.first_pass.part import BALANCE, REJECTS, RUNS, Part
 from fasttok._corpus.write.first_pass.units import Unit
-from fasttok._corpus.write.work.draft import Draft
 
+RECORDS = "records"  # their folder in the work folder
 _ROWS_AT_ONCE = 1 << 20
 
 
@@ -39,7 +37,25 @@ class Records(Struct):
     origins: Name | None
     fields: list[Fields]
     files: dict[str, Mark]
-    first_cause: str = ""
+    first_cause: str = ""  # for which a record was skipped
+
+    @classmethod
+    def empty(cls) -> Records:
+        return cls(InputCounts([], [], []), None, [], {})
+
+    def write_origins(self, location: Location, breaks: Iterator[Ints]) -> None:
+        """Write the file only if there is a break."""
+        file = Appender(location, NPY_HEADER_BYTES)
+        for rows in breaks:
+            file.write(rows)
+        if file.mark.size:
+            self.origins = Name(location.name)
+            self.files[location.name] = file.seal_as_npy(2)
+
+    def write_fields(self, folder: Location, stem: str, sources: list[tuple[Location, Fields | int]]) -> None:
+        fields, files = join_fields(folder, stem, sources)
+        self.fields = [fields]
+        self.files |= files
 
 
 class Finished(NamedTuple):
@@ -61,47 +77,32 @@ def line_up(folders: Sequence[Location], units: Sequence[Unit], parts: Sequence[
 
 
 def write_records(write: Callable[[Location], Records], draft: Draft, _: int) -> Records:
-    if records := draft.finished(Records):
-        return records
-    try:
-        records = write(draft.open())
-        draft.commit(records, records.files)
-    except BaseException:
-        draft.abandon()
-        raise
-    return records
+    """The one task of the step that traces documents."""
+    return draft.complete(Records, write)
 
 
 def join_parts(
     parts: list[Finished], paths: list[str], stem: str, joins_fields: bool, folder: Location
 ) -> Records:
+    """Write the records of a job from its parts' logs. `paths` are those of its inputs."""
     n_encoded, n_skipped, balance = np.zeros((3, len(paths)), np.int64)
-    records = Records(InputCounts([], [], []), None, [], {})
-    write_origins(records, folder / (stem + names.ORIGINS), _find_breaks(parts, n_encoded))
+    records = Records.empty()
+    records.write_origins(folder / (stem + names.ORIGINS), _find_breaks(parts, n_encoded))
     for _, rows in _logged(parts, BALANCE, 2):
         np.add.at(balance, rows[:, 0], rows[:, 1])
-
-    def rejects() -> Buffers:
-        for part in filter(lambda part: part.part.logs[REJECTS], parts):
-            for source, line, cause in map(
-                json.loads, _lines(part.folder / REJECTS, part.part.logs[REJECTS])
-            ):
-                n_skipped[source] += 1
-                records.first_cause = records.first_cause or cause
-                yield (
-                    json.dumps(
-                        {"file": paths[source], "line": part.first_line + line + 1, "cause": cause}
-                    ).encode()
-                    + b"\n"
-                )
-
-    if any(part.part.logs[REJECTS] for part in parts):
-        records.files[stem + names.REJECTS] = write_marked(folder / (stem + names.REJECTS), rejects())
+    rejects = Appender(folder / (stem + names.REJECTS))
+    for part in parts:
+        for source, line, cause in map(json.loads, _lines(part.folder / REJECTS, part.part.logs[REJECTS])):
+            n_skipped[source] += 1
+            records.first_cause = records.first_cause or cause
+            entry = {"file": paths[source], "line": part.first_line + line + 1, "cause": cause}
+            rejects.write(json.dumps(entry).encode() + b"\n")
+    if rejects.mark.size:
+        records.files[rejects.location.name] = rejects.seal()
     if joins_fields:
-        join_fields(records, folder, stem, [(part.folder, part.part.fields or 0) for part in parts])
-    records.by_input = InputCounts(
-        (n_encoded + n_skipped + balance).tolist(), n_encoded.tolist(), n_skipped.tolist()
-    )
+        records.write_fields(folder, stem, [(part.folder, part.part.fields or 0) for part in parts])
+    n_read = n_encoded + n_skipped + balance
+    records.by_input = InputCounts(n_read.tolist(), n_encoded.tolist(), n_skipped.tolist())
     return records
 
 
@@ -123,7 +124,7 @@ def _logged(parts: list[Finished], log: str, width: int) -> Iterator[tuple[Finis
     pages = (
         (part, start) for part in parts for start in range(0, part.part.logs[log], 8 * width * _ROWS_AT_ONCE)
     )
-    return map_in_order(read, pages, parts[0].folder.n_reads_at_once)
+    return map_in_order(read, pages, parts[0].folder.n_requests_at_once)
 
 
 def _find_breaks(parts: list[Finished], n_encoded: Ints) -> Iterator[Ints]:
@@ -140,43 +141,3 @@ def _find_breaks(parts: list[Finished], n_encoded: Ints) -> Iterator[Ints]:
         yield np.column_stack([numbers[1:], lines[1:] + 1])[lines[1:] != expected]
         last = rows[-1:]
     n_encoded[last[0, 1]] += parts[-1].first_number + parts[-1].part.n_numbers - last[0, 0]
-
-
-def write_origins(records: Records, location: Location, breaks: Iterator[Ints]) -> None:
-    """Write the file only if there is a break."""
-    found = filter(len, breaks)
-    if (first := next(found, None)) is not None:
-        with closing(Appender(location, NPY_HEADER_BYTES)) as file:
-            for rows in chain([first], found):
-                file.write(rows)
-            records.origins = Name(location.name)
-            records.files[location.name] = file.seal(npy_header(np.int64, (file.mark.size // 16, 2)))
-
-
-def join_fields(
-    records: Records, folder: Location, stem: str, sources: list[tuple[Location, Fields | int]]
-) -> None:
-    """Put files of kept fields end to end. A number stands for so many documents without any."""
-    lines_name, bounds_name = Name(stem + names.FIELDS), Name(stem + names.FIELD_BOUNDS)
-    with (
-        closing(Appender(folder / lines_name)) as lines,
-        closing(Appender(folder / bounds_name, NPY_HEADER_BYTES)) as bounds,
-    ):
-        for source, fields in sources:
-            base = lines.mark.size
-            if isinstance(fields, int):
-                bounds.write(base + 3 * np.arange(fields, dtype=np.int64))
-                lines.write(b"{}\n" * fields)
-                continue
-            end = NPY_HEADER_BYTES + 8 * fields.n_documents
-            for stretch in read_stretches(source / fields.bounds, NPY_HEADER_BYTES, end):
-                bounds.write(base + stretch.view(np.int64))
-            for stretch in read_stretches(source / fields.lines, 0, (source / fields.lines).status().size):
-                lines.write(stretch)
-        n_documents = bounds.mark.size // 8
-        bounds.write(np.array([lines.mark.size], np.int64))
-        records.fields = [Fields(lines_name, bounds_name, n_documents)]
-        records.files |= {
-            lines_name: lines.seal(),
-            bounds_name: bounds.seal(npy_header(np.int64, (n_documents + 1,))),
-        }

@@ -65,15 +65,14 @@ class SplitWriter:
         self._layout, self._split, self._folder = layout, split, folder
         self._format, self._capacity = layout.format, layout.capacity
         self._padded_ends: list[Ints] = []  # where padding begins
-        suffixes = (names.BOUNDS, names.ORDER) if layout.has_order else (names.BOUNDS,)
-        files = {suffix: layout.name(suffix, split) for suffix in suffixes}
-        self.files = {
-            name: Appender(folder / name, NPY_HEADER_BYTES, marks.get(name)) for name in files.values()
-        }
-        self._bounds, self._order = (
-            self.files[files[names.BOUNDS]],
-            self.files.get(files.get(names.ORDER, "")),
-        )
+
+        def open_list(suffix: str) -> Appender:
+            name = layout.name(suffix, split)
+            return Appender(folder / name, NPY_HEADER_BYTES, marks.get(name))
+
+        self._bounds = open_list(names.BOUNDS)
+        self._order = open_list(names.ORDER) if layout.has_order else None
+        self.files = {file.location.name: file for file in (self._bounds, self._order) if file}
 
     def add_numbers(self, numbers: Ints) -> None:
         if self._order:
@@ -103,6 +102,11 @@ class SplitWriter:
         if self._format.index_suffixes and not continues:
             return self._fill_with_documents(edges)
         return self._fill_with_ids(int(edges[-1]))
+
+    def reserve(self, edges: Ints, *, continues: bool = False) -> None:
+        """Like `fill`, for ids that others will write."""
+        for _ in self.fill(edges, continues=continues):
+            pass
 
     def _fill_with_ids(self, n_ids: int) -> Iterator[Stretch]:
         start = 0
@@ -138,9 +142,8 @@ class SplitWriter:
     def sum(self, marks: list[Mark]) -> None:
         """Add the marks of a stretch's columns to those of the last shard."""
         shard = self.state.last
-        self.state = replace(
-            self.state, last=replace(shard, marks=tuple(map(Mark.__add__, shard.marks, marks)))
-        )
+        summed = tuple(map(Mark.__add__, shard.marks, marks))
+        self.state = replace(self.state, last=ShardState(shard.n_ids, shard.n_documents, summed))
 
     def pad(self) -> Ints:
         """Add the ids that the last row lacks, and return edges for `fill`."""
@@ -154,9 +157,7 @@ class SplitWriter:
         """Complete every file but the shards' columns, and return the split's entry and those files."""
         layout, state = self._layout, self.state
         self._bounds.write(np.array([state.end], np.int64))
-        marks = {
-            name: file.seal(npy_header(np.int64, (file.mark.size // 8,))) for name, file in self.files.items()
-        }
+        marks = {name: file.seal_as_npy() for name, file in self.files.items()}
         lengths = None
         if layout.seq_len:
             lengths = Name(layout.name(names.LENGTHS, self._split))
@@ -164,10 +165,8 @@ class SplitWriter:
         if self._format.index_suffixes:
             marks |= self._write_indexes()
         shards = [self._entry(number, shard.n_ids) for number, shard in enumerate(state.shards)]
-        bounds, order = (
-            Name(self._bounds.location.name),
-            Name(self._order.location.name) if self._order else None,
-        )
+        bounds = Name(self._bounds.location.name)
+        order = Name(self._order.location.name) if self._order else None
         n_padding = state.n_ids - state.n_tokens
         return Section(state.n_documents, state.n_tokens, n_padding, bounds, order, lengths, shards), marks
 
@@ -180,10 +179,8 @@ class SplitWriter:
         return Shard(ids[0], n_ids, mask, ids[1], mask_offset)
 
     def _row_lengths(self, seq_len: int) -> Buffers:
-        n_rows, ends = (
-            self.state.n_ids // seq_len,
-            np.concatenate([np.empty(0, np.int64), *self._padded_ends]),
-        )
+        n_rows = self.state.n_ids // seq_len
+        ends = np.concatenate([np.empty(0, np.int64), *self._padded_ends])
         yield npy_header(np.int32, (n_rows,))
         for first in range(0, n_rows, _ROWS_AT_ONCE):
             lengths = np.full(min(_ROWS_AT_ONCE, n_rows - first), seq_len, np.int32)
@@ -203,7 +200,3 @@ class SplitWriter:
                 marks[name] = write_marked(self._folder / name, buffers)
             first += shard.n_documents
         return marks
-
-    def close(self) -> None:
-        for file in self.files.values():
-            file.close()

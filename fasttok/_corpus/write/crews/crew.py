@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Protocol
 from fasttok._base.progress import progress_bar
 from fasttok._base.threads import count_threads, run_tasks
 from fasttok._corpus.options import RunOptions
-from fasttok._corpus.write.work.folder import Ledger, WorkFolder
+from fasttok._corpus.write.work.folder import WorkFolder
+from fasttok._corpus.write.work.ledger import ENCODE, Ledger
 
 Advance = Callable[[int], object]
 _MEMORY_BYTES = 12 << 30  # for the tasks that one process runs at once
@@ -37,11 +38,14 @@ class Encoding(Protocol):
 
     sizes: Sequence[int]
 
-    def run(self, numbers: Sequence[int], runner: str | None, n_threads: int, advance: Advance) -> None: ...
+    def run(self, numbers: Sequence[int], runner: str | None, n_threads: int, advance: Advance) -> None:
+        """Run tasks here. A `runner` with a name goes on from its own checkpoints."""
+
     def only(self, number: int) -> Callable[[Any, int], None]:
         """Return one task, to be called on another machine with what `shared` gave and a thread count."""
 
-    def shared(self) -> Any: ...
+    def shared(self) -> Any:
+        """Return what all tasks need, to be sent to each machine once."""
 
 
 class NotOurs(Exception):
@@ -74,9 +78,9 @@ class Crew:
         self.n_threads = count_threads(run.threads)
         self.share: Sequence[int] = ()  # the units that this process answers for
 
-    def encode(self, step: str, encoding: Encoding) -> None:
-        self.ledger.begin(step)
-        done = self.ledger.done(step)
+    def encode(self, encoding: Encoding) -> None:
+        self.ledger.begin(ENCODE)
+        done = self.ledger.done(ENCODE)
         pending = [number for number in self._choose_units(encoding.sizes) if number not in done]
         total = sum(encoding.sizes[number] for number in pending)
         with progress_bar(self.options.progress, "encoding", total or None) as advance:

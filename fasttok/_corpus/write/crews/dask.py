@@ -12,7 +12,8 @@ from fasttok._base.extras import import_extra
 from fasttok._base.threads import count_threads
 from fasttok._corpus.options import RunOptions
 from fasttok._corpus.write.crews.crew import Advance, Crew, Encoding, Frontier, Step
-from fasttok._corpus.write.work.folder import Ledger, WorkFolder
+from fasttok._corpus.write.work.folder import WorkFolder
+from fasttok._corpus.write.work.ledger import Ledger
 
 N_TRIES = 4  # for a task whose storage fails; Dask itself repeats one whose worker died
 _PURPOSE = "a job on Dask"
@@ -104,5 +105,5 @@ def _encode(encode: Callable[[Any, int], None], threads: int | None, shared: Any
 
 def _run(ledger: Ledger, step: str, task: int, run: Callable[[int], Any]) -> None:
     # A worker may have died between noting its task and saying so, and the task's input is then gone.
-    if not (ledger.folder / step / str(task)).exists():
+    if not ledger.has(step, task):
         ledger.note(step, task, run(task))

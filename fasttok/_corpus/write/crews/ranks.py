@@ -1,9 +1,11 @@
 """Running tasks as one rank of many, which know of each other only through the work folder.
 
 Each rank encodes a fixed share of the units, and may run before, beside or after the others. The ranks that
-are there when the last share is done divide the remaining steps among themselves. A rank shows that it is
-there by renewing a file whose name holds the time. A wrong guess about that costs time and never data: a task
-may run twice.
+are there once all units are done divide the remaining steps among themselves, and later ones join in. Nothing
+is published until every rank has come, since a late one must not find the job gone.
+
+A rank shows that it is there by renewing a file whose name holds the time. A wrong guess about that costs
+time and never data: a task may run twice.
 """
 
 from __future__ import annotations
@@ -19,6 +21,7 @@ from fasttok._base.threads import start_thread
 from fasttok._corpus.options import RunOptions
 from fasttok._corpus.write.crews.crew import Advance, Crew, Encoding, Frontier, NotOurs, Step
 from fasttok._corpus.write.work.folder import WorkFolder
+from fasttok._corpus.write.work.ledger import ENCODE
 
 SILENCE_SECONDS = 10.0  # after which a rank counts as gone
 MAX_WAIT_SECONDS = 600.0  # for the other ranks' shares
@@ -50,6 +53,7 @@ class RankCrew(Crew):
         super().__init__(work, run)
         assert run.rank is not None and run.world_size is not None
         self._rank, self._world_size = run.rank, run.world_size
+        self._arrivals = f"ranks-of-{run.world_size}"  # the step in which each notes that its share is done
         self._signs = work.folder / _PRESENCE
         self._state, self._signing, self._is_closed = _ENCODING, threading.Lock(), threading.Event()
         with suppress(FileNotFoundError):
@@ -71,14 +75,18 @@ class RankCrew(Crew):
             self._sign()
 
     def _present(self, *states: str) -> list[int]:
-        signs = (name.split("-") for name in self._signs.names() if name[0].isdecimal())
-        now = time.time_ns()
-        found = {
-            int(rank)
-            for rank, state, at in signs
-            if state in states and now - int(at) < SILENCE_SECONDS * 1e9
-        }
-        return sorted(found | {self._rank})
+        found, now = {self._rank}, time.time_ns()
+        for name in self._signs.names():
+            if name[0].isdecimal():  # Others are being written.
+                rank, state, at = name.split("-")
+                # A rank whose clock is far ahead must not seem alive long after its death.
+                if state in states and abs(now - int(at)) < SILENCE_SECONDS * 1e9:
+                    found.add(int(rank))
+        return sorted(found)
+
+    def _missing(self) -> set[int]:
+        """Return the ranks that have not done their share."""
+        return set(range(self._world_size)) - self.ledger.done(self._arrivals)
 
     def _choose_units(self, sizes: Sequence[int]) -> Sequence[int]:
         self.share = share_of(sizes, self._rank, self._world_size)
@@ -88,16 +96,16 @@ class RankCrew(Crew):
         encoding.run(numbers, f"rank-{self._rank}", self.n_threads, advance)
 
     def assemble(self, *, has_much_left: bool) -> None:
-        # The last rank finishes, not the last unit: a late rank must not find the job gone.
-        step, deadline = f"ranks-of-{self._world_size}", time.monotonic() + MAX_WAIT_SECONDS
+        deadline = time.monotonic() + MAX_WAIT_SECONDS
         self._state = _READY
         self._sign()
-        self.ledger.begin(step)
-        self.ledger.note(step, self._rank, True)
+        self.ledger.begin(self._arrivals)
+        self.ledger.note(self._arrivals, self._rank, True)
         for _ in _pauses():
-            present = self._present(_ENCODING, _READY)
-            missing = set(range(self._world_size)) - self.ledger.done(step)
+            present, missing = self._present(_ENCODING, _READY), self._missing()
             if not missing or self.work.is_over:
+                return
+            if has_much_left and len(self.ledger.done(ENCODE)) == len(self.work.plan.units):
                 return
             if not (has_much_left and missing.issubset(present) and time.monotonic() < deadline):
                 raise NotOurs
@@ -115,9 +123,8 @@ class RankCrew(Crew):
             if not (tasks := [task for task in tasks if task not in done]):
                 return
             allowed = [task for task in tasks if task < tasks[0] + step.n_ahead]
-            if own := [task for task in allowed if ranks[task % len(ranks)] == self._rank][
-                : 4 * self.n_threads
-            ]:
+            own = [task for task in allowed if ranks[task % len(ranks)] == self._rank]
+            if own := own[: 4 * self.n_threads]:
                 try:
                     super()._run(own_step, own, Frontier(own_step, self.ledger, set()), advance)
                 except OSError:  # Another rank may have done a task too, and freed its input.
@@ -128,10 +135,14 @@ class RankCrew(Crew):
     def conclude(self, publish: Callable[[], None]) -> None:
         for _ in _pauses():
             with self.work.alone():
-                may_publish = not self._signs.is_remote or self._present(_READY)[0] == self._rank
-                if self.work.is_over and not self.work.is_staged:
-                    raise NotOurs
-                if may_publish:
+                is_first = not self._signs.is_remote or self._present(_READY)[0] == self._rank
+                missing = self._missing()
+                if not self.work.is_staged:
+                    if not (self.work.plan_file.exists() or self.work.names.manifest.exists()):
+                        raise FileNotFoundError(f"{self.work.folder} was removed while the job ran")
+                    if missing or self.work.is_over:
+                        raise NotOurs
+                if is_first:
                     return publish()
 
     def close(self) -> None:

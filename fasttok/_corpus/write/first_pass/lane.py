@@ -11,25 +11,24 @@ from typing import NamedTuple
 import numpy as np
 
 from fasttok._corpus.layout.layout import Layout
-from fasttok._corpus.options import JobOptions
-from fasttok._corpus.write.first_pass.conveyor import Conveyor
+from fasttok._corpus.write.draft import Draft
+from fasttok._corpus.write.first_pass.conveyor import Conveyor, Lane
 from fasttok._corpus.write.first_pass.encoder import DocumentEncoder
 from fasttok._corpus.write.first_pass.loads import Load, prepare
-from fasttok._corpus.write.first_pass.part import Cursor, Part, PartState, PartWriter, Write
+from fasttok._corpus.write.first_pass.part import Cursor, Part, PartWriter, Settled, Write
 from fasttok._corpus.write.first_pass.units import Unit
-from fasttok._corpus.write.losses import check_errors
-from fasttok._corpus.write.work.draft import Draft
+from fasttok._corpus.write.losses import check_errors_so_far
 from fasttok._sources import blocks
 from fasttok._sources.blocks import BadFile, BadRecord, Chunk, ReadOptions, Reject
 from fasttok._sources.files import Source
-from fasttok._sources.reader import fatal_error, read_strands
+from fasttok._sources.reader import fatal_error, read_strands, total_size
 
 CHECKPOINT_SECONDS = 1.0
 _BLOCKS_AHEAD = 32  # per thread, encoded and waiting for their place
 # A job of so many blocks takes them six at a time, which leaves the interpreter less to do.
 _MANY_BLOCKS = 256
 Advance = Callable[[int], object]
-Placed = tuple[list[Write], tuple[PartState, PartState]]
+Placed = tuple[list[Write], Settled]
 
 
 class Task(NamedTuple):
@@ -62,7 +61,7 @@ class Run(NamedTuple):
 
 def encode_units(run: Run, tasks: Sequence[Task], on_done: Callable[[int, Part], object]) -> None:
     """Encode what the tasks' drafts still lack. `on_done` gets each task's index and part."""
-    lanes = []
+    lanes: list[Callable[[], Lane]] = []
     for index, task in enumerate(tasks):
         if part := task.draft.finished(Part):
             run.advance(task.unit.size)
@@ -73,7 +72,7 @@ def encode_units(run: Run, tasks: Sequence[Task], on_done: Callable[[int, Part],
     # glibc then reuses each block's buffers instead of mapping fresh pages for the next: its thresholds for
     # mapping and for trimming rise to the largest mapped chunk freed so far.
     np.empty(30 << 20, np.uint8)
-    Conveyor([*lanes], run.n_threads, _BLOCKS_AHEAD // run.reading.chunk_blocks, reads_here).run()
+    Conveyor(lanes, run.n_threads, _BLOCKS_AHEAD // run.reading.chunk_blocks, reads_here).run()
 
 
 class _Fault(NamedTuple):
@@ -85,14 +84,11 @@ class _Fault(NamedTuple):
 class _Lane:
     def __init__(self, run: Run, task: Task, on_done: Callable[[Part], object]) -> None:
         self._run, self._task, self._on_done = run, task, on_done
-        self._options: JobOptions = run.encoder.options
-        unit, folder = task.unit, task.draft.open()
+        unit, start = task.unit, Cursor(task.unit.first, task.unit.start)
         self._writer = PartWriter(
-            folder, task.layout, self._options, Cursor(unit.first, unit.start), dedup=task.dedup
+            task.draft.open(), task.layout, run.encoder.options, start, dedup=task.dedup
         )
-        self._checkpoints = task.draft.is_resumable and all(
-            source.size is not None for source in task.sources
-        )
+        self._checkpoints = task.draft.is_resumable and total_size(task.sources) is not None
         self._due = time.monotonic() + CHECKPOINT_SECONDS
         cursor = self._writer.state.cursor
         self._first = cursor.source  # which the chunks' sources count from
@@ -114,14 +110,13 @@ class _Lane:
             encoded = self._run.encoder.encode(chunk.parse(), first_row)
         except (BadFile, BadRecord) as error:
             return emptied, _Fault(error.with_traceback(None))
-        return emptied, prepare(encoded, self._options, with_digests=self._task.dedup)
+        return emptied, prepare(encoded, self._run.encoder.options, with_digests=self._task.dedup)
 
     def must_wait(self, load: Load | _Fault) -> bool:
-        return (
-            isinstance(load, Load)
-            and load.block.continues
-            and (not load.block.is_unfinished or bool(load.block.rejects))
-        )
+        """The slice that ends or spoils a long document may take back the others."""
+        if not isinstance(load, Load) or not load.block.continues:
+            return False
+        return not load.block.is_unfinished or bool(load.block.rejects)
 
     def place(self, chunk: Chunk, load: Load | _Fault) -> Placed:
         writer, number = self._writer, self._first + chunk.source
@@ -130,27 +125,26 @@ class _Lane:
         line = writer.state.cursor.line
         if not isinstance(load, Load):
             raise self._fatal(chunk, line, load.error)
-        if load.block.rejects and self._options.on_error == "fail":
+        if load.block.rejects and self._run.encoder.options.on_error == "fail":
             raise self._fatal(chunk, line, load.block.rejects[0])
         after = Cursor(number + chunk.n_sources)
         if chunk.end is not None:
             after = Cursor(number, chunk.end, line + load.block.n_lines)
         placed = writer.place(load, after)
-        has_size = self._source(chunk).size is not None
-        self._count_bytes(
-            chunk.n_stored_bytes - self._n_bytes_before if has_size else load.tally["n_text_bytes"]
-        )
+        if self._source(chunk).size is None:
+            self._count_bytes(load.tally["n_text_bytes"])
+        else:
+            self._count_bytes(chunk.n_stored_bytes - self._n_bytes_before)
         self._n_bytes_before = 0
         if load.block.rejects:
-            share_read = self._n_bytes / self._run.n_job_bytes if self._run.n_job_bytes else 0
-            where = self._source(chunk, load.block.rejects[-1].file).name
-            check_errors(
-                writer.state.tally,
-                self._run.max_errors,
-                share_read,
-                f"the last, in {where}: {load.block.rejects[-1].cause}",
-            )
+            self._check_errors(chunk, load.block.rejects[-1])
         return placed
+
+    def _check_errors(self, chunk: Chunk, last: Reject) -> None:
+        run = self._run
+        example = f"the last, in {self._source(chunk, last.file).name}: {last.cause}"
+        share_read = self._n_bytes / run.n_job_bytes if run.n_job_bytes else 0
+        check_errors_so_far(self._writer.state.tally, run.max_errors, share_read, example)
 
     def _source(self, chunk: Chunk, offset: int = 0) -> Source:
         return self._task.sources[self._first + chunk.source + offset - self._task.unit.first]
@@ -176,15 +170,13 @@ class _Lane:
     def finish(self) -> None:
         draft = self._task.draft
         part = self._writer.finish(self._run.n_threads, syncs_logs=draft.is_recorded)
-        self._writer.close()
-        draft.commit(part, part.files, [name for name, size in part.logs.items() if size])
+        draft.commit(part, [name for name, size in part.logs.items() if size])
         self._on_done(part)
 
     def abandon(self, error: BaseException) -> None:
         if self._checkpoints and self._writer.settled[0].tally.get("n_read"):
-            with suppress(OSError, ValueError):  # The disk may be full, or a file already sealed.
+            with suppress(OSError):  # The disk may be full, or the part already committed.
                 self._writer.checkpoint()
-        self._writer.close()
         self._task.draft.abandon()
 
 

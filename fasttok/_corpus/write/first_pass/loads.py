@@ -45,7 +45,7 @@ class Load(NamedTuple):
 
 def prepare(encoded: Encoded, options: JobOptions, *, with_digests: bool) -> Load:
     ids, lengths, mask, is_val, tally, block = encoded
-    documents = Documents(np.arange(len(lengths)), lengths, [ids] if mask is None else [ids, mask])
+    documents = Documents(_row_numbers(len(lengths)), lengths, [ids] if mask is None else [ids, mask])
     if options.limits_length and not (block.continues or block.is_unfinished):
         fits = np.ones(len(lengths), bool)
         for name, breaks in breaches(lengths, options).items():
@@ -53,20 +53,19 @@ def prepare(encoded: Encoded, options: JobOptions, *, with_digests: bool) -> Loa
             fits &= ~breaks
         documents = documents.where(fits)
         block, is_val = with_rows(block, documents.rows), None if is_val is None else is_val[fits]
-        documents = documents._replace(rows=np.arange(len(documents.rows)))
+        documents = documents._replace(rows=_row_numbers(len(documents.rows)))
         tally["n_filtered"] += len(fits) - len(documents.rows)
         tally["n_documents"], tally["n_tokens"] = len(documents.rows), len(documents.columns[0])
     splits = {"train": documents}
     if is_val is not None and not block.continues:
         splits = {"train": documents.where(~is_val), "val": documents.where(is_val)}
     digests = digest_rows(documents.columns[0], edges_of(documents.lengths)) if with_digests else None
-    return Load(
-        block,
-        tally,
-        {name: one.summed() for name, one in splits.items()},
-        _runs(block, tally["n_extra"] > 0),
-        digests,
-    )
+    summed = {name: one.summed() for name, one in splits.items()}
+    return Load(block, tally, summed, _runs(block, has_repeats=tally["n_extra"] > 0), digests)
+
+
+def _row_numbers(n_rows: int) -> Ints:
+    return np.arange(n_rows, dtype=np.int64)  # NumPy 1 on Windows would choose 32 bits.
 
 
 def breaches(lengths: Ints, options: JobOptions) -> dict[str, NDArray[np.bool_]]:
@@ -75,7 +74,7 @@ def breaches(lengths: Ints, options: JobOptions) -> dict[str, NDArray[np.bool_]]
     return {"min_tokens": lengths < (options.min_tokens or 0), "max_tokens": lengths > most}
 
 
-def _runs(block: Block, has_repeats: bool) -> Ints:
+def _runs(block: Block, *, has_repeats: bool) -> Ints:
     lines, files = block.lines, block.files
     if files is None and len(lines) and not has_repeats and lines[-1] - lines[0] == len(lines) - 1:
         return np.array([[0, 0, lines[0]]], np.int64)

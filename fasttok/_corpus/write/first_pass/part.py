@@ -25,25 +25,27 @@ from fasttok._corpus.layout.files import (
     Appender,
     Mark,
     load_json,
-    npy_header,
     read_stretches,
     require_size,
     save_json,
 )
 from fasttok._corpus.layout.layout import Layout
 from fasttok._corpus.layout.location import Ints, Location
-from fasttok._corpus.layout.manifest import Fields, Name, Section
+from fasttok._corpus.layout.manifest import Fields, Section
 from fasttok._corpus.options import JobOptions
 from fasttok._corpus.summary import FILTER, Tally
+from fasttok._corpus.write.fields import append_no_fields, seal_fields
 from fasttok._corpus.write.first_pass.loads import Documents, Load, breaches
 from fasttok._corpus.write.shards import SplitState, SplitWriter
+from fasttok._sources.blocks import Reject
 
 CHECKPOINT = "checkpoint.json"
 # Logs, which `records` joins. Sources are numbered as in the whole job, and lines from the unit's start.
 RUNS = "runs"  # int64 (document, source, line): where consecutive lines begin
 REJECTS = "rejects"  # a JSON array [source, line, cause] on each line
 BALANCE = "balance"  # int64 (source, records read less documents encoded and records skipped)
-DIGESTS = "digests"
+_JOINED_LOGS = (RUNS, REJECTS, BALANCE)
+DIGESTS = "digests"  # of the documents so far, if the part itself drops duplicates
 _ONCE_PER_DOCUMENT = ("n_read", "n_documents", "n_with_special_text", "n_with_end_id")
 
 
@@ -64,6 +66,10 @@ class PartState(Struct, frozen=True):
     # While a long document comes in slices: its split, and the state before it.
     open_split: str = "train"
     before_open: PartState | None = None
+
+
+# What a checkpoint holds: a state, and the one at the start of its source, to which a remedy goes back.
+Settled = tuple[PartState, PartState]
 
 
 class Part(Struct):
@@ -92,23 +98,17 @@ class PartWriter:
     ) -> None:
         self._folder, self._layout, self._options = folder, layout, options
         self._columns = layout.columns if layout else []
-        saved: tuple[PartState, PartState] | None = load_json(
-            folder / CHECKPOINT, tuple[PartState, PartState]
-        )
-        state, self._before_source = saved or (empty := PartState(start, {}, 0, {}, {}), empty)
+        saved: Settled | None = load_json(folder / CHECKPOINT, Settled)
+        empty = PartState(start, {}, 0, {}, {})
+        state, self._before_source = saved or (empty, empty)
         self._saved, self._checkpointing = saved and state, threading.Lock()
-        logs = (RUNS, REJECTS, BALANCE, DIGESTS) if dedup else (RUNS, REJECTS, BALANCE)
-        self._files = {name: Appender(folder / name, 0, state.marks.get(name)) for name in logs}
-        self._fields = (
-            [layout.name(names.FIELDS), layout.name(names.FIELD_BOUNDS)] if layout and options.keep else []
-        )
-        for name, n_header_bytes in zip(self._fields, (0, NPY_HEADER_BYTES), strict=False):
-            self._files[name] = Appender(folder / name, n_header_bytes, state.marks.get(name))
+        self._files = {
+            name: Appender(folder / name, 0, state.marks.get(name)) for name in (*_JOINED_LOGS, DIGESTS)
+        }
+        self._fields: tuple[str, str] | None = None
         self._splits: dict[str, SplitWriter] = {}
-        for split in layout.splits if layout else ():
-            assert layout is not None
-            self._splits[split] = SplitWriter(layout, split, folder, state.splits.get(split), state.marks)
-            self._files |= self._splits[split].files
+        if layout:
+            self._open_results(layout, state)
         self._seen = Seen() if dedup else None
         if self._seen:
             for digests in read_stretches(folder / DIGESTS, 0, self._files[DIGESTS].mark.size):
@@ -118,11 +118,20 @@ class PartWriter:
         self.state = self._advanced(state)
         self.settled = self.state, self._before_source
 
+    def _open_results(self, layout: Layout, state: PartState) -> None:
+        if self._options.keep:
+            self._fields = layout.name(names.FIELDS), layout.name(names.FIELD_BOUNDS)
+            for name, n_header_bytes in zip(self._fields, (0, NPY_HEADER_BYTES), strict=True):
+                self._files[name] = Appender(self._folder / name, n_header_bytes, state.marks.get(name))
+        for split in layout.splits:
+            writer = SplitWriter(layout, split, self._folder, state.splits.get(split), state.marks)
+            self._splits[split] = writer
+            self._files |= writer.files
+
     def _advanced(self, state: PartState, **changes: Any) -> PartState:
         splits = {split: writer.state for split, writer in self._splits.items()}
-        return replace(
-            state, splits=splits, marks={name: file.mark for name, file in self._files.items()}, **changes
-        )
+        marks = {name: file.mark for name, file in self._files.items()}
+        return replace(state, splits=splits, marks=marks, **changes)
 
     def _shard_files(
         self, state: PartState, since: PartState | None = None
@@ -142,7 +151,7 @@ class PartWriter:
     def begin_source(self, number: int) -> None:
         self.state = self._before_source = replace(self.state, cursor=Cursor(number))
 
-    def place(self, load: Load, after: Cursor) -> tuple[list[Write], tuple[PartState, PartState]]:
+    def place(self, load: Load, after: Cursor) -> tuple[list[Write], Settled]:
         """Return the writes that store a load, and what is `settled` once they and all earlier ones are done.
 
         The last slice of a long document may take the others back, so no write may be pending then.
@@ -164,25 +173,34 @@ class PartWriter:
             self._write_fields(load)
         for split, documents in splits.items() if self._splits else ():
             writes += self._add(split, documents, continues=block.continues)
-        for reject in block.rejects:
-            entry = [source + reject.file, line + reject.line, reject.cause]
-            self._files[REJECTS].write(json.dumps(entry).encode() + b"\n")
-        if balance := tally["n_filtered"] - tally["n_extra"]:
-            self._files[BALANCE].write(np.array([source, balance], np.int64))
-        total = Tally(state.tally)
-        total.update(tally)
-        for name in _ONCE_PER_DOCUMENT if state.before_open else ():
-            total[name] = min(total[name], state.before_open.tally.get(name, 0) + 1)  # type: ignore[union-attr]
+        self._log_losses(block.rejects, tally)
         is_open = block.is_unfinished and not block.rejects
         self.state = self._advanced(
             state,
             cursor=after,
-            tally=total,
+            tally=self._total_with(tally),
             n_numbers=state.n_numbers + n_numbered,
             open_split=max(splits, key=lambda split: len(splits[split].rows)) if is_open else "train",
             before_open=(state.before_open or state) if is_open else None,
         )
         return writes, (self.state, self._before_source)
+
+    def _log_losses(self, rejects: list[Reject], tally: Tally) -> None:
+        cursor = self.state.cursor
+        for reject in rejects:
+            entry = [cursor.source + reject.file, cursor.line + reject.line, reject.cause]
+            self._files[REJECTS].write(json.dumps(entry).encode() + b"\n")
+        if balance := tally.get("n_filtered", 0) - tally.get("n_extra", 0):
+            self._files[BALANCE].write(np.array([cursor.source, balance], np.int64))
+
+    def _total_with(self, tally: Tally) -> dict[str, int]:
+        total = self.state.tally.copy()
+        for name, count in tally.items():
+            total[name] = total.get(name, 0) + count
+        if before := self.state.before_open:  # Each slice of a long document has counted it.
+            for name in _ONCE_PER_DOCUMENT:
+                total[name] = min(total.get(name, 0), before.tally.get(name, 0) + 1)
+        return total
 
     def _without_duplicates(self, load: Load) -> dict[str, Documents]:
         if self._seen is None or load.digests is None:
@@ -195,25 +213,28 @@ class PartWriter:
     def _write_fields(self, load: Load) -> None:
         if self._fields:
             lines, bounds = (self._files[name] for name in self._fields)
-            kept, n_documents = load.block.kept, len(load.block.lines)
-            bounds.write(
-                lines.mark.size
-                + (3 * np.arange(n_documents, dtype=np.int64) if kept is None else kept.bounds[:-1])
-            )
-            lines.write(b"{}\n" * n_documents if kept is None else kept.data)
+            if (kept := load.block.kept) is None:
+                append_no_fields(lines, bounds, len(load.block.lines))
+            else:
+                bounds.write(lines.mark.size + kept.bounds[:-1])
+                lines.write(kept.data)
 
     def _add(self, split: str, documents: Documents, *, continues: bool) -> list[Write]:
         writer = self._splits[split]
         if not continues:
             writer.add_numbers(documents.rows + self.state.n_numbers)
-        return self._deal(split, writer.add(documents.lengths, continues=continues), documents, continues)
+        edges = writer.add(documents.lengths, continues=continues)
+        return self._deal(split, edges, documents.columns, documents.marks, continues=continues)
 
-    def _deal(self, split: str, edges: Ints, documents: Documents, continues: bool) -> list[Write]:
+    def _deal(
+        self, split: str, edges: Ints, columns: list[Any], marks: list[Mark] | None = None, *, continues: bool
+    ) -> list[Write]:
+        """Cut `columns` where shards end. Their `marks`, if known, spare summing what stays uncut."""
         writer, writes = self._splits[split], []
         for shard, offset, start, end in writer.fill(edges, continues=continues):
-            stretches = [column[start:end] for column in documents.columns]
-            is_whole = end - start == len(documents.columns[0])
-            writer.sum(documents.marks if is_whole and documents.marks else list(map(Mark.of, stretches)))
+            stretches = [column[start:end] for column in columns]
+            is_uncut = end - start == len(columns[0])
+            writer.sum(marks if marks and is_uncut else list(map(Mark.of, stretches)))
             for column, data in zip(self._columns, stretches, strict=True):
                 location = self._column_file(column.suffix, split, shard)
                 writes.append(Write(location, column.offset + offset * data.itemsize, data))
@@ -261,23 +282,23 @@ class PartWriter:
         for split, writer in self._splits.items():
             if self._layout and self._layout.part is not None and not writer.state.n_documents:
                 continue  # Trainers' loaders fail on an empty shard.
-            edges = writer.pad()
-            padding = [np.full(edges[-1], column.padding, column.dtype) for column in self._columns]
-            for location, position, data in self._deal(split, edges, Documents(edges, edges, padding), True):
-                location.write_at(position, [data])
+            self._pad(split)
             marks |= self._seal_shards(split, n_threads)
             sections[split], side_files = writer.finish()
             marks |= side_files
         if self._fields:
-            lines, bounds = self._fields
-            self._files[bounds].write(np.array([self._files[lines].mark.size], np.int64))
-            marks[lines] = self._files[lines].seal()
-            marks[bounds] = self._files[bounds].seal(npy_header(np.int64, (state.n_numbers + 1,)))
-            fields = Fields(Name(lines), Name(bounds), state.n_numbers)
-        logs = {name: self._files[name].mark.size for name in (RUNS, REJECTS, BALANCE)}
-        for name in filter(logs.get, logs):
-            self._files[name].sync() if syncs_logs else self._files[name].flush()
+            fields, field_files = seal_fields(*(self._files[name] for name in self._fields))
+            marks |= field_files
+        logs = {name: self._files[name].mark.size for name in _JOINED_LOGS}
+        for name in _JOINED_LOGS:
+            (self._files[name].sync if syncs_logs else self._files[name].flush)()
         return Part(dict(state.tally), state.n_numbers, state.cursor.line, logs, sections, fields, marks)
+
+    def _pad(self, split: str) -> None:
+        edges = self._splits[split].pad()
+        padding = [np.full(edges[-1], column.padding, column.dtype) for column in self._columns]
+        for location, position, data in self._deal(split, edges, padding, continues=True):
+            location.write_at(position, [data])
 
     def _seal_shards(self, split: str, n_threads: int) -> dict[str, Mark]:
         assert self._layout is not None
@@ -285,9 +306,8 @@ class PartWriter:
 
         def seal(number: int, _: int) -> None:
             shard = shards[number]
-            for column, header, mark in zip(
-                self._columns, layout.headers(shard.n_ids), shard.marks, strict=False
-            ):
+            headers = layout.headers(shard.n_ids)
+            for column, header, mark in zip(self._columns, headers, shard.marks, strict=False):
                 location = self._column_file(column.suffix, split, number)
                 location.write_at(0, [header])
                 location.sync(len(header) + mark.size)
@@ -296,14 +316,10 @@ class PartWriter:
         run_tasks(seal, len(shards), n_threads)
         return marks
 
-    def close(self) -> None:
-        for file in self._files.values():
-            file.close()
-
 
 def forget_sources(folder: Location, first: int) -> bool:
     """Take a part back to before the source numbered `first`, if its checkpoint reaches that far back."""
-    for state in load_json(folder / CHECKPOINT, tuple[PartState, PartState]) or ():
+    for state in load_json(folder / CHECKPOINT, Settled) or ():
         if not state.cursor.position and state.cursor.source <= first:
             save_json(folder / CHECKPOINT, (state, state))
             return True

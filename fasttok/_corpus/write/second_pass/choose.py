@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from fasttok._base.threads import map_in_order
 from fasttok._core.io.digests import Seen, digest_rows
-from fasttok._core.io.rows import shuffle
 from fasttok._corpus.layout.location import Location
 from fasttok._corpus.layout.ranges import edges_of
+from fasttok._corpus.write.second_pass.arrange import permutation
 from fasttok._corpus.write.second_pass.pool import Batch, Pool
 
 _FATES = {"train": 0, "val": 1}
 _DUPLICATE = 2
+_SEED_STRIDE = 0xD1B54A32D192ED03  # gives each corpus a random stream of its own
 _REPEATED_DOCUMENTS = 1 << 18  # at once, of a small corpus
 
 
@@ -59,37 +60,41 @@ class Chosen:
 
     def __init__(self, pool: Pool, choice: Choice, digests: Location) -> None:
         self._pages, self._choice = pool.pages, choice
-        self._n_threads = max((page.holding.folder.n_reads_at_once for page in pool.pages), default=1)
+        self._n_threads = max((page.holding.folder.n_requests_at_once for page in pool.pages), default=1)
         self._fates = self._judge(digests) if choice.needs_digests else {}
         self.n_duplicates = sum(int(np.count_nonzero(fates == _DUPLICATE)) for fates in self._fates.values())
         self._draws: list[tuple[int, NDArray[np.bool_]]] = []  # whole epochs, and the documents of the last
         self.taken = [self._draw(owner, n_tokens) for owner, n_tokens in enumerate(choice.n_tokens or ())]
 
+    def _turns(self) -> list[list[int]]:
+        """Order the pages for judging. The documents of one turn go by their numbers."""
+        holdings = [page.holding for page in self._pages]
+        numbers = range(len(holdings))
+        if self._choice.is_one_input and any(holding.split == "val" for holding in holdings):
+            return [list(turn) for _, turn in groupby(numbers, lambda number: holdings[number].owner)]
+        return [[number] for number in sorted(numbers, key=lambda number: holdings[number].split != "val")]
+
     def _judge(self, folder: Location) -> dict[int, NDArray[np.uint8]]:
-        pages, seen = self._pages, Seen()
+        """Return, for each page, which split each document goes to, or that it is a duplicate."""
         fates: dict[int, NDArray[np.uint8]] = {}
-        turns = [
-            [number] for number in sorted(range(len(pages)), key=lambda n: pages[n].holding.split != "val")
-        ]
-        if self._choice.is_one_input and any(page.holding.split == "val" for page in pages):
-            turns = [
-                list(numbers) for _, numbers in groupby(range(len(pages)), lambda n: pages[n].holding.owner)
-            ]
-        for turn in turns:
-            sizes = [pages[number].n_documents for number in turn]
-            digests = np.concatenate(
-                [np.frombuffer((folder / str(n)).read(), np.uint64).reshape(-1, 2) for n in turn]
-            )
-            judged = np.repeat([_FATES[pages[number].holding.split] for number in turn], sizes).astype(
-                np.uint8
-            )
+        seen, turns = Seen(), self._turns()
+
+        def read(turn: list[int]) -> NDArray[np.uint64]:
+            stored = b"".join((folder / str(number)).read() for number in turn)
+            return np.frombuffer(stored, np.uint64).reshape(-1, 2)
+
+        all_digests = map_in_order(read, iter(turns), folder.n_requests_at_once)
+        for turn, digests in zip(turns, all_digests, strict=True):
+            pages = [self._pages[number] for number in turn]
+            sizes = [page.n_documents for page in pages]
+            judged = np.array([_FATES[page.holding.split] for page in pages], np.uint8).repeat(sizes)
             judged[digests[:, 1] < np.uint64(self._choice.val_fraction * 2**64)] = _FATES["val"]
             if self._choice.dedup:
                 order = np.arange(len(judged))
-                if len(turn) > 1:
-                    order = np.argsort(np.concatenate([pages[number].read().numbers for number in turn]))
+                if len(pages) > 1:
+                    order = np.argsort(np.concatenate([page.read().numbers for page in pages]))
                 judged[order[~seen.add(digests[order])]] = _DUPLICATE
-            fates |= dict(zip(turn, np.split(judged, np.cumsum(sizes)[:-1]), strict=True))
+            fates |= dict(zip(turn, np.split(judged, edges_of(sizes)[1:-1]), strict=True))
         return fates
 
     def _once(self, split: str, owner: int | None = None) -> Iterator[Batch]:
@@ -113,8 +118,7 @@ class Chosen:
         n_epochs, n_missing = divmod(n_wanted, n_all) if n_all else (0, 0)
         is_drawn = np.zeros(len(lengths), bool)
         if n_missing:
-            order = np.arange(len(lengths), dtype=np.int64)
-            shuffle(order, (self._choice.seed + (owner + 1) * 0xD1B54A32D192ED03) % 2**64)
+            order = permutation(len(lengths), (self._choice.seed + (owner + 1) * _SEED_STRIDE) % 2**64)
             is_drawn[order[: int(np.argmin(np.abs(edges_of(lengths[order]) - n_missing)))]] = True
         self._draws.append((n_epochs, is_drawn))
         n_documents = n_epochs * len(lengths) + int(is_drawn.sum())
@@ -133,15 +137,18 @@ class Chosen:
             yield from self._once(split)
             return
         for owner, (n_epochs, is_drawn) in enumerate(self._draws):
-            step = _REPEATED_DOCUMENTS // max(len(is_drawn), 1)
-            if step > 1 and n_epochs > 1:
-                columns = [np.concatenate(column) for column in zip(*self._once(split, owner), strict=True)]
-                for done in range(0, n_epochs, step):
-                    yield Batch(*(np.tile(column, min(step, n_epochs - done)) for column in columns))
-            else:
-                for _ in range(n_epochs):
-                    yield from self._once(split, owner)
+            yield from self._epochs(owner, n_epochs, len(is_drawn))
             first = 0
             for batch in self._once(split, owner) if is_drawn.any() else ():
                 yield batch.where(is_drawn[first : first + len(batch.lengths)])
                 first += len(batch.lengths)
+
+    def _epochs(self, owner: int, n_epochs: int, n_documents: int) -> Iterator[Batch]:
+        n_at_once = _REPEATED_DOCUMENTS // max(n_documents, 1)
+        if n_at_once > 1 and n_epochs > 1:  # A small corpus is read once, however often it is repeated.
+            columns = [np.concatenate(column) for column in zip(*self._once("train", owner), strict=True)]
+            for n_done in range(0, n_epochs, n_at_once):
+                yield Batch(*(np.tile(column, min(n_at_once, n_epochs - n_done)) for column in columns))
+        else:
+            for _ in range(n_epochs):
+                yield from self._once("train", owner)

@@ -48,6 +48,11 @@ class Page(NamedTuple):
     first: int
     n_documents: int
 
+    @property
+    def n_likely_ids(self) -> int:
+        section = self.holding.section
+        return section.n_ids * self.n_documents // section.n_documents
+
     def read(self) -> Batch:
         folder, section, _, seq_len, _, _, first_number = self.holding
 
@@ -64,14 +69,11 @@ class Page(NamedTuple):
             ends = without_padding(
                 bounds, seq_len, lambda start, end: read(section.lengths, np.int32, start, end)
             )
-        numbers = (
-            read(section.order, np.int64, first, end)
-            if section.order
-            else np.arange(first, end, dtype=np.int64)
-        )
-        return Batch(
-            numbers + (first_number + section.first_number), self.base + bounds[:-1], ends - bounds[:-1]
-        )
+        numbers = np.arange(first, end, dtype=np.int64)
+        if section.order:
+            numbers = read(section.order, np.int64, first, end)
+        starts = bounds[:-1]
+        return Batch(numbers + (first_number + section.first_number), self.base + starts, ends - starts)
 
 
 class Pool:
@@ -96,8 +98,6 @@ class Pool:
             folder, shard, stored = self._shards[number]
             name, offset = (str(shard.mask), shard.mask_offset) if column else (shard.ids, shard.ids_offset)
             dtype = np.dtype(np.uint8 if column else stored)
-            if not shard.n_ids:
-                continue
             width, places, buffer = dtype.itemsize, targets[rows], out
             if dtype != out.dtype:
                 edges = edges_of(lengths[rows])
@@ -111,5 +111,5 @@ class Pool:
 
     def remove_shard(self, number: int) -> None:
         folder, shard, _ = self._shards[number]
-        for name in filter(None, (shard.ids, shard.mask)):
+        for name in shard.names:
             (folder / name).remove()

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import functools
 import math
-from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +20,11 @@ from fasttok._corpus.layout.location import Ints, Location
 from fasttok._corpus.layout.manifest import Section
 from fasttok._corpus.layout.ranges import cut, edges_of, groups
 from fasttok._corpus.options import JobOptions
-from fasttok._corpus.write.second_pass.arrange import arrange
+from fasttok._corpus.write.draft import Draft
+from fasttok._corpus.write.second_pass.arrange import Batches, arrange
 from fasttok._corpus.write.second_pass.choose import Choice, Chosen, Taken
 from fasttok._corpus.write.second_pass.pool import Pool
 from fasttok._corpus.write.shards import SplitWriter
-from fasttok._corpus.write.work.draft import Draft
 
 MOVES, DIRECTORY = "moves", "directory"  # the second has (cell, first move, number of moves) for each group
 _MOVE_BYTES = 24
@@ -59,7 +58,7 @@ class Pass(NamedTuple):
         With T bytes in tasks of M, scattering makes (T / M)² blocks of M² / T bytes. So M is the root of
         T times a megabyte; but there are at least 32 tasks, so that little is on disk twice.
         """
-        width = sum(column.dtype.itemsize for column in self.layout.columns)
+        width = self.layout.width
         n_bytes = min(math.isqrt(n_ids * width << 20), n_ids * width // 32, _MAX_TASK_BYTES)
         if not self.options.moves_documents:  # S3 joins at most 10,000 stretches.
             n_bytes = min(n_bytes, max(32 << 20, n_ids * width // 5000))
@@ -67,44 +66,48 @@ class Pass(NamedTuple):
 
 
 def plan_route(job: Pass, digests: Location, draft: Draft, _: int) -> Route:
-    if route := draft.finished(Route):
-        return route
-    folder, chosen = draft.open(), Chosen(job.pool, job.choice, digests)
+    """The one task of the step that plans."""
+    return draft.complete(Route, functools.partial(_write_route, job, digests), [MOVES, DIRECTORY])
+
+
+def _write_route(job: Pass, digests: Location, folder: Location) -> Route:
+    chosen, moves = Chosen(job.pool, job.choice, digests), _MoveWriter(job, folder)
+    splits: dict[str, Section] = {}
     files: dict[str, Mark] = {}
-    splits, base = {}, 0
-    try:
-        with closing(_MoveWriter(job, folder)) as moves:
-            for split in job.layout.splits:
-                order = arrange(functools.partial(chosen.batches, split), job.options)
-                with closing(SplitWriter(job.layout, split, folder)) as writer:
-                    for numbers in order.numbers() if job.layout.has_order else ():
-                        writer.add_numbers(numbers)
-                    for starts, lengths, paddings in order.windows():
-                        first = base + writer.state.n_ids
-                        edges = writer.add(lengths, paddings)
-                        list(writer.fill(edges))
-                        moves.add(starts, lengths, first + edges[:-1])
-                    list(writer.fill(writer.pad(), continues=True))
-                    splits[split], side_files = writer.finish()
-                files |= side_files
-                base += writer.state.n_ids
-            moves.finish()
-        taken = [chosen.count(owner) for owner in range(job.n_corpora)]
-        route = Route(splits, files, chosen.n_duplicates, taken, moves.cell_ids, moves.needed_until.tolist())
-        draft.commit(route, files, [MOVES, DIRECTORY])
-    except BaseException:
-        draft.abandon()
-        raise
-    return route
+    for split in job.layout.splits:
+        writer = SplitWriter(job.layout, split, folder)
+        n_ids_before = sum(section.n_ids for section in splits.values())
+        _place(job, functools.partial(chosen.batches, split), writer, moves, n_ids_before)
+        splits[split], side_files = writer.finish()
+        files |= side_files
+        # The tasks create no shard, or a late one could leave its slab where a published shard was.
+        for shard in () if job.is_remote else splits[split].shards:
+            for name in shard.names:
+                (folder / name).write_at(0, [])
+    moves.finish()
+    taken = [chosen.count(owner) for owner in range(job.n_corpora)]
+    return Route(splits, files, chosen.n_duplicates, taken, moves.cell_ids, moves.needed_until.tolist())
+
+
+def _place(job: Pass, batches: Batches, writer: SplitWriter, moves: _MoveWriter, n_ids_before: int) -> None:
+    """Give each document of a split its place."""
+    order = arrange(batches, job.options)
+    for numbers in order.numbers() if job.layout.has_order else ():
+        writer.add_numbers(numbers)
+    for starts, lengths, paddings in order.windows():
+        first = n_ids_before + writer.state.n_ids
+        edges = writer.add(lengths, paddings)
+        writer.reserve(edges)
+        moves.add(starts, lengths, first + edges[:-1])
+    writer.reserve(writer.pad(), continues=True)
 
 
 class _MoveWriter:
     def __init__(self, job: Pass, folder: Location) -> None:
         self._folder, self._pool, self._is_scattered = folder, job.pool, job.options.moves_documents
         self.cell_ids = job.task_ids(job.pool.n_ids)
-        self.needed_until = (
-            job.pool.edges[1:].copy() if self._is_scattered else np.zeros_like(job.pool.edges[1:])
-        )
+        shard_ends = job.pool.edges[1:]
+        self.needed_until = shard_ends.copy() if self._is_scattered else np.zeros_like(shard_ends)
         self._file, self._directory = Appender(folder / MOVES), [np.empty((0, 3), np.int64)]
 
     def add(self, starts: Ints, lengths: Ints, targets: Ints) -> None:
@@ -130,9 +133,6 @@ class _MoveWriter:
     def finish(self) -> None:
         self._file.seal()
         write_marked(self._folder / DIRECTORY, self._directory)
-
-    def close(self) -> None:
-        self._file.close()
 
 
 class Moves:

@@ -9,16 +9,16 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 _RETRY_SECONDS = 0.05
 
 
 @contextmanager
-def locked(path: Path, *, shared: bool = False, if_taken: str | None = None) -> Iterator[None]:
+def locked(path: str, *, shared: bool = False, if_taken: str | None = None) -> Iterator[None]:
     """Hold a lock. If it is taken, raise with the message `if_taken`, or wait if there is none."""
     while True:
-        path.parent.mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            os.mkdir(os.path.dirname(path))
         try:
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         except FileNotFoundError:  # the last holder has just removed the folder
@@ -35,10 +35,10 @@ def locked(path: Path, *, shared: bool = False, if_taken: str | None = None) -> 
             os.close(descriptor)
 
 
-def _is_still_at(descriptor: int, path: Path) -> bool:
+def _is_still_at(descriptor: int, path: str) -> bool:
     """A lock on a file that its last holder has deleted keeps nobody out."""
     with suppress(FileNotFoundError):
-        return os.path.samestat(os.fstat(descriptor), path.stat())
+        return os.path.samestat(os.fstat(descriptor), os.stat(path))
     return False
 
 

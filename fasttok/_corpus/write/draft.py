@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
 
-from fasttok._corpus.layout.files import load_json, save_json
+from fasttok._corpus.layout.files import Mark, load_json, save_json
 from fasttok._corpus.layout.location import Location
 from fasttok._corpus.layout.remote import RemoteLocation
 
-T = TypeVar("T")
 _RECORD = "record.json"
 
 
-class Draft:
-    """The first of several attempts to be committed wins; they would all give the same bytes.
+class _Record(Protocol):
+    files: dict[str, Mark]
 
-    On a mounted file system the attempt lies beside `target`, and a `runner` with a lasting name finds its
-    own again. Without `is_recorded` it is never renamed, and its record is for the caller alone. For a URL
-    it lies in a temporary folder, and the files that are results go to `results`.
+
+T = TypeVar("T", bound=_Record)
+
+
+class Draft:
+    """An attempt at the folder `target`. The first to be committed wins; all would give the same bytes.
+
+    On a mounted file system it lies beside `target` until it is renamed, and a `runner` with a lasting name
+    finds its own again. Where nobody else can make one, `is_recorded` is false: the attempt is `target`
+    itself, and no record is stored. For a URL it lies in a temporary folder until it is uploaded, and the
+    files that belong to the job's result go to `results`.
     """
 
     def __init__(
@@ -41,8 +47,23 @@ class Draft:
         record: T | None = None if self.target.is_remote else load_json(self.target / _RECORD, kind)
         return record
 
+    def complete(self, kind: type[T], write: Callable[[Location], T], others: Iterable[str] = ()) -> T:
+        """Return the committed record, or make one: `write` fills a folder, and names its `files` in it."""
+        if record := self.finished(kind):
+            return record
+        folder = self.open()
+        try:
+            record = write(folder)
+            self.commit(record, others)
+        except BaseException:
+            self.abandon()
+            raise
+        return record
+
     def open(self) -> Location:
         if self.target.is_remote:
+            import tempfile
+
             self._folder = Location(tempfile.mkdtemp(prefix="fasttok-"))
         elif self.is_recorded:
             self._folder = Location(f"{self.target}.{self._runner or os.urandom(6).hex()}")
@@ -51,10 +72,11 @@ class Draft:
         self._folder.make_folder()
         return self._folder
 
-    def commit(self, record: Any, results: Iterable[str], others: Iterable[str] = ()) -> None:
+    def commit(self, record: _Record, others: Iterable[str] = ()) -> None:
+        """`others` are the files that later steps need, beside the record's own."""
         if isinstance(self.target, RemoteLocation) and isinstance(self.results, RemoteLocation):
             self.target.make_folder()
-            for folder, names in ((self.results, results), (self.target, others)):
+            for folder, names in ((self.results, record.files), (self.target, others)):
                 for name in names:
                     (folder / name).upload(self._folder / name)
             self._folder.remove()
