@@ -68,7 +68,7 @@ class _Run:
         self.strands: deque[_Strand] = deque()  # not yet placed to their end
         self.readable: list[_Strand] = []
         self.unsettled: deque[_Slot] = deque()
-        self.is_taken = self.is_spent = False  # its list of strands
+        self.is_taken = self.is_spent = False  # Both are said of `lane.strands`.
 
 
 class Conveyor:
@@ -83,7 +83,7 @@ class Conveyor:
     ) -> None:
         self._unstarted, self._n_unfinished = deque(lanes), len(lanes)
         self._n_threads, self._reads_here = n_threads, reads_here
-        self._room = n_ahead * n_threads
+        self._room = n_ahead * n_threads  # for more chunks that wait for their place
         self._runs: list[_Run] = []
         self._n_open = 0  # strands that hold a file, and lanes that are being made
         self._to_encode: deque[Job] = deque()
@@ -148,13 +148,13 @@ class Conveyor:
         return self._to_encode.popleft() if self._to_encode else self._take_reading()
 
     def _take_reading(self) -> Job | None:
+        """Prefer what is placed soonest. A lane's first strand needs no shared room, or all could stall."""
         may_open = self._n_open < self._n_threads and not (self._reads_here and self._n_open)
         for run in self._runs:
             for strand in run.readable:
                 is_first = strand is run.strands[0]
-                if not strand.is_taken and (
-                    len(strand.unplaced) < 2 * self._n_threads if is_first else self._room > 0
-                ):
+                has_room = len(strand.unplaced) < 2 * self._n_threads if is_first else self._room > 0
+                if has_room and not strand.is_taken:
                     strand.is_taken = True
                     return partial(self._read, run, strand)
             if not (run.is_taken or run.is_spent) and (not run.strands or (may_open and self._room > 0)):

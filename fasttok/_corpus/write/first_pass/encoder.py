@@ -46,9 +46,8 @@ class DocumentEncoder:
         self._unknown_id = tok._spec.model._unknown_id
         is_end_expected = options.special_text == "match" or self.frame.is_in_pipeline
         self._unwanted_id = None if is_end_expected else self.frame.eos_id
-        self._prefix, self._suffix = (
-            np.array(ids, self.dtype) for ids in (self.frame.prefix, self.frame.suffix)
-        )
+        self._prefix = np.array(self.frame.prefix, self.dtype)
+        self._suffix = np.array(self.frame.suffix, self.dtype)
         self.reading = options.reading
         if not self.frame.is_in_pipeline:
             self.reading = self.reading._replace(find_cut=self._pipe.find_cut)
@@ -107,9 +106,8 @@ class DocumentEncoder:
             ids, held = self._pipe.encode_slice(
                 data, continues=block.continues, split_special=as_text, threads=1
             )
-            return RaggedIds(ids, np.array([0, len(ids)], np.int64)), np.zeros(
-                int(held and as_text), np.int64
-            )
+            special = np.zeros(1, np.int64) if held and as_text else _NO_ROWS
+            return RaggedIds(ids, np.array([0, len(ids)], np.int64)), special
         add = self.frame.is_in_pipeline
         if as_text:
             return self._pipe.encode_plain_rows(

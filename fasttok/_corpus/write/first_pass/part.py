@@ -161,7 +161,7 @@ class PartWriter:
             self.state = replace(self.state, cursor=after)
             return [], (self.state, self._before_source)
         source, line = self.state.cursor.source, self.state.cursor.line
-        if block.continues and (verdict := tally if block.rejects else self._filter_open_document(load)):
+        if block.continues and (verdict := self._refuse_open_document(load)):
             self._take_back_open_document()
             load, tally = load._replace(splits={}, runs=load.runs[:0]), verdict
         state, n_numbered = self.state, 0
@@ -240,9 +240,11 @@ class PartWriter:
                 writes.append(Write(location, column.offset + offset * data.itemsize, data))
         return writes
 
-    def _filter_open_document(self, load: Load) -> Tally | None:
-        """Return the counts of a long document that has ended, if its length breaks a limit."""
+    def _refuse_open_document(self, load: Load) -> Tally | None:
+        """Return the counts of a long document, if this slice spoils it or ends it at a wrong length."""
         assert self.state.before_open is not None
+        if load.block.rejects:
+            return load.tally
         if load.block.is_unfinished:
             return None
         n_ids = self.state.tally["n_tokens"] - self.state.before_open.tally.get("n_tokens", 0)
