@@ -1,4 +1,4 @@
-"""The trainers' recipes of docs/layouts.md, run on an output with masks, validation, fields and rejects."""
+"""The trainers' recipes of docs/reference/stored-files.md, on an output with every kind of side file."""
 
 import json
 import os
@@ -11,7 +11,7 @@ import fasttok
 import support
 from fasttok._cli import main
 
-PAGE = (support.ROOT / "docs" / "layouts.md").read_text(encoding="utf-8")
+PAGE = (support.ROOT / "docs" / "reference" / "stored-files.md").read_text(encoding="utf-8")
 RECIPES = {
     row[0]: row[1:] for row in re.findall(r"^\| ([^|`]+) \| `(-o [^`]+)` \| `(.+)` \| `(.+)` \|$", PAGE, re.M)
 }

@@ -1,4 +1,4 @@
-"""The output formats, one class each; docs/layouts.md gives them byte for byte."""
+"""The output formats, one class each; docs/reference/stored-files.md gives them byte for byte."""
 
 from __future__ import annotations
 

@@ -127,7 +127,7 @@ class _Input(Struct):
 
 
 class Manifest(Struct):
-    """docs/layouts.md explains each field. Those with a default are not in the first release's."""
+    """docs/reference/stored-files.md explains each field. The first release lacks those with a default."""
 
     kind: str
     version: int
