@@ -17,7 +17,18 @@ from fasttok._core.common.finder import DfaFinder
 from fasttok._unicode.charsets import CharSet
 from fasttok.errors import SlowPatternWarning
 from fasttok.pre_tokenizers import Split
-from support.splitting import ATOMS, CL100K, O200K, R50K, REAL, keeping, random_pattern, small_text, twin
+from support.splitting import (
+    ATOMS,
+    CL100K,
+    O200K,
+    R50K,
+    REAL,
+    backtracking_pattern,
+    keeping,
+    random_pattern,
+    small_text,
+    twin,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
 
@@ -128,10 +139,7 @@ def test_published_patterns_that_look_ahead_match_like_oniguruma_without_a_warni
 def test_random_long_look_arounds_match_like_oniguruma(n_patterns):
     rng = random.Random(n_patterns)
     for _ in range(n_patterns):
-        ahead = [f"(?{rng.choice('=!>')}{random_pattern(rng, nested=False)})" for _ in range(3)]
-        behind = f"(?<{rng.choice('=!')}{rng.choice(ATOMS)}{rng.choice(ATOMS)})"
-        pattern = random_pattern(rng, [*ahead, behind, r"\G"])
-        pattern = rng.choice([pattern, f"{ahead[0]}(?:{pattern})", rf"({rng.choice(ATOMS)}+)(?:{pattern})\1"])
+        pattern = backtracking_pattern(rng)
         texts = [small_text(rng, 9) for _ in range(12)]
         assert_matches_like_oniguruma(pattern, texts)
         # Texts this short are searched without the marker of starts, so they can check it.

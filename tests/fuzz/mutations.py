@@ -13,6 +13,10 @@ JSON_SPLINTERS = [
     *(b"\\u", b"\\ud83d", b"\\ude00", b"\\u0000", b"\\/", b"null", b"NaN", b"1e999", b"1e-999", b"9" * 25),
     *(b'"text":', b'"t\\u0065xt":"x",', b',"meta":{}', b'"vocab":{},', b'"merges":[],', b'"model":'),
 ]
+SCRIPTS = [
+    *("ae sT's\n1.", "  \r\n\u3000\xa0", "привет МИРй", "日本語の世界。，カ", "한국어\u1100\u1161\u11a8"),
+    *("नमस्ते१ ", "สวัสดี", "مرحبا١ ", "éÉệßİΣ\u0301\u0323", "Ａﬁ①㌶\u07ff\u0800\uffff", "世😀𠀀"),
+]  # fmt: skip
 
 
 def splice(rng, data, splinters):
@@ -88,3 +92,16 @@ def stretched_text(rng, extra=()):
         n_bytes = rng.choice([8, 16, 16, 32, 64, 64, 128, 256, 256, 4096]) + rng.randint(-3, 3)
         parts.insert(rng.randint(0, len(parts)), unit * (n_bytes // max(1, len(unit.encode()))))
     return "".join(parts)
+
+
+def dense_text(rng, alphabet=None):
+    """Draw a kilobyte or two of a few scripts. Vector code takes over where little of that is ASCII."""
+    alphabet = alphabet or "".join(rng.sample(SCRIPTS, rng.randint(1, 4)))
+    data = "".join(rng.choices(alphabet, [rng.random() ** 3 for _ in alphabet], k=2200)).encode()
+    return data[: rng.choice([192, 512, 1024, 1024, 2048]) + rng.randint(-66, 66)].decode(errors="ignore")
+
+
+def rare_words(rng):
+    """Draw enough different words to fill the word cache's first table."""
+    lengths = rng.choices([6, 7, 8, 40], [9, 9, 9, 1], k=13_000)
+    return " ".join("".join(rng.choices("abetsdAB", k=length)) for length in lengths)

@@ -85,6 +85,14 @@ def random_pattern(rng, zero_width=ZERO_WIDTH, nested=True):
     return "|".join("".join(item() for _ in range(rng.randint(1, 3))) for _ in range(rng.randint(1, 3)))
 
 
+def backtracking_pattern(rng):
+    """Draw a pattern with what no DFA can do: long look-arounds, atomic groups, backreferences."""
+    ahead = [f"(?{rng.choice('=!>')}{random_pattern(rng, nested=False)})" for _ in range(3)]
+    behind = f"(?<{rng.choice('=!')}{rng.choice(ATOMS)}{rng.choice(ATOMS)})"
+    pattern = random_pattern(rng, [*ahead, behind, r"\G"])
+    return rng.choice([pattern, f"{ahead[0]}(?:{pattern})", rf"({rng.choice(ATOMS)}+)(?:{pattern})\1"])
+
+
 def small_text(rng, n_chars=14):
     """Draw a text over the few characters that random patterns tell apart."""
     return "".join(rng.choices(rng.sample("aaabb12  \n.é世😀", rng.randint(1, 9)), k=rng.randint(0, n_chars)))
