@@ -7,18 +7,18 @@ the reference's result. A target returns whether it got as far as comparing resu
 import random
 import warnings
 
-from fuzz.jobs import corpus_jobs
-from fuzz.records import jsonl, text_files
+from fuzz.jobs import chat_records, corpus_jobs
+from fuzz.records import jsonl, selection, text_files
 from fuzz.text_calls import decode, encode, patterns, training
 from fuzz.tokenizer_files import character_maps, model_files, rank_files, tokenizer_json
 
 TARGETS = {
     target.__name__: target
     for target in [
-        *(jsonl, text_files),
+        *(jsonl, text_files, selection),
         *(character_maps, model_files, rank_files, tokenizer_json),
         *(patterns, encode, decode, training),
-        *(corpus_jobs,),
+        *(corpus_jobs, chat_records),
     ]
 }
 
