@@ -9,10 +9,10 @@ N_CASES = 20
 N_COMPARED = {
     "character_maps": 8,
     "model_files": 5,
-    "rank_files": 10,
+    "rank_files": 8,
     "tokenizer_json": 11,
     "patterns": 12,
-    "training": 13,
+    "training": 15,
 }
 
 
