@@ -1,12 +1,15 @@
 """What the fuzzers found. Some of these fail only under `.ci/sanitize`."""
 
+import json
 import tracemalloc
 
+import numpy as np
 import pytest
 import tokenizers
 
 import fasttok
 from fasttok import Regex, Tokenizer, models, pre_tokenizers, processors
+from fasttok.errors import InputError
 from support.parity import attempt
 
 
@@ -42,3 +45,28 @@ def test_a_replacement_at_an_empty_start_is_written_once():
     ours, theirs = build(fasttok), build(tokenizers)
     assert (ours.encode("aa"), ours.encode(" a")) == ([0, 1, 1], [0, 2, 1])
     assert (attempt(theirs.encode, "aa"), theirs.encode(" a").ids) == (None, [0, 0, 2, 1])
+
+
+@pytest.mark.parametrize("number", [-1, 2])
+def test_a_document_whose_stored_number_is_damaged_has_no_origin(tmp_path, number):
+    records, output = [{"text": "a"}, {"text": "b"}], tmp_path / "a.npy"
+    fasttok.encode_corpus(
+        Tokenizer.from_pretrained("bytes"), None, output, texts=records, keep=["text"], shuffle=True
+    )
+    np.load(tmp_path / "a.order.npy", mmap_mode="r+")[0] = number
+    corpus = fasttok.open_corpus(output)
+    for read in (corpus.origin, corpus.metadata):
+        with pytest.raises(InputError, match=r"a\.meta\.json is damaged"):
+            read(0)
+
+
+@pytest.mark.parametrize(
+    ("key", "name"), [("defaults", "pad_id"), ("tokenizer", "pad_id"), ("tokenizer", "eos_id")]
+)
+def test_a_mix_refuses_padding_that_is_not_in_the_vocabulary(tmp_path, key, name):
+    fasttok.encode_corpus(Tokenizer.from_pretrained("bytes"), texts=["a"], output=tmp_path / "a.npy")
+    manifest = json.loads((path := tmp_path / "a.meta.json").read_text())
+    manifest[key][name] = 70_000
+    path.write_text(json.dumps(manifest))
+    with pytest.raises(InputError, match=r"a\.meta\.json: the id 70000 .* is not in its vocabulary"):
+        fasttok.mix_corpora(path, tmp_path / "b.npy", seq_len=4)
