@@ -39,6 +39,11 @@ LAYOUTS = {
     "shards.npy": {"shard_tokens": 40, "val_fraction": 0.3, "shuffle": True},
     "rows.npy": {"seq_len": 32, "pack": "best-fit"},
 }
+# With origins and kept fields.
+TRACED = {
+    "parts.npy": {"shard_per_part": True, "val_fraction": 0.3, "seq_len": 32},
+    "traced.npy": {"shuffle": True, "dedup": True},
+}
 
 
 def train(model, vocab_size=None, **options):
@@ -86,15 +91,20 @@ def main():
     Path("pickles").mkdir()
     for name, tok in models.items():
         Path("pickles", f"{name}.pickle").write_bytes(pickle.dumps(tok, 4))
-    picklable.store(Path("pickles", "others"))
     saved = Tokenizer.from_pretrained("bpe")
     for name, options in LAYOUTS.items():
         fasttok.encode_corpus(saved, texts=TEXTS, output=f"corpora/{name}", eos=True, **options)
     fasttok.encode_corpus(saved, texts=[{"messages": CHAT}], output="corpora/chat.npy", chat=True)
+    records = [{"text": text, "row": row} for row, text in enumerate([*TEXTS, None])][::-1]
+    for name, options in TRACED.items():
+        job = {"texts": records, "output": f"corpora/{name}", "on_error": "skip", "keep": ["row"]}
+        fasttok.encode_corpus(saved, **job, **options)
+    picklable.store(Path("pickles", "others"))
     expected = {
         "texts": TEXTS,
         "probe": PROBE,
         "corpora": list(LAYOUTS),
+        "traced": list(TRACED),
         "tokenizers": {name: describe(tok, name in ("sampled", "dropout")) for name, tok in models.items()},
     }
     expected["tokenizers"]["pruned"] = describe(pruned)

@@ -87,6 +87,20 @@ def test_each_layout_holds_its_documents(path):
         assert documents == {row: text + tok.eos_token for row, text in enumerate(expected["texts"])}, name
 
 
+@each("*/corpora/parts.meta.json")
+def test_documents_keep_their_origins_and_fields(path):
+    tok, expected = Tokenizer.from_pretrained(release_of(path) / "bpe"), expected_for(path)
+    for name in expected["traced"]:
+        assert main(["verify", str(path.parent / name)]) == 0
+        found = {}
+        for split in fasttok.open_corpus(path.parent / name).manifest["splits"]:
+            corpus = fasttok.open_corpus(path.parent / name, split=split)
+            found |= {
+                corpus.metadata(i)["row"]: (tok.decode(ids), corpus.origin(i)) for i, ids in enumerate(corpus)
+            }
+        assert found == {row: (text, ("texts", 7 - row)) for row, text in enumerate(expected["texts"])}, name
+
+
 @each("*/corpora/chat.npy")
 def test_a_chat_corpus_keeps_its_mask_and_the_folder_its_template(path):
     tok, corpus = Tokenizer.from_pretrained(release_of(path) / "bpe"), fasttok.open_corpus(path)
@@ -105,6 +119,7 @@ def leaves(cls):
 def test_the_present_versions_layouts_and_models_all_have_an_example():
     manifests = [json.loads(path.read_bytes()) for path in STORED.glob("*/corpora/*.meta.json")]
     assert {one["options"]["format"] for one in manifests if one["version"] == VERSIONS[0]} == set(FORMATS)
+    assert {one["version"] for one in manifests} == set(VERSIONS)
     pickles = [path.read_bytes() for path in STORED.glob("*/pickles/*.pickle")]
     assert {type(pickle.loads(data).model) for data in pickles} >= leaves(Model)
     assert any(b"version\x94K%c" % PICKLE_VERSION in data for data in pickles)

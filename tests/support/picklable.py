@@ -90,10 +90,13 @@ MAKERS = {
 
 
 class PortablePickler(pickle.Pickler):
-    """Stores paths relative to the current folder, which is that of a release's stored outputs."""
+    """Stores a corpus's path relative to the current folder, which is that of a release's stored outputs."""
 
     def reducer_override(self, value):
-        return (Path, value.relative_to(Path.cwd()).parts) if isinstance(value, Path) else NotImplemented
+        if not isinstance(value, fasttok.Corpus):
+            return NotImplemented
+        make, (path, *others), state = value.__reduce__()
+        return make, (Path(path).relative_to(Path.cwd()).as_posix(), *others), state
 
 
 def store(folder):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from fasttok._base.progress import progress_bar
 from fasttok._base.threads import count_threads, map_in_order
+from fasttok._base.urls import is_url, without_secrets
 from fasttok._corpus.layout.files import Mark, read_stretches
 from fasttok._corpus.read.split import StoredSplit
 from fasttok._corpus.read.stored import StoredFiles
@@ -28,6 +29,7 @@ def require_same_tokenizer(
     stored = files.manifest.tokenizer["fingerprint"]
     if fingerprint(tok._spec) == stored:
         return tok
+    name = without_secrets(name) if is_url(name) else name
     earlier = load_as_first_release(tok.name_or_path, revision, pattern)
     if earlier is None or fingerprint(earlier[0]) != stored:
         raise ValueError(f"{name} was written with another tokenizer: the fingerprints differ")
