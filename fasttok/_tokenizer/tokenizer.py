@@ -267,7 +267,7 @@ class Tokenizer:
     def as_transformers(self) -> Any:
         """Return this tokenizer behind a true ``PreTrainedTokenizerFast``, for clients that check the type.
 
-        It is a view: fasttok does the work, and a change to either shows in both.
+        It is a view: fasttok does the work, and a change to either shows in both. It needs `transformers`.
         """
         from fasttok._tokenizer.transformers_view import FasttokTokenizer
 
