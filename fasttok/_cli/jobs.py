@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
+from typing import Any
 
 from fasttok._base.wording import counted
 from fasttok._cli.chat import add_chat_arguments
@@ -69,9 +70,11 @@ def add_document_arguments(parser: argparse.ArgumentParser) -> Callable[..., obj
     return add
 
 
-def job_options(args: argparse.Namespace, *, is_sampled: bool = False) -> tuple[JobOptions, RunOptions]:
+def job_options(
+    args: argparse.Namespace, read: Callable[[dict[str, Any]], tuple[JobOptions, RunOptions]] = read_options
+) -> tuple[JobOptions, RunOptions]:
     try:
-        return read_options(vars(args), is_sampled=is_sampled)
+        return read(vars(args))
     except ValueError as error:
         raise UsageError(str(error)) from None
 

@@ -11,7 +11,7 @@ from fasttok._cli.jobs import job_options, report_counts
 from fasttok._cli.options import positive_int
 from fasttok._cli.outputs import add_corpus_output_arguments, report_files, settle_format
 from fasttok._cli.terminal import say
-from fasttok._corpus.mix import run_mix
+from fasttok._corpus.mix import read_mix_options, run_mix
 
 
 def _weights(text: str) -> list[float]:
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     settle_format(args)
-    options, how = job_options(args, is_sampled=args.weights is not None or args.tokens is not None)
+    options, how = job_options(args, read_mix_options)
     start = time.perf_counter()
     summary = run_mix(args.corpora, args.output, args.weights, args.tokens, options, how)
     if summary.is_complete:

@@ -26,7 +26,7 @@ def add_corpus_output_arguments(parser: argparse.ArgumentParser, *, required: bo
     add("--format", choices=FORMATS, help="default: npy, or datatrove for a .ds output")
     add("--dtype", choices=DTYPES, help="default: uint16 if every id fits, else 32 bits")
     add("--shard-tokens", type=positive_int, metavar="N", help="write files of at most N ids")
-    add("--shard-per-part", action="store_true", help="encode only: each unit of work writes its own shard")
+    add("--shard-per-part", action="store_true", help="let each unit of work write its own shard")
     add("--dedup", action="store_true", help="keep only the first of documents with equal ids")
     add("--val-fraction", type=float, default=0.0, metavar="F", help="hold out this share of the documents")
     add("--shuffle", action="store_true", help="store the documents in a random order")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -30,6 +30,7 @@ from fasttok._corpus.write.second_pass.route import Pass, Route
 from fasttok._corpus.write.second_pass.steps import run_second_pass
 from fasttok._corpus.write.work.plan import Plan
 
+TASK_SHARD_TOKENS = 1 << 24
 _BREAKS_AT_ONCE = 1 << 20
 
 
@@ -43,6 +44,7 @@ def mix_corpora(
     format: str | None = None,
     dtype: str | None = None,
     shard_tokens: int | None = None,
+    shard_per_part: bool = False,
     val_fraction: float = 0.0,
     shuffle: bool = False,
     seed: int = 0,
@@ -75,6 +77,8 @@ def mix_corpora(
         The training tokens to take. By default, as many as the corpora have.
     dedup : bool
         Keep only the first of documents with equal ids, before any are weighed.
+    shard_per_part : bool
+        Write shards of 16,777,216 ids, unless `shard_tokens` says otherwise.
     val_fraction : float
         Move this share of the training documents to the validation split, by a hash of their ids.
 
@@ -96,8 +100,18 @@ def mix_corpora(
     [(100, 0.25), (100, 2.5)]
     """
     format = format or guess_format(output)
-    options, run = read_options(locals(), is_sampled=weights is not None or tokens is not None)
-    return run_mix(corpora, output, weights, tokens, options, run)
+    return run_mix(corpora, output, weights, tokens, *read_mix_options(locals()))
+
+
+def read_mix_options(given: Mapping[str, Any]) -> tuple[JobOptions, RunOptions]:
+    """A mix has no parts, so `shard_per_part` asks for shards that one task each can write."""
+    shard_tokens = given["shard_tokens"]
+    if given["shard_per_part"] and shard_tokens is None:
+        shard_tokens = TASK_SHARD_TOKENS
+    is_sampled = given["weights"] is not None or given["tokens"] is not None
+    return read_options(
+        {**given, "shard_per_part": False, "shard_tokens": shard_tokens}, is_sampled=is_sampled
+    )
 
 
 def run_mix(
@@ -112,8 +126,6 @@ def run_mix(
     paths = [corpora] if isinstance(corpora, str | os.PathLike) else list(corpora)
     if not paths:
         raise ValueError("the list of corpora is empty")
-    if options.shard_per_part:
-        raise ValueError("a mix copies its ids anyway, and has no parts; choose its shards with shard_tokens")
     sources = [_open(path, names, run) for path in paths]
     _require_alike(sources)
     options = options._replace(chat=sources[0].manifest.has_mask)

@@ -112,6 +112,11 @@ def test_a_wrong_mix_is_refused_with_its_cause(corpora, options, message):
         fasttok.mix_corpora(corpora, "mix.npy", **options)
 
 
+def test_a_shard_per_part_gives_numbered_shards_also_with_a_shuffle(tmp_path):
+    assert main(["mix", "small.npy", "-o", "mix.npy", "--shard-per-part", "--shuffle"]) == 0
+    assert (tmp_path / "mix.00000.npy").exists() and sorted(texts("mix.npy")) == sorted(SMALL)
+
+
 def test_the_command_reports_each_source(capsys, tmp_path):
     assert (
         main(

@@ -62,7 +62,8 @@ def begin(work: WorkFolder, make_plan: Callable[[], Plan], run: RunOptions) -> N
                 f"{names.given} is unfinished; pass --resume to go on, or --overwrite to start again"
             )
         if existing:
-            raise FileExistsError(f"{names.as_given(existing[0])} exists; pass --overwrite to replace it")
+            shortest = min(existing, key=lambda location: len(location.name))  # the ids, if they are there
+            raise FileExistsError(f"{names.as_given(shortest)} exists; pass --overwrite to replace it")
     if stored is None:
         _start(work, make_plan(), run)
 
