@@ -84,7 +84,7 @@ def mix(tok, source, output, options):
 
 
 def stats(tok, source, output, options):
-    return lambda: command(["stats", str(source), "--json"])
+    return lambda: command(["stats", str(source), "--json"]) and sys.exit("stats failed")
 
 
 def datatrove(tok, source, output, options):
@@ -108,7 +108,10 @@ def measure_here(case, tokenizer, folder):
     function, source, n_cores, options, _ = CASES[case]
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:n_cores])
     tok = fasttok.Tokenizer.from_pretrained(tokenizer)
-    with tempfile.TemporaryDirectory(dir=folder) as output, contextlib.redirect_stdout(io.StringIO()):
+    with (
+        tempfile.TemporaryDirectory(dir=folder) as output,
+        contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())),
+    ):
         work = globals()[function](tok, Path(folder, source), Path(output), options)
         os.sync()  # or the job's own sync would wait for other files
         start = time.perf_counter()

@@ -17,6 +17,7 @@ from fasttok._corpus.write.work.folder import WorkFolder
 from fasttok._corpus.write.work.ledger import ENCODE, Ledger
 
 Advance = Callable[[int], object]
+_N_WAITING_THREADS = 3  # beyond the cores, unless the user chose: a task spends half its time on storage
 _MEMORY_BYTES = 12 << 30  # for the tasks that one process runs at once
 
 
@@ -129,7 +130,7 @@ class Crew:
                     progress.notify_all()
                 raise
 
-        run_tasks(run, len(tasks), self.n_threads)
+        run_tasks(run, len(tasks), self.options.threads or self.n_threads + _N_WAITING_THREADS)
 
     def conclude(self, publish: Callable[[], None]) -> None:
         """Have `publish` called once, or raise NotOurs after another has."""
