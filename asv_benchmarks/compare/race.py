@@ -11,15 +11,14 @@ and sets no bar; any difference of fasttok's ends the race. Prints a table of MB
 import argparse
 import itertools
 import json
-import multiprocessing
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 import zlib
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -96,8 +95,9 @@ def measure(job, name, tokenizer, corpus, field):
 
 
 def in_new_process(*arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, *arguments).result()
+    """Not through `multiprocessing`: in its workers, fasttok and gigatoken each keep to one thread."""
+    command = [sys.executable, __file__, "--pass", *map(str, arguments)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
 
 
 def race(job, names, tokenizer, corpus, field, n_rounds):
@@ -110,9 +110,9 @@ def race(job, names, tokenizer, corpus, field, n_rounds):
         for name in running:
             try:
                 speed, sums = in_new_process(job, name, tokenizer, corpus, field)
-            except Exception:  # A peer refuses the file, or lacks the job.
+            except subprocess.CalledProcessError as error:  # A peer refuses the file, or lacks the job.
                 if name == "fasttok":
-                    raise
+                    raise SystemExit(error.stderr.decode()) from None
                 continue
             speeds[name] = max(speed, speeds.get(name, 0))
             wrong[name] = 0.0 if name == "sentencepiece" else float(np.mean(np.not_equal(sums, expected)))
@@ -199,5 +199,8 @@ def main(args, scratch):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as unpacked:
-        main(parse_arguments(), Path(unpacked))
+    if sys.argv[1:2] == ["--pass"]:
+        print(json.dumps(measure(*sys.argv[2:])))
+    else:
+        with tempfile.TemporaryDirectory() as unpacked:
+            main(parse_arguments(), Path(unpacked))
