@@ -6,12 +6,17 @@ the reference's result. A target returns whether it got as far as comparing resu
 
 import random
 import warnings
+from unittest import mock
 
 from fuzz.jobs import chat_records, corpus_jobs
 from fuzz.records import jsonl, selection, text_files
 from fuzz.text_calls import decode, encode, patterns, training
 from fuzz.tokenizer_files import character_maps, model_files, rank_files, tokenizer_json
 
+from fasttok._sources import blocks
+
+# Small files then cross the edges of blocks. A sanitizer also takes milliseconds to allocate a usual block.
+BLOCK_SIZES = [512, 4096, 32768]
 TARGETS = {
     target.__name__: target
     for target in [
@@ -24,5 +29,8 @@ TARGETS = {
 
 
 def run_case(name, seed, folder):
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        mock.patch.object(blocks, "BLOCK_BYTES", BLOCK_SIZES[seed % len(BLOCK_SIZES)]),
+    ):
         return TARGETS[name](random.Random(f"{name} {seed}"), folder)
