@@ -109,7 +109,8 @@ class Stream(io.RawIOBase):
         """Read `n_bytes`, and on to the end of the line that they end in."""
         limit = n_bytes + blocks.MAX_RECORD_BYTES
         self._fill(n_bytes)
-        end = self.line_end(n_bytes - 1, limit) or self._fill(limit + 1)
+        # Without a newline, all is read up to the limit or the end. A read allocates as much as it asks for.
+        end = self.line_end(n_bytes - 1, limit) or self._fill(self._n_ahead + 1)
         if end > limit:
             raise _too_long(self.peek(n_bytes).count(b"\n"))
         return self._take(end)

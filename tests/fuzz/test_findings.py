@@ -10,7 +10,17 @@ import tokenizers
 import fasttok
 from fasttok import Regex, Tokenizer, models, pre_tokenizers, processors
 from fasttok.errors import InputError
+from support.corpus import read
 from support.parity import attempt
+
+
+def peak_memory(call, expected):
+    tracemalloc.start()
+    try:
+        assert call() == expected
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def test_offsets_of_a_text_whose_every_character_is_dropped():
@@ -21,12 +31,7 @@ def test_offsets_of_a_text_whose_every_character_is_dropped():
 def test_a_huge_id_in_a_template_costs_no_memory():
     tok = Tokenizer(models.WordLevel({"a": 0}, "a"))
     tok.post_processor = processors.TemplateProcessing("$A end", special_tokens=[("end", 2**24)])
-    tracemalloc.start()
-    try:
-        assert tok.encode("a") == [0, 2**24]
-        assert tracemalloc.get_traced_memory()[1] < 2**24
-    finally:
-        tracemalloc.stop()
+    assert peak_memory(lambda: tok.encode("a"), [0, 2**24]) < 2**24
 
 
 @pytest.mark.filterwarnings("ignore::fasttok.errors.SlowPatternWarning")
@@ -55,9 +60,9 @@ def test_a_document_whose_stored_number_is_damaged_has_no_origin(tmp_path, numbe
     )
     np.load(tmp_path / "a.order.npy", mmap_mode="r+")[0] = number
     corpus = fasttok.open_corpus(output)
-    for read in (corpus.origin, corpus.metadata):
+    for look_up in (corpus.origin, corpus.metadata):
         with pytest.raises(InputError, match=r"a\.meta\.json is damaged"):
-            read(0)
+            look_up(0)
 
 
 @pytest.mark.parametrize(
@@ -70,3 +75,19 @@ def test_a_mix_refuses_padding_that_is_not_in_the_vocabulary(tmp_path, key, name
     path.write_text(json.dumps(manifest))
     with pytest.raises(InputError, match=r"a\.meta\.json: the id 70000 .* is not in its vocabulary"):
         fasttok.mix_corpora(path, tmp_path / "b.npy", seq_len=4)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("a.jsonl", '{"text": "a"}', {}),
+        ("a.json", '["a"]', {}),
+        ("a.csv", "text\na", {}),
+        ("a.txt", "a", {}),
+        ("a.txt", "a", {"split": "line"}),
+        ("a.txt", "a", {"split": "paragraph"}),
+    ],
+)
+def test_a_small_file_without_a_last_newline_costs_little_memory(tmp_path, name, content, options):
+    (tmp_path / name).write_text(content)
+    assert peak_memory(lambda: read(tmp_path / name, **options), ["a"]) < 2**24
