@@ -9,6 +9,9 @@ import tokenizers
 
 import fasttok
 from fasttok import Regex, Tokenizer, models, pre_tokenizers, processors
+from fasttok._corpus.layout.manifest import find_manifest
+from fasttok._corpus.read.stats import measure
+from fasttok._corpus.read.stored import StoredFiles
 from fasttok.errors import InputError
 from support.corpus import read
 from support.parity import attempt
@@ -65,16 +68,32 @@ def test_a_document_whose_stored_number_is_damaged_has_no_origin(tmp_path, numbe
             look_up(0)
 
 
-@pytest.mark.parametrize(
-    ("key", "name"), [("defaults", "pad_id"), ("tokenizer", "pad_id"), ("tokenizer", "eos_id")]
-)
-def test_a_mix_refuses_padding_that_is_not_in_the_vocabulary(tmp_path, key, name):
-    fasttok.encode_corpus(Tokenizer.from_pretrained("bytes"), texts=["a"], output=tmp_path / "a.npy")
-    manifest = json.loads((path := tmp_path / "a.meta.json").read_text())
-    manifest[key][name] = 70_000
+def damaged_manifest(folder, damage):
+    fasttok.encode_corpus(Tokenizer.from_pretrained("bytes"), texts=["a"], output=folder / "a.npy")
+    manifest = json.loads((path := folder / "a.meta.json").read_text())
+    damage(manifest)
     path.write_text(json.dumps(manifest))
-    with pytest.raises(InputError, match=r"a\.meta\.json: the id 70000 .* is not in its vocabulary"):
-        fasttok.mix_corpora(path, tmp_path / "b.npy", seq_len=4)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda m: m["defaults"].update(pad_id=70_000), "the id 70000 .* is not in its vocabulary"),
+        (lambda m: m["tokenizer"].update(pad_id=70_000), "the id 70000 .* is not in its vocabulary"),
+        (lambda m: m["tokenizer"].update(eos_id=70_000), "the id 70000 .* is not in its vocabulary"),
+        (lambda m: m["splits"].update(other=m["splits"]["train"]), "split must be one of .*'other'"),
+    ],
+)
+def test_a_mix_refuses_a_damaged_manifest(tmp_path, damage, message):
+    with pytest.raises(InputError, match=rf"a\.meta\.json: {message}"):
+        fasttok.mix_corpora(damaged_manifest(tmp_path, damage), tmp_path / "b.npy", seq_len=4)
+
+
+def test_statistics_refuse_a_vocabulary_past_the_limit(tmp_path):
+    path = damaged_manifest(tmp_path, lambda m: m["tokenizer"].update(n_ids=2**50))
+    with pytest.raises(InputError, match="the limit is 16,777,215"):
+        measure(StoredFiles(find_manifest(path)[0]), ["train"], None)
 
 
 @pytest.mark.parametrize(

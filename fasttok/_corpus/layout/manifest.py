@@ -154,6 +154,8 @@ class Manifest(Struct):
         convert(self.inputs, list[_Input])
         check_choice("format", convert(self.options, _Options).format, tuple(FORMATS))
         check_choice("dtype", self.dtype, DTYPES)
+        for name in self.splits:
+            check_choice("split", name, ("train", "val"))
         required = {"n_read", "n_documents", "n_skipped", "n_tokens", "train"}
         if missing := required.difference(self.counts, self.splits):
             raise ValueError(f"{min(missing)} is missing")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fasttok._base.progress import progress_bar
+from fasttok._core.common.vocabulary import MAX_ID
 from fasttok._core.io.tallies import count_ids
 from fasttok._corpus.layout.location import Ints
 from fasttok._corpus.layout.ranges import edges_of
@@ -150,7 +151,9 @@ def _inputs_of(files: StoredFiles) -> _Sources:
 class _Ids:
     def __init__(self, files: StoredFiles) -> None:
         self._manifest = files.manifest
-        self.counts = np.zeros(files.manifest.tokenizer["n_ids"], np.int64)  # without the padding
+        if (n_ids := files.manifest.tokenizer["n_ids"]) > MAX_ID + 1:
+            raise InputError(f"{files.location} has ids up to {n_ids - 1:,}, and the limit is {MAX_ID:,}")
+        self.counts = np.zeros(n_ids, np.int64)  # without the padding
         self._n_marked = self._n_rejected = 0
 
     def add(self, split: StoredSplit, advance: Callable[[int], object]) -> None:
