@@ -79,6 +79,8 @@ def run_console(code):
 def run_python(code, names, page):
     for package in re.findall(r"^(?:>>> )?(?:import|from) (\w+)", code, re.MULTILINE):
         support.require(package)
+    if ".to_dataset(" in code:
+        support.require("datasets")
     if code.startswith(">>>"):
         test = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
         assert doctest.DocTestRunner(optionflags=FLAGS).run(test, clear_globs=False).failed == 0
