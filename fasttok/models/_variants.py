@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -66,6 +67,7 @@ class Resegmented(Variant):
         if pieces := pieces_of(self.base):
             is_text[np.flatnonzero(pieces.are(Kind.CONTROL, Kind.UNUSED))] = False
         ids = self._vocabulary.arrays()[2].astype(np.int32)
+        max_chars = option("max_input_chars_per_word")
         return CoverSegmenter(
             self._vocabulary,
             np.where(is_text[ids], ids, -1),
@@ -75,7 +77,7 @@ class Resegmented(Variant):
             unk_id=self._unknown_id,
             fuse_unknown=option("fuse_unk", True),
             byte_fallback=byte_fallback,
-            max_chars=option("max_input_chars_per_word"),
+            max_chars=max_chars and min(max_chars, sys.maxsize),
         )
 
 

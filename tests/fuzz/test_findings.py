@@ -110,3 +110,8 @@ def test_statistics_refuse_a_vocabulary_past_the_limit(tmp_path):
 def test_a_small_file_without_a_last_newline_costs_little_memory(tmp_path, name, content, options):
     (tmp_path / name).write_text(content)
     assert peak_memory(lambda: read(tmp_path / name, **options), ["a"]) < 2**24
+
+
+def test_another_segmentation_takes_any_limit_on_the_length_of_words():
+    model = models.WordPiece({"?": 0, "a": 1}, unk_token="?", max_input_chars_per_word=2**64)
+    assert Tokenizer(model).with_segmentation("shortest").encode("a") == [1]

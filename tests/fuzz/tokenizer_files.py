@@ -162,6 +162,8 @@ def tokenizer_json(rng, folder):
             continue
         exercise(rng, ours, texts[2::-1])
         theirs = or_failure(tokenizers.Tokenizer.from_buffer, data)
+        if theirs and getattr(theirs.model, "dropout", None):  # Its ids are random.
+            continue
         for text in texts[-4:]:
             ids = or_refusal(ours.encode, text)
             if theirs and ids is not None and (expected := or_failure(theirs.encode, text)) is not None:
